@@ -1,3 +1,23 @@
 // Package schemas describes the built-in kinds: as JSON Schemas to validate
-// against, as merge types for server-side apply, and as OpenAPI documents.
+// against (Validator), as merge types for server-side apply (TypeConverter),
+// and as OpenAPI documents (OpenAPIV3, OpenAPIV2).
+//
+// All three are made from the files under generated/, which the generator
+// derives from the Go types and from the hand-written files under constraints/.
+// Start with constraints/README.md. Nothing is parsed until a kind is first
+// used, and what is made then is shared by the process and must not be changed.
 package schemas
+
+import (
+	"embed"
+	"sync"
+
+	"github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
+)
+
+//go:generate go run ./internal/generate
+
+//go:embed generated
+var generated embed.FS
+
+var builtIn = sync.OnceValue(func() *catalog.Catalog { return catalog.New(generated) })
