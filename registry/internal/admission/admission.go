@@ -1,0 +1,27 @@
+// Package admission holds the built-in admission plugins, one to a file. Start reading at [Chain].
+package admission
+
+import "github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+
+// Chain returns the plugins in the order in which kube-apiserver runs them.
+func Chain() []kind.Plugin {
+	return []kind.Plugin{
+		// NamespaceLifecycle
+
+		// LimitRanger, ServiceAccount
+
+		// TaintNodesByCondition
+
+		// PodSecurity, Priority, DefaultTolerationSeconds
+
+		// DefaultStorageClass, StorageObjectInUseProtection, PersistentVolumeClaimResize
+
+		// RuntimeClass
+
+		// CertificateApproval, CertificateSigning, CertificateSubjectRestriction, DefaultIngressClass
+
+		// the webhooks
+
+		// ResourceQuota
+	}
+}

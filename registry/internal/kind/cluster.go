@@ -1,0 +1,74 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"time"
+
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+// Cluster is one server, as the hooks of kinds and plugins see it. Its writes are made as the server's own user.
+type Cluster interface {
+	Settings() *Settings
+	// Store has caught up with every write acknowledged before the attempt began. See [Get] and [List].
+	Store() *storage.Store
+	// Kind returns what is served at a resource, or nil.
+	Kind(schema.GroupVersionResource) *Kind
+	// Convert returns an object of one kind as another that is stored in the same resource.
+	Convert(ctx context.Context, object Object, from, to *Kind) (Object, error)
+	// State returns this server's value for a key, making it on first use. It is for caches.
+	State(key any, create func() any) any
+
+	// Create sends a new object down the write path.
+	Create(ctx context.Context, target Target, object Object) error
+	// Update lets edit change w.Object, a copy of the current object, and stage other keys, and sends the
+	// result down the write path. edit may run more than once. See also [ErrUnchanged].
+	Update(ctx context.Context, target Target, edit Hook) (Object, error)
+	// Amend is Update for what the server alone decides, such as a binding: no field manager,
+	// admission, strategy or validation sees the change.
+	Amend(ctx context.Context, target Target, edit Hook) (Object, error)
+	// Delete sends a delete down the write path.
+	Delete(ctx context.Context, target Target, options metav1.DeleteOptions) error
+}
+
+// ErrUnchanged is how an edit says that it left the object alone: only what it staged is committed.
+var ErrUnchanged = errors.New("the object is unchanged")
+
+// Target names the object of one of a [Cluster]'s writes.
+type Target struct {
+	Resource                     schema.GroupVersionResource
+	Subresource, Namespace, Name string
+	DryRun                       bool
+	// Manager is the field manager. The default is the server's own.
+	Manager string
+	// Unadmitted skips admission, for a write that stands for a request which has had its own.
+	Unadmitted bool
+}
+
+// Settings are a server's options, with their defaults filled in.
+type Settings struct {
+	Log          *zap.Logger
+	ServiceRange netip.Prefix
+	NodePorts    utilnet.PortRange
+	EventTTL     time.Duration
+}
+
+// Group is what one package adds to every server.
+type Group struct {
+	Kinds []*Kind
+	// Seed runs before the server is ready, at every start and on every replica. It creates what must exist.
+	Seed func(ctx context.Context, cluster Cluster) error
+	// Run works in the background until ctx ends, whatever controllers are chosen, and on every replica.
+	Run func(ctx context.Context, cluster Cluster)
+}
+
+// PrivatePrefix begins the name of a storage resource that holds no API objects, such as claims on addresses.
+// It has no history, and a transaction may change several of its keys.
+const PrivatePrefix = "_"

@@ -1,0 +1,221 @@
+// Package kind is the vocabulary in which a kind is described to the engine: its names, the hooks by which it
+// takes part in the one write path, its subresources, selectable fields and table.
+//
+// It holds no rule of any one kind. Start reading at [Kind], then [Write].
+package kind
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+
+	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+// Object is any API object: a pointer to a type of k8s.io/api, or an Unstructured.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Type is a kind of object as clients send it.
+type Type struct {
+	GVK schema.GroupVersionKind
+	New func() Object
+	// Default fills in what a client may leave out. It runs after every decode, patch and apply.
+	Default func(Object)
+}
+
+// TypeOf describes the Go type T, whose name is the kind's. setDefaults may be nil.
+func TypeOf[T any, P interface {
+	*T
+	Object
+}](groupVersion schema.GroupVersion, setDefaults func(P)) Type {
+	t := Type{GVK: groupVersion.WithKind(reflect.TypeFor[T]().Name()), New: func() Object { return P(new(T)) }}
+	if setDefaults != nil {
+		t.Default = func(object Object) { setDefaults(object.(P)) }
+	}
+	return t
+}
+
+// Kind describes one resource in one group version. It is immutable and shared by all servers of a process.
+// Only Type and Plural are needed.
+type Kind struct {
+	Type
+	Plural     string
+	Singular   string // by default the kind in lower case
+	ListKind   string // by default the kind with "List"
+	ShortNames []string
+	Categories []string
+	Namespaced bool
+	// Deprecation is sent as a warning with every answer.
+	Deprecation string
+	// NotActedOn is sent as a warning with every write: what a real server would do with the object, and we don't.
+	NotActedOn string
+
+	Strategy
+	Deletion     Deletion
+	Subresources []Subresource
+	// Fields can be selected on, beside metadata.name and metadata.namespace.
+	Fields []Field
+	// Table is the name and the age if it has no columns.
+	Table Table
+
+	// View is set if the stored form is not the served one.
+	View *View
+	// Wire is set if the Go type is not the one that protobuf clients and controllers use.
+	Wire *Wire
+	// Custom is set for a custom resource.
+	Custom *Custom
+
+	// Action makes this a kind that is only created, and never stored.
+	Action Action
+	// Compute makes this a kind that is only read, and never stored. It returns, in list order, the objects
+	// of the call's namespace, or of all if that is empty. It may leave out those that lack the call's name.
+	Compute func(Call) ([]Object, error)
+}
+
+// Strategy is a kind's part in creates and updates. Every field is optional.
+//
+// If the kind has a "status" subresource, the engine clears the status of a new object and restores that of
+// an updated one before Prepare runs.
+type Strategy struct {
+	// Prepare runs between mutating admission and validation, for writes to the object itself and to its
+	// scale. It sets what the server owns, and may stage other keys.
+	Prepare Hook
+	// Check runs after package validation has passed the object, also for subresources, for rules that need
+	// more than the object. See [Write.Invalid].
+	Check Hook
+	// Committed runs after any change or removal is durable, and before it is answered. Its error is logged.
+	Committed Hook
+	// NewGeneration, if set, makes generation start at 1 and rise when it returns true. See [SpecChanged].
+	NewGeneration func(object, old Object) bool
+	// KeepsStatusOnCreate leaves a new object the status that its client sent.
+	KeepsStatusOnCreate bool
+	// CreatedByUpdate lets a PUT create the object.
+	CreatedByUpdate bool
+	// NeedsResourceVersion refuses an update that names no resourceVersion.
+	NeedsResourceVersion bool
+}
+
+// Deletion is a kind's part in deletes. Every field is optional.
+type Deletion struct {
+	// GracePeriod, if set, returns the seconds that the object lingers. requested may be nil.
+	GracePeriod func(object Object, requested *int64) int64
+	// Begin runs on the first delete of an object, and may change w.Object, for instance to add a finalizer.
+	// If it leaves the object held, the engine sets only deletionTimestamp, with no grace period.
+	Begin Hook
+	// Held reports that something other than metadata.finalizers keeps the object.
+	Held func(Object) bool
+	// Release runs when w.Old is about to be removed for good, and stages the removal of what goes with it.
+	Release Hook
+	// OrphansByDefault is for kinds whose dependents stay unless the client says otherwise.
+	OrphansByDefault bool
+	// IgnoresPropagation is for kinds that never get the garbage collector's finalizers.
+	IgnoresPropagation bool
+	// ReturnsObject answers a completed delete with the object instead of a Status.
+	ReturnsObject bool
+	// NoCollection withholds deletecollection.
+	NoCollection bool
+}
+
+// Field is a selectable field.
+type Field struct {
+	Name string
+	// Paths are gjson paths into the stored object, of which the first that is not empty counts.
+	// The default is Name. Custom resources are read in their served form.
+	Paths []string
+	// Absent is the value if no path has one.
+	Absent string
+	// Indexed makes lists and watches by this field cheap. One field of a resource can have it.
+	Indexed bool
+}
+
+// View maps between the stored form of an object and a served one. Both functions keep the metadata,
+// may be given an object without a name, and may change their argument.
+type View struct {
+	// Resource is what the objects are stored as. The default is the kind's own group and plural.
+	Resource string
+	// Serve turns stored JSON into an object of this kind.
+	Serve func(ctx context.Context, cluster Cluster, stored []byte) (Object, error)
+	// Store returns the object to store, with its apiVersion and kind set.
+	Store func(ctx context.Context, cluster Cluster, object Object) (Object, error)
+	// Unchanged, if set, reports cheaply that Serve would give the same JSON back.
+	Unchanged func(stored []byte) bool
+	// ValidatesStored has package validation judge the stored form of an object instead of the served one.
+	ValidatesStored bool
+}
+
+// Wire maps between the kind's Go type and the upstream type, which lacks some of its fields.
+type Wire struct {
+	New      func() Object
+	To, From func(Object) Object
+	// Keep copies those fields from old if a whole-object update has left them out.
+	Keep func(object, old Object)
+}
+
+// Custom is what a CustomResourceDefinition adds to a kind.
+type Custom struct {
+	// Definition is the definition's key. Watches end when it no longer yields this very Kind.
+	Definition storage.Key
+	// Schema returns the version's openAPIV3Schema as JSON.
+	Schema func() []byte
+	// Types returns the merge rules of all versions.
+	Types func() (managedfields.TypeConverter, error)
+	// Prune drops what the schema and ObjectMeta do not know, and returns the paths of those fields.
+	Prune func(*unstructured.Unstructured) (unknown []string, err error)
+}
+
+// Resource returns the kind's place in the API.
+func (k *Kind) Resource() schema.GroupVersionResource {
+	return k.GVK.GroupVersion().WithResource(k.Plural)
+}
+
+// GroupResource is how errors name the kind.
+func (k *Kind) GroupResource() schema.GroupResource { return k.Resource().GroupResource() }
+
+// Stored returns the storage resource of the kind's objects, such as "pods" or "deployments.apps".
+func (k *Kind) Stored() string {
+	if k.View != nil && k.View.Resource != "" {
+		return k.View.Resource
+	}
+	return k.GroupResource().String()
+}
+
+// SingularName returns Singular or its default.
+func (k *Kind) SingularName() string {
+	if k.Singular != "" {
+		return k.Singular
+	}
+	return strings.ToLower(k.GVK.Kind)
+}
+
+// ListKindName returns ListKind or its default.
+func (k *Kind) ListKindName() string {
+	if k.ListKind != "" {
+		return k.ListKind
+	}
+	return k.GVK.Kind + "List"
+}
+
+// Subresource returns the subresource of that name, or nil.
+func (k *Kind) Subresource(name string) *Subresource {
+	if i := slices.IndexFunc(k.Subresources, func(s Subresource) bool { return s.Name == name }); i >= 0 {
+		return &k.Subresources[i]
+	}
+	return nil
+}
+
+// SpecChanged is the usual [Strategy.NewGeneration], for Go types with a Spec field.
+func SpecChanged(object, old Object) bool {
+	spec := func(o Object) any { return reflect.ValueOf(o).Elem().FieldByName("Spec").Addr().Interface() }
+	return !equality.Semantic.DeepEqual(spec(object), spec(old))
+}

@@ -1,0 +1,115 @@
+package kind
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+// Encode returns the stored form of an object: JSON that begins with its kind, apiVersion and metadata,
+// and lacks the resourceVersion, which the backend hands out. The object must not be shared.
+func Encode(object Object) ([]byte, error) {
+	version := object.GetResourceVersion()
+	object.SetResourceVersion("")
+	defer object.SetResourceVersion(version)
+
+	custom, ok := object.(*unstructured.Unstructured)
+	if !ok {
+		return json.Marshal(object)
+	}
+	rest := maps.Clone(custom.Object)
+	delete(rest, "kind")
+	delete(rest, "apiVersion")
+	delete(rest, "metadata")
+	head, err := json.Marshal(struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Metadata   any    `json:"metadata"`
+	}{custom.GetAPIVersion(), custom.GetKind(), custom.Object["metadata"]})
+	if err != nil || len(rest) == 0 {
+		return head, err
+	}
+	tail, err := json.Marshal(rest)
+	if err != nil {
+		return nil, err
+	}
+	head[len(head)-1] = ','
+	return append(head, tail[1:]...), nil
+}
+
+// Decode reads trusted JSON into an object.
+func Decode(data []byte, into Object) error {
+	if custom, ok := into.(*unstructured.Unstructured); ok {
+		return kjson.UnmarshalCaseSensitivePreserveInts(data, &custom.Object)
+	}
+	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
+}
+
+// Shared returns a record as the Go type that it was stored from. The object is decoded once and shared:
+// copy it before changing it.
+func Shared[T any](record *storage.Record) *T {
+	object, err := storage.Derive(record, reflect.TypeFor[T](), nil, func() (*T, error) {
+		decoded := new(T)
+		object := any(decoded).(Object)
+		err := Decode(record.Value, object)
+		object.SetResourceVersion(strconv.FormatInt(record.Revision, 10))
+		return decoded, err
+	})
+	if err != nil {
+		panic(fmt.Sprintf("stored object %v is not a %v: %v", record.Key, reflect.TypeFor[T](), err))
+	}
+	return object
+}
+
+// Get returns a stored object, [Shared], or nil. See [Kind.Stored] for the names of resources.
+func Get[T any](cluster Cluster, resource, namespace, name string) *T {
+	if record := cluster.Store().Get(storage.Key{Resource: resource, Namespace: namespace, Name: name}); record != nil {
+		return Shared[T](record)
+	}
+	return nil
+}
+
+// List returns the stored objects, [Shared], of one namespace, or of all if that is empty.
+func List[T any](cluster Cluster, resource, namespace string) []*T {
+	if cluster.Store().Count(resource, namespace) == 0 {
+		return nil
+	}
+	var objects []*T
+	for record := range cluster.Store().View(storage.Range{Resource: resource, Namespace: namespace}).All() {
+		objects = append(objects, Shared[T](record))
+	}
+	return objects
+}
+
+// Ensure creates an object unless one of its name exists.
+func Ensure(ctx context.Context, cluster Cluster, resource schema.GroupVersionResource, object Object) error {
+	if cluster.Store().Get(KeyOf(resource.GroupResource().String(), object)) != nil {
+		return nil
+	}
+	err := cluster.Create(ctx, Target{Resource: resource, Namespace: object.GetNamespace()}, object)
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// KeyOf returns where an object is stored.
+func KeyOf(resource string, object Object) storage.Key {
+	return storage.Key{Resource: resource, Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// RevisionOf returns the revision at which an object was read, or zero for a new one.
+func RevisionOf(object Object) int64 {
+	revision, _ := strconv.ParseInt(object.GetResourceVersion(), 10, 64)
+	return revision
+}

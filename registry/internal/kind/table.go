@@ -1,0 +1,76 @@
+package kind
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// Table is how kubectl shows a kind.
+type Table struct {
+	Columns []Column
+	// Conditions may mark a row, as for a completed Pod.
+	Conditions func(Object) []metav1.TableRowCondition
+}
+
+// Column is a heading and the way to fill its cells. Cell must not change the object.
+type Column struct {
+	metav1.TableColumnDefinition
+	Cell func(Object) any
+}
+
+// Cells makes a column whose type follows from that of its cells.
+func Cells[P Object, C string | int64 | bool](name, description string, cell func(P) C) Column {
+	column := Column{Cell: func(object Object) any { return cell(object.(P)) }}
+	column.Name, column.Description = name, description
+	switch any(*new(C)).(type) {
+	case int64:
+		column.Type = "integer"
+	case bool:
+		column.Type = "boolean"
+	default:
+		column.Type = "string"
+	}
+	return column
+}
+
+// Wide returns the column as one that only "-o wide" shows.
+func (c Column) Wide() Column {
+	c.Priority = 1
+	return c
+}
+
+// As returns the column with another declared type, for where Kubernetes' is not that of the cells.
+func (c Column) As(declaredType string) Column {
+	c.Type = declaredType
+	return c
+}
+
+// NameColumn is the usual first column.
+func NameColumn() Column {
+	column := Cells("Name", "The object's name.", Object.GetName)
+	column.Format = "name"
+	return column
+}
+
+// AgeColumn is the time since the object was created.
+func AgeColumn() Column {
+	return Cells("Age", "Time since creation.", func(o Object) string { return Since(o.GetCreationTimestamp().Time) })
+}
+
+// Since shows the time that has passed as kubectl does.
+func Since(then time.Time) string {
+	if then.IsZero() {
+		return "<unknown>"
+	}
+	return duration.HumanDuration(time.Since(then))
+}
+
+// OrNone returns the text, or kubectl's mark for an empty cell.
+func OrNone(text string) string {
+	if text == "" {
+		return "<none>"
+	}
+	return text
+}

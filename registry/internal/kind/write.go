@@ -1,0 +1,125 @@
+package kind
+
+import (
+	"context"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+// Call is who asks what of which object.
+type Call struct {
+	Context context.Context
+	Cluster Cluster
+	Kind    *Kind
+	// Name is empty for a collection, and for a create until a name has been generated.
+	Subresource, Namespace, Name string
+	User                         authenticationv1.UserInfo
+	// Warn sends the client a warning. It is never nil, and repeats are dropped.
+	Warn func(string)
+}
+
+// Key returns where the call's object is stored.
+func (c Call) Key() storage.Key {
+	return storage.Key{Resource: c.Kind.Stored(), Namespace: c.Namespace, Name: c.Name}
+}
+
+// The operations of a [Write].
+const (
+	Create = admissionv1.Create
+	Update = admissionv1.Update
+	Delete = admissionv1.Delete
+)
+
+// Write is one attempt at a change. If a key that it expects has changed by the time it commits,
+// the engine starts a new attempt, so hooks must be repeatable and leave their effects to what they stage.
+type Write struct {
+	Call
+	Operation admissionv1.Operation
+	// Object may be changed or replaced until it is validated. Admission of a delete has none.
+	// For a scale or an action, admission sees the Scale or the body.
+	Object Object
+	// Old is nil for a create, and must not be changed.
+	Old    Object
+	DryRun bool
+	// Options are the CreateOptions, UpdateOptions or DeleteOptions.
+	Options runtime.Object
+
+	// Txn holds what is staged beside the object.
+	Txn storage.Txn
+	// Undo runs if the attempt is not committed, for the rare effect that cannot be staged.
+	Undo []func()
+}
+
+// Hook is a step of the write path. An error that is not an API status becomes a 500.
+type Hook func(w *Write) error
+
+// Typed makes a hook for objects of one Go type, and skips writes of other types.
+// old is nil for a create, and object for the admission of a delete.
+func Typed[P Object](hook func(w *Write, object, old P) error) Hook {
+	return func(w *Write) error {
+		object, isNew := w.Object.(P)
+		old, isOld := w.Old.(P)
+		if !isNew && !isOld {
+			return nil
+		}
+		return hook(w, object, old)
+	}
+}
+
+// Expect makes the commit depend on a key being at a revision. Zero means absent.
+func (w *Write) Expect(key storage.Key, revision int64) {
+	if w.Txn.Expect == nil {
+		w.Txn.Expect = map[storage.Key]int64{}
+	}
+	w.Txn.Expect[key] = revision
+}
+
+// Stage writes a key in the same transaction as the object. A nil value deletes it.
+func (w *Write) Stage(key storage.Key, value []byte) {
+	if w.Txn.Write == nil {
+		w.Txn.Write = map[storage.Key][]byte{}
+	}
+	w.Txn.Write[key] = value
+}
+
+// StageObject writes a changed copy of an object from [Get] or [List], provided that it is still current.
+// A transaction holds at most one object of each resource.
+func (w *Write) StageObject(resource string, object Object) error {
+	value, err := Encode(object)
+	if err != nil {
+		return err
+	}
+	w.Expect(KeyOf(resource, object), RevisionOf(object))
+	w.Stage(KeyOf(resource, object), value)
+	return nil
+}
+
+// Invalid returns the 422 for these faults of the object, or nil if there are none.
+func (w *Write) Invalid(faults ...*field.Error) error {
+	if len(faults) == 0 {
+		return nil
+	}
+	return apierrors.NewInvalid(w.Object.GetObjectKind().GroupVersionKind().GroupKind(), w.Object.GetName(), faults)
+}
+
+// Forbidden returns the 403 with which admission refuses the write.
+func (w *Write) Forbidden(cause error) error {
+	name := w.Name
+	if name == "" && w.Object != nil {
+		name = w.Object.GetGenerateName()
+	}
+	return apierrors.NewForbidden(w.Kind.GroupResource(), name, cause)
+}
+
+// Plugin is an admission plugin. It sees every create, update and delete, of subresources too.
+type Plugin struct {
+	// Name is the one that kube-apiserver's admission flags use.
+	Name             string
+	Mutate, Validate Hook
+}

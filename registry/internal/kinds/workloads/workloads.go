@@ -1,0 +1,7 @@
+// Package workloads holds kinds.
+package workloads
+
+import "github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+
+// Group returns this package's kinds.
+func Group() kind.Group { return kind.Group{} }

@@ -1,0 +1,71 @@
+package storage
+
+import (
+	"cmp"
+	"strings"
+	"sync/atomic"
+)
+
+// Key names a record. Resource and Namespace hold no slash.
+type Key struct{ Resource, Namespace, Name string }
+
+// compareKeys orders the keys of one resource as "namespace/name" sorts, which is Kubernetes' list order.
+func compareKeys(a, b Key) int {
+	if a.Namespace == b.Namespace {
+		return strings.Compare(a.Name, b.Name)
+	}
+	if rest, ok := strings.CutPrefix(b.Namespace, a.Namespace); ok && a.Namespace != "" {
+		return cmp.Compare('/', rest[0])
+	}
+	if rest, ok := strings.CutPrefix(a.Namespace, b.Namespace); ok && b.Namespace != "" {
+		return cmp.Compare(rest[0], '/')
+	}
+	return strings.Compare(a.Namespace, b.Namespace)
+}
+
+// Record is the value of a key at one revision. It never changes, and may be shared by several stores.
+type Record struct {
+	Key
+	Revision int64
+	Value    []byte
+
+	derived atomic.Pointer[derivation]
+}
+
+type derivation struct {
+	slot, stamp, value any
+	next               *derivation
+}
+
+// Derive returns something worked out from a record, computing it only if the record's slot does not hold
+// a result with this stamp. Slots and stamps must be comparable. The result is shared: do not change it.
+func Derive[T any](r *Record, slot, stamp any, compute func() (T, error)) (T, error) {
+	for d := r.derived.Load(); d != nil; d = d.next {
+		if d.slot == slot && d.stamp == stamp {
+			return d.value.(T), nil
+		}
+	}
+	value, err := compute()
+	if err != nil {
+		return value, err
+	}
+	for {
+		head := r.derived.Load()
+		if r.derived.CompareAndSwap(head, &derivation{slot, stamp, value, head.without(slot)}) {
+			return value, nil
+		}
+	}
+}
+
+func (d *derivation) without(slot any) *derivation {
+	if d == nil {
+		return nil
+	}
+	if d.slot == slot {
+		return d.next
+	}
+	if rest := d.next.without(slot); rest != d.next {
+		return &derivation{d.slot, d.stamp, d.value, rest}
+	}
+	return d
+}

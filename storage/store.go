@@ -1,0 +1,190 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mini-apiserver/mini-apiserver/watch"
+)
+
+// Layout says how a store keeps one resource.
+type Layout struct {
+	// Index, if set, gives the value by which a [Range] can pick records without visiting the others.
+	Index func(value []byte) string
+	// Unwatched resources have no history: they cannot be watched, nor read at an earlier revision.
+	Unwatched bool
+}
+
+// Options configure a [Store]. The zero value works.
+type Options struct {
+	// Layout is asked once for each resource.
+	Layout func(resource string) Layout
+	// History bounds the changes kept of each resource. The default is 10,000 changes and 16 MiB.
+	History watch.Limits
+}
+
+// Store holds in memory all that a backend has. Its reads never wait: call [Store.Sync] first to be sure
+// of seeing every write acknowledged so far, by any store on that backend.
+type Store struct {
+	backend  Backend
+	options  Options
+	revision atomic.Int64 // set only once its changes are readable and published
+
+	mu          sync.RWMutex
+	collections map[string]*collection
+	historyFrom int64
+	advanced    chan struct{} // closed when revision rises; nil if nobody waits
+}
+
+// Open loads a backend and takes it over: it is closed with the store, or at once if Open fails.
+func Open(ctx context.Context, backend Backend, options Options) (*Store, error) {
+	if options.Layout == nil {
+		options.Layout = func(string) Layout { return Layout{} }
+	}
+	if options.History == (watch.Limits{}) {
+		options.History = watch.Limits{Changes: 10_000, Bytes: 16 << 20}
+	}
+	s := &Store{backend: backend, options: options, collections: map[string]*collection{}}
+	if err := backend.Start(ctx, Feed{Reset: s.reset, Apply: s.apply}); err != nil {
+		return nil, errors.Join(err, backend.Close())
+	}
+	return s, nil
+}
+
+// Close closes the backend.
+func (s *Store) Close() error { return s.backend.Close() }
+
+// Health says why commits are failing, or returns nil.
+func (s *Store) Health(ctx context.Context) error { return s.backend.Health(ctx) }
+
+// Revision returns the latest revision that reads see and that subscribers have been told of.
+func (s *Store) Revision() int64 { return s.revision.Load() }
+
+// Sync waits until reads see every write that has been acknowledged.
+func (s *Store) Sync(ctx context.Context) error {
+	revision, err := s.backend.Revision(ctx)
+	if err != nil {
+		return err
+	}
+	return s.WaitFor(ctx, revision)
+}
+
+// WaitFor waits until reads see a revision.
+func (s *Store) WaitFor(ctx context.Context, revision int64) error {
+	for s.Revision() < revision {
+		s.mu.Lock()
+		if s.advanced == nil {
+			s.advanced = make(chan struct{})
+		}
+		advanced := s.advanced
+		s.mu.Unlock()
+		if s.Revision() >= revision {
+			break
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Commit writes a transaction and returns its revision. See [Backend] for the errors.
+func (s *Store) Commit(ctx context.Context, txn Txn) (int64, error) {
+	for key := range txn.Write {
+		for other := range txn.Write {
+			if key != other && key.Resource == other.Resource && !s.options.Layout(key.Resource).Unwatched {
+				return 0, fmt.Errorf("one transaction changes two %s", key.Resource)
+			}
+		}
+	}
+	return s.backend.Commit(ctx, txn)
+}
+
+// Get returns the record of a key, or nil.
+func (s *Store) Get(key Key) *Record {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if c := s.collections[key.Resource]; c != nil {
+		return c.get(key)
+	}
+	return nil
+}
+
+// Changed returns a revision that rises whenever the resource changes, for caches of what it holds.
+func (s *Store) Changed(resource string) int64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if c := s.collections[resource]; c != nil {
+		return c.changed
+	}
+	return s.historyFrom
+}
+
+// Count returns the number of records of a resource in a namespace, or in all if that is empty.
+func (s *Store) Count(resource, namespace string) int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if c := s.collections[resource]; c != nil {
+		return c.count(namespace)
+	}
+	return 0
+}
+
+// Snapshot returns all records. It copies none of their values.
+func (s *Store) Snapshot() Snapshot {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	snapshot := Snapshot{Revision: s.Revision()}
+	for _, c := range s.collections {
+		c.byKey.Ascend(func(e entry) bool {
+			snapshot.Records = append(snapshot.Records, e.record)
+			return true
+		})
+	}
+	return snapshot
+}
+
+// collection needs the write lock.
+func (s *Store) collection(resource string) *collection {
+	c := s.collections[resource]
+	if c == nil {
+		c = newCollection(s.options.Layout(resource), s.historyFrom, s.options.History)
+		s.collections[resource] = c
+	}
+	return c
+}
+
+func (s *Store) reset(revision int64, records []*Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.collections {
+		c.history.Expire(revision)
+	}
+	s.collections, s.historyFrom = map[string]*collection{}, revision
+	for _, record := range records {
+		s.collection(record.Resource).put(record)
+	}
+	s.advance(revision)
+}
+
+func (s *Store) apply(revision int64, records []*Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, record := range records {
+		s.collection(record.Resource).apply(record)
+	}
+	s.advance(revision)
+}
+
+func (s *Store) advance(revision int64) {
+	s.revision.Store(revision)
+	if s.advanced != nil {
+		close(s.advanced)
+		s.advanced = nil
+	}
+}

@@ -1,0 +1,77 @@
+// Package rule is the form in which each API group states what a schema cannot: rules across fields,
+// rules of updates, and warnings. Start reading at [For].
+package rule
+
+import (
+	"reflect"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// For holds the rules of the Go type P. Every field is optional. No function may change its arguments,
+// and each must cope with an object that has failed the schema check.
+type For[P runtime.Object] struct {
+	// Name judges metadata.name and generateName. The default asks for a DNS subdomain.
+	Name apivalidation.ValidateNameFunc
+	// AnyFinalizer allows finalizers without a domain, which most built-in kinds refuse.
+	AnyFinalizer bool
+	// Object judges every create, and every update of the object itself.
+	Object func(object P) field.ErrorList
+	// Create and Update add to Object.
+	Create func(object P) field.ErrorList
+	Update func(object, old P) field.ErrorList
+	// Subresources judge an update through "status" and the like, in place of Object and Update.
+	Subresources map[string]func(object, old P) field.ErrorList
+	// Warnings are asked of a valid write. old is nil for a create.
+	Warnings func(object, old P, subresource string) []string
+}
+
+// Set is a [For] of any type.
+type Set interface {
+	Type() reflect.Type
+	Metadata() (name apivalidation.ValidateNameFunc, anyFinalizer bool)
+	Check(object, old runtime.Object, subresource string) field.ErrorList
+	Warn(object, old runtime.Object, subresource string) []string
+}
+
+// Type returns P.
+func (For[P]) Type() reflect.Type { return reflect.TypeFor[P]() }
+
+// Metadata returns the rules for names and finalizers.
+func (f For[P]) Metadata() (apivalidation.ValidateNameFunc, bool) {
+	if f.Name == nil {
+		return apivalidation.NameIsDNSSubdomain, f.AnyFinalizer
+	}
+	return f.Name, f.AnyFinalizer
+}
+
+// Check runs the rules that apply to a write. old is nil for a create.
+func (f For[P]) Check(object, old runtime.Object, subresource string) (faults field.ErrorList) {
+	if subresource != "" && old != nil {
+		if check := f.Subresources[subresource]; check != nil {
+			return check(object.(P), old.(P))
+		}
+		return nil
+	}
+	if f.Object != nil {
+		faults = f.Object(object.(P))
+	}
+	if old == nil && f.Create != nil {
+		faults = append(faults, f.Create(object.(P))...)
+	}
+	if old != nil && f.Update != nil {
+		faults = append(faults, f.Update(object.(P), old.(P))...)
+	}
+	return faults
+}
+
+// Warn returns the warnings for a write.
+func (f For[P]) Warn(object, old runtime.Object, subresource string) []string {
+	if f.Warnings == nil {
+		return nil
+	}
+	previous, _ := old.(P)
+	return f.Warnings(object.(P), previous, subresource)
+}

@@ -1,0 +1,110 @@
+// Package validation judges API objects as a real server does: first against the kind's JSON Schema,
+// then by the rules across fields and the rules of updates. It knows nothing of storage.
+//
+// Start reading at [Check]. The rules of each kind are in the packages under internal.
+package validation
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/core"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/groups"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/workloads"
+)
+
+// Change is a write to be judged.
+type Change struct {
+	// Object has its defaults, its apiVersion and its kind. Of an Unstructured, only the metadata is judged.
+	Object runtime.Object
+	// Old is nil for a create.
+	Old runtime.Object
+	// Subresource is the one through which an update came, such as "status".
+	Subresource string
+	Namespaced  bool
+	// Transient objects are requests that are not stored. Their metadata is not judged.
+	Transient bool
+}
+
+var ruleSets = sync.OnceValue(func() map[reflect.Type]rule.Set {
+	sets := map[reflect.Type]rule.Set{}
+	for _, set := range slices.Concat(pods.Rules(), core.Rules(), workloads.Rules(), groups.Rules()) {
+		sets[set.Type()] = set
+	}
+	return sets
+})
+
+func rulesFor(object runtime.Object) rule.Set {
+	if set := ruleSets()[reflect.TypeOf(object)]; set != nil {
+		return set
+	}
+	return rule.For[runtime.Object]{AnyFinalizer: true}
+}
+
+// Check returns every fault of a change.
+func Check(change Change) field.ErrorList {
+	rules := rulesFor(change.Object)
+	var faults field.ErrorList
+	if !change.Transient {
+		faults = checkMetadata(change, rules)
+	}
+	faults = append(faults, checkSchema(change)...)
+	return withoutRepeats(append(faults, rules.Check(change.Object, change.Old, change.Subresource)...))
+}
+
+// Warnings returns what a client should be told about a valid change.
+func Warnings(change Change) []string {
+	return rulesFor(change.Object).Warn(change.Object, change.Old, change.Subresource)
+}
+
+func checkSchema(Change) field.ErrorList { return nil }
+
+func checkMetadata(change Change, rules rule.Set) field.ErrorList {
+	path := field.NewPath("metadata")
+	object, err := meta.Accessor(change.Object)
+	if err != nil {
+		return field.ErrorList{field.InternalError(path, err)}
+	}
+	nameRule, anyFinalizer := rules.Metadata()
+	faults := apivalidation.ValidateObjectMetaAccessor(object, change.Namespaced, nameRule, path)
+	if name := object.GetName(); len(faults) == 0 && (name == "." || name == ".." || strings.ContainsAny(name, "/%")) {
+		faults = append(faults, field.Invalid(path.Child("name"), name, "must be usable as one segment of a path"))
+	}
+	for i, finalizer := range object.GetFinalizers() {
+		if !anyFinalizer && !strings.Contains(finalizer, "/") && !isStandardFinalizer(finalizer) {
+			faults = append(faults, field.Invalid(path.Child("finalizers").Index(i), finalizer,
+				"name is neither a standard finalizer name nor is it fully qualified"))
+		}
+	}
+	if old, ok := change.Old.(metav1.Object); ok {
+		faults = append(faults, apivalidation.ValidateObjectMetaAccessorUpdate(object, old, path)...)
+	}
+	return faults
+}
+
+func isStandardFinalizer(name string) bool {
+	return name == "kubernetes" || name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
+}
+
+func withoutRepeats(faults field.ErrorList) field.ErrorList {
+	if len(faults) < 2 {
+		return faults
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(faults, func(fault *field.Error) bool {
+		text := fault.Error()
+		repeated := seen[text]
+		seen[text] = true
+		return repeated
+	})
+}
