@@ -67,8 +67,3 @@ func SplitName(name string) (pkg, typeName string) {
 	dot := strings.LastIndexByte(name, '.')
 	return name[:max(dot, 0)], name[dot+1:]
 }
-
-// ModelName is the real server's name for a Go type in OpenAPI.
-func ModelName(importPath, typeName string) string {
-	return "io.k8s." + strings.ReplaceAll(strings.TrimPrefix(importPath, "k8s.io/"), "/", ".") + "." + typeName
-}

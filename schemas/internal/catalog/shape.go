@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// RawExtension names the type that holds any JSON.
+const RawExtension = "pkg.runtime.RawExtension"
+
 // Shape is the JSON Schema of a Go type or field, as its declaration and its
 // comment markers give it. It is what OpenAPI publishes and what objects are
 // merged by; nothing in it is enforced.

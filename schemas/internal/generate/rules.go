@@ -266,7 +266,7 @@ func (w *ruleWriter) canBeNull(field *catalog.Shape) bool {
 	if f.pointer || field.Items != nil || field.AdditionalProperties != nil || field.Format == "byte" {
 		return !f.omitEmpty
 	}
-	return target.Format == "date-time" || field.Ref == "pkg.runtime.RawExtension"
+	return target.Format == "date-time" || field.Ref == catalog.RawExtension
 }
 
 // refuseUnset makes the rule of a required field fail on what an unset field

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/kube-openapi/pkg/util"
+
 	"github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
 )
 
@@ -103,7 +105,7 @@ func selfEncoded(name string) *catalog.Shape {
 		return &catalog.Shape{Type: "string", Format: "date-time"}
 	case "meta.v1.Duration":
 		return &catalog.Shape{Type: "string"}
-	case "meta.v1.FieldsV1", "pkg.runtime.RawExtension":
+	case "meta.v1.FieldsV1", catalog.RawExtension:
 		return &catalog.Shape{Type: "object"}
 	case "api.resource.Quantity":
 		return &catalog.Shape{OneOf: []*catalog.Shape{{Type: "string"}, {Type: "number"}}}
@@ -143,7 +145,7 @@ func (t *typeSet) define(d declaration) (*catalog.Shape, error) {
 		shape = &catalog.Shape{Type: "object", MapType: d.markers.value("structType"), Properties: map[string]*catalog.Shape{}}
 		fields = d.expr.(*ast.StructType).Fields.List
 	}
-	shape.ID, shape.Model = name, catalog.ModelName(d.pkg.importPath, d.name)
+	shape.ID, shape.Model = name, util.ToRESTFriendlyName(d.pkg.importPath+"."+d.name)
 	t.shapes[name], t.named[name] = shape, shape
 	t.factsOf(shape).typeNames = []string{name}
 	for _, field := range fields {

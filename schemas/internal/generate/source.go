@@ -177,7 +177,7 @@ func (s *source) constantsOf(typ declaration) ([]string, error) {
 type markers map[string][]string
 
 // A marker may be wrapped in one that says how mature it is.
-var markerLine = regexp.MustCompile(`^\s*(?:\+k8s:(?:alpha|beta)\([^)]*\)=)?\+([^= ]+)=?(.*?)(?: +#.*)?\s*$`)
+var markerLine = regexp.MustCompile(`^\s*(?:\+k8s:(?:alpha|beta)\([^)]*\)=)?\+([^=\s]+)=?(.*?)(?: +#.*)?\s*$`)
 
 func markersOf(comment *ast.CommentGroup) markers { return parseMarkers(comment.Text()) }
 

@@ -50,6 +50,10 @@ func refOf(shape *catalog.Shape) smd.TypeRef {
 	if shape.Ref == "" {
 		return smd.TypeRef{Inlined: atomOf(shape)}
 	}
+	if shape.Ref == catalog.RawExtension {
+		// Whatever it holds has one owner.
+		return smd.TypeRef{NamedType: new("__untyped_atomic_")}
+	}
 	ref := smd.TypeRef{NamedType: &shape.Ref}
 	if shape.MapType != "" {
 		ref.ElementRelationship = new(mapRelationship(shape))

@@ -1,0 +1,43 @@
+package schemas
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/mini-apiserver/mini-apiserver/schemas/internal/openapi"
+)
+
+// Endpoint is a served resource or subresource.
+type Endpoint struct {
+	Resource    schema.GroupVersionResource
+	Subresource string
+	// Kind is what the endpoint takes and answers with. A subresource's may be of another group.
+	Kind schema.GroupVersionKind
+	// ListKind defaults to the kind's name with "List" added.
+	ListKind   string
+	Namespaced bool
+	// Verbs are as discovery names them.
+	Verbs []string
+	// Custom is a custom resource's openAPIV3Schema, as JSON. It is nil for
+	// built-in kinds, and is not needed for subresources.
+	Custom []byte
+}
+
+// OpenAPIV3 returns the JSON document for the endpoints of one group version.
+// The same endpoints give the same bytes; they are made anew on each call.
+func OpenAPIV3(endpoints []Endpoint) ([]byte, error) {
+	return openapi.V3(builtIn(), internalEndpoints(endpoints))
+}
+
+// OpenAPIV2 returns the one document for all endpoints, in both its encodings.
+// The same endpoints give the same bytes; they are made anew on each call.
+func OpenAPIV2(endpoints []Endpoint) (json, protobuf []byte, err error) {
+	return openapi.V2(builtIn(), internalEndpoints(endpoints))
+}
+
+func internalEndpoints(endpoints []Endpoint) []openapi.Endpoint {
+	converted := make([]openapi.Endpoint, len(endpoints))
+	for i, endpoint := range endpoints {
+		converted[i] = openapi.Endpoint(endpoint)
+	}
+	return converted
+}
