@@ -1,0 +1,76 @@
+package workloads
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
+)
+
+func daemonSets() *kind.Kind {
+	type set = appsv1.DaemonSet
+	return &kind.Kind{
+		Type:         kind.TypeOf(appsv1.SchemeGroupVersion, defaultDaemonSet),
+		Plural:       "daemonsets",
+		ShortNames:   []string{"ds"},
+		Categories:   inCategoryAll(),
+		Namespaced:   true,
+		Strategy:     kind.Strategy{Prepare: kind.Typed(countTemplates), NewGeneration: kind.SpecChanged},
+		Subresources: []kind.Subresource{kind.Status(kind.Typed(countTemplates))},
+		Table: podTable(
+			func(s *set) (*corev1.PodTemplateSpec, *metav1.LabelSelector) {
+				return &s.Spec.Template, s.Spec.Selector
+			},
+			count("Desired", "Nodes that should run the pod.", func(s *set) int32 { return s.Status.DesiredNumberScheduled }),
+			count("Current", "Nodes that should run it, and do.", func(s *set) int32 { return s.Status.CurrentNumberScheduled }),
+			count("Ready", "Nodes where it is ready.", func(s *set) int32 { return s.Status.NumberReady }),
+			count("Up-to-date", "Nodes with the newest template.", func(s *set) int32 { return s.Status.UpdatedNumberScheduled }),
+			count("Available", "Nodes where it has been ready for long enough.", func(s *set) int32 { return s.Status.NumberAvailable }),
+			kind.Cells("Node Selector", "The labels of its nodes.", func(s *set) string {
+				return labels.FormatLabels(s.Spec.Template.Spec.NodeSelector)
+			}),
+		),
+	}
+}
+
+func defaultDaemonSet(set *appsv1.DaemonSet) {
+	if !metav1.HasAnnotation(set.ObjectMeta, appsv1.DeprecatedTemplateGeneration) {
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, appsv1.DeprecatedTemplateGeneration, "0")
+	}
+	fill(&set.Spec.RevisionHistoryLimit, defaultRevisionHistory)
+	strategy := &set.Spec.UpdateStrategy
+	strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)
+	if strategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
+		fill(&strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
+		fill(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
+		fill(&strategy.RollingUpdate.MaxSurge, intstr.FromInt32(0))
+	}
+	pods.DefaultTemplate(&set.Spec.Template)
+}
+
+// countTemplates keeps the annotation that numbers a DaemonSet's templates. A client chooses only where it starts.
+func countTemplates(_ *kind.Write, set, old *appsv1.DaemonSet) error {
+	const key = appsv1.DeprecatedTemplateGeneration
+	number, err := strconv.ParseInt(set.Annotations[key], 10, 64)
+	if err != nil {
+		return apierrors.NewBadRequest(fmt.Sprintf("the annotation %s must be a whole number: %v", key, err))
+	}
+	if old != nil {
+		number, _ = strconv.ParseInt(old.Annotations[key], 10, 64) // written below
+		if !equality.Semantic.DeepEqual(&set.Spec.Template, &old.Spec.Template) {
+			number++
+		}
+	}
+	set.Annotations[key] = strconv.FormatInt(max(number, 1), 10)
+	return nil
+}

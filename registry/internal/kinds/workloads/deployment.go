@@ -1,0 +1,66 @@
+package workloads
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
+)
+
+func deployments() *kind.Kind {
+	type deployment = appsv1.Deployment
+	keepLabels := func(w *kind.Write) error {
+		w.Object.SetLabels(maps.Clone(w.Old.GetLabels()))
+		return nil
+	}
+	return &kind.Kind{
+		Type:       kind.TypeOf(appsv1.SchemeGroupVersion, defaultDeployment),
+		Plural:     "deployments",
+		ShortNames: []string{"deploy"},
+		Categories: inCategoryAll(),
+		Namespaced: true,
+		// Annotations count, since the controller copies them to the ReplicaSets.
+		Strategy: kind.Strategy{NewGeneration: func(object, old kind.Object) bool {
+			return !maps.Equal(object.GetAnnotations(), old.GetAnnotations()) || kind.SpecChanged(object, old)
+		}},
+		Subresources: []kind.Subresource{
+			scale(func(d *deployment) (**int32, int32, string) {
+				return &d.Spec.Replicas, d.Status.Replicas, metav1.FormatLabelSelector(d.Spec.Selector)
+			}),
+			kind.Status(keepLabels, fieldpath.MakePathOrDie("metadata", "labels")),
+		},
+		Table: podTable(
+			func(d *deployment) (*corev1.PodTemplateSpec, *metav1.LabelSelector) {
+				return &d.Spec.Template, d.Spec.Selector
+			},
+			kind.Cells("Ready", "Pods ready, of those wanted.", func(d *deployment) string {
+				return fmt.Sprintf("%d/%d", d.Status.ReadyReplicas, *d.Spec.Replicas)
+			}),
+			count("Up-to-date", "Pods with the newest template.", func(d *deployment) int32 { return d.Status.UpdatedReplicas }).As("string"),
+			count("Available", "Pods ready for long enough.", func(d *deployment) int32 { return d.Status.AvailableReplicas }).As("string"),
+		),
+	}
+}
+
+func defaultDeployment(deployment *appsv1.Deployment) {
+	spec := &deployment.Spec
+	fill(&spec.Replicas, 1)
+	fill(&spec.RevisionHistoryLimit, defaultRevisionHistory)
+	fill(&spec.ProgressDeadlineSeconds, 600)
+	strategy := &spec.Strategy
+	strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDeploymentStrategyType)
+	if strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
+		fill(&strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
+		fill(&strategy.RollingUpdate.MaxUnavailable, intstr.FromString("25%"))
+		fill(&strategy.RollingUpdate.MaxSurge, intstr.FromString("25%"))
+	}
+	pods.DefaultTemplate(&spec.Template)
+}
