@@ -6,11 +6,11 @@ import "github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 // Chain returns the plugins in the order in which kube-apiserver runs them.
 func Chain() []kind.Plugin {
 	return []kind.Plugin{
-		// NamespaceLifecycle
+		namespaceLifecycle(),
 
 		// LimitRanger, ServiceAccount
 
-		// TaintNodesByCondition
+		taintNodesByCondition(),
 
 		// PodSecurity, Priority, DefaultTolerationSeconds
 

@@ -1,0 +1,81 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
+)
+
+func limitRanges() *kind.Kind {
+	return &kind.Kind{
+		Type:       kind.TypeOf(corev1.SchemeGroupVersion, defaultLimitRange),
+		Plural:     "limitranges",
+		ShortNames: []string{"limits"},
+		Namespaced: true,
+		Strategy:   kind.Strategy{CreatedByUpdate: true},
+		Table: kind.Table{Columns: []kind.Column{
+			kind.NameColumn(),
+			kind.Cells("Created At", "The time of creation.",
+				func(l *corev1.LimitRange) string { return l.CreationTimestamp.UTC().Format(time.RFC3339) }).As("date"),
+		}},
+	}
+}
+
+func defaultLimitRange(limitRange *corev1.LimitRange) {
+	for i := range limitRange.Spec.Limits {
+		item := &limitRange.Spec.Limits[i]
+		if item.Type == corev1.LimitTypeContainer {
+			item.Default = firstOfEach(item.Default, item.Max)
+			item.DefaultRequest = firstOfEach(item.DefaultRequest, item.Default, item.Min)
+		}
+		for _, list := range []corev1.ResourceList{item.Max, item.Min, item.Default, item.DefaultRequest, item.MaxLimitRequestRatio} {
+			pods.RoundUp(list)
+		}
+	}
+}
+
+// firstOfEach returns every resource of the lists, with the amount from the first list that has it.
+func firstOfEach(lists ...corev1.ResourceList) corev1.ResourceList {
+	merged := corev1.ResourceList{}
+	for _, list := range slices.Backward(lists) {
+		maps.Copy(merged, list.DeepCopy())
+	}
+	return merged
+}
+
+func resourceQuotas() *kind.Kind {
+	return &kind.Kind{
+		Type: kind.TypeOf(corev1.SchemeGroupVersion, func(quota *corev1.ResourceQuota) {
+			pods.RoundUp(quota.Spec.Hard)
+			pods.RoundUp(quota.Status.Hard)
+			pods.RoundUp(quota.Status.Used)
+		}),
+		Plural:       "resourcequotas",
+		ShortNames:   []string{"quota"},
+		Namespaced:   true,
+		Deletion:     kind.Deletion{ReturnsObject: true},
+		Subresources: []kind.Subresource{kind.Status(nil)},
+		Table: nameAndAge(
+			kind.Cells("Request", "Used and allowed requests and counts.", func(q *corev1.ResourceQuota) string { return quotaUse(q, false) }),
+			kind.Cells("Limit", "Used and allowed limits.", func(q *corev1.ResourceQuota) string { return quotaUse(q, true) }),
+		),
+	}
+}
+
+func quotaUse(quota *corev1.ResourceQuota, ofLimits bool) string {
+	var shown []string
+	for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
+		if strings.HasPrefix(string(name), "limits.") == ofLimits {
+			used, hard := quota.Status.Used[name], quota.Status.Hard[name]
+			shown = append(shown, fmt.Sprintf("%s: %s/%s", name, &used, &hard))
+		}
+	}
+	return strings.Join(shown, ", ")
+}
