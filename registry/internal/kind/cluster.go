@@ -58,6 +58,8 @@ type Settings struct {
 	ServiceRange netip.Prefix
 	NodePorts    utilnet.PortRange
 	EventTTL     time.Duration
+	// EvictionHard maps signals to thresholds. Nil stands for the kubelet's defaults.
+	EvictionHard map[string]string
 }
 
 // Group is what one package adds to every server.
