@@ -26,6 +26,11 @@ func Check(gvk schema.GroupVersionKind, tree map[string]any) field.ErrorList {
 	return check(validator, tree, gvk.GroupKind() == schema.GroupKind{Kind: "Secret"})
 }
 
+// Against is [Check] for a document that is not an API object.
+func Against(validator *jsonschema.Schema, tree map[string]any) field.ErrorList {
+	return check(validator, tree, false)
+}
+
 func check(validator *jsonschema.Schema, tree map[string]any, secret bool) field.ErrorList {
 	err := validator.Validate(tree)
 	if err == nil {

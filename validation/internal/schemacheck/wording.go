@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -74,6 +75,8 @@ func (at place) demand() string {
 		return fmt.Sprintf("must be at least %d characters long", s.MinLength)
 	case "minItems", "minProperties":
 		return fmt.Sprintf("must have at least %d items", max(s.MinItems, s.MinProperties))
+	case "type":
+		return "must be of type " + strings.Join(s.Types, " or ")
 	case "oneOf":
 		return "must have exactly one of the allowed forms"
 	}
@@ -111,7 +114,7 @@ func size(value any) int {
 // shown is the value as an error may quote it. Whole lists and objects would only bury the cause.
 func (at place) shown() any {
 	switch at.value.(type) {
-	case string, int64, float64, bool:
+	case string, int64, float64, json.Number, bool:
 		if !at.hidden {
 			return at.value
 		}
