@@ -1,0 +1,104 @@
+package nodestats
+
+import (
+	"bytes"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/pretty"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/mini-apiserver/mini-apiserver/validation"
+)
+
+// summary is the few fields of a Summary that have effects. A figure that was not measured is nil.
+type summary struct {
+	Node nodeStats `json:"node"`
+	Pods []struct {
+		Ref struct {
+			Namespace string `json:"namespace"`
+			Name      string `json:"name"`
+			UID       string `json:"uid"`
+		} `json:"podRef"`
+		commonStats
+		Containers []containerStats `json:"containers"`
+	} `json:"pods"`
+}
+
+// commonStats is what nodes, pods and containers all have.
+type commonStats struct {
+	StartTime timestamp `json:"startTime"`
+	CPU       struct {
+		Time      timestamp `json:"time"`
+		NanoCores *uint64   `json:"usageNanoCores"`
+		Total     *uint64   `json:"usageCoreNanoSeconds"`
+	} `json:"cpu"`
+	Memory struct {
+		Available  *uint64 `json:"availableBytes"`
+		WorkingSet *uint64 `json:"workingSetBytes"`
+	} `json:"memory"`
+	Swap struct {
+		Available *uint64 `json:"swapAvailableBytes"`
+		Used      *uint64 `json:"swapUsageBytes"`
+	} `json:"swap"`
+}
+
+type nodeStats struct {
+	commonStats
+	SystemContainers []containerStats `json:"systemContainers"`
+	Fs               fsStats          `json:"fs"`
+	Runtime          struct {
+		ImageFs     fsStats `json:"imageFs"`
+		ContainerFs fsStats `json:"containerFs"`
+	} `json:"runtime"`
+	PIDs struct {
+		Limit *uint64 `json:"maxpid"`
+		Taken *uint64 `json:"curproc"`
+	} `json:"rlimit"`
+}
+
+type containerStats struct {
+	Name string `json:"name"`
+	commonStats
+}
+
+type fsStats struct {
+	Available  *uint64 `json:"availableBytes"`
+	Capacity   *uint64 `json:"capacityBytes"`
+	InodesFree *uint64 `json:"inodesFree"`
+	Inodes     *uint64 `json:"inodes"`
+}
+
+type timestamp string
+
+// instant returns zero for a time that is missing, or is a placeholder such as Go's zero time.
+func (t timestamp) instant() instant {
+	at, err := time.Parse(time.RFC3339, string(t))
+	if err != nil {
+		return 0
+	}
+	return max(instantOf(at), 0)
+}
+
+// readSummary checks a body, and returns it as it is stored and as far as it has effects.
+func readSummary(body []byte, node string) ([]byte, *summary, error) {
+	faults, err := validation.CheckSummary(body, node)
+	if err != nil {
+		return nil, nil, apierrors.NewBadRequest("the body is not a Summary: " + err.Error())
+	}
+	if len(faults) > 0 {
+		// One mistake in a pusher repeats for every container, and wording them all takes quadratic time.
+		const mostFaults = 100
+		return nil, nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Summary"}, node, faults[:min(len(faults), mostFaults)])
+	}
+	stored := pretty.Ugly(body)
+	if len(stored) < cap(stored)*7/8 {
+		stored = bytes.Clone(stored) // it is kept for long, and should not keep the room of its white space
+	}
+	var read summary
+	// The check has looked for repeated names already.
+	err = jsonv2.Unmarshal(stored, &read, jsontext.AllowDuplicateNames(true))
+	return stored, &read, err
+}
