@@ -50,6 +50,8 @@ type Target struct {
 	Manager string
 	// Unadmitted skips admission, for a write that stands for a request which has had its own.
 	Unadmitted bool
+	// Kind, if set, takes the place of Resource, and need not be served.
+	Kind *Kind
 }
 
 // Settings are a server's options, with their defaults filled in.
@@ -60,6 +62,8 @@ type Settings struct {
 	EventTTL     time.Duration
 	// EvictionHard maps signals to thresholds. Nil stands for the kubelet's defaults.
 	EvictionHard map[string]string
+	// WebhookServices maps "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT" to the URL that stands in for that Service.
+	WebhookServices map[string]string
 }
 
 // Group is what one package adds to every server.
