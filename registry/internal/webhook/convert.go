@@ -1,0 +1,116 @@
+package webhook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+const conversionTimeout = 30 * time.Second
+
+// Convert has a definition's webhook turn an object into another version, in place.
+// Of the metadata, the webhook can change only labels and annotations.
+func Convert(ctx context.Context, cluster kind.Cluster, hook *apiextensionsv1.WebhookConversion, object *unstructured.Unstructured, apiVersion string) error {
+	if len(object.Object) <= 2 {
+		// The field manager converts a bare apiVersion and kind, which no webhook expects.
+		object.SetAPIVersion(apiVersion)
+		return nil
+	}
+	converted, err := requestConversion(ctx, cluster, hook, object, apiVersion)
+	if err != nil {
+		return fmt.Errorf("conversion webhook for %v failed: %w", object.GroupVersionKind(), err)
+	}
+	if err := checkIdentity(converted, object, apiVersion); err != nil {
+		return fmt.Errorf("conversion webhook for %v returned invalid object: %w", object.GroupVersionKind(), err)
+	}
+	if err := takeLabelsAndAnnotations(object, converted); err != nil {
+		return fmt.Errorf("conversion webhook for %v returned invalid metadata: %w", object.GroupVersionKind(), err)
+	}
+	delete(converted.Object, "metadata")
+	if metadata, present := object.Object["metadata"]; present {
+		converted.Object["metadata"] = metadata
+	}
+	object.Object = converted.Object
+	return nil
+}
+
+func requestConversion(ctx context.Context, cluster kind.Cluster, hook *apiextensionsv1.WebhookConversion, object kind.Object, apiVersion string) (*unstructured.Unstructured, error) {
+	review := apiextensionsv1.ConversionReview{
+		TypeMeta: metav1.TypeMeta{APIVersion: apiextensionsv1.GroupName + "/" + reviewVersion(hook.ConversionReviewVersions), Kind: "ConversionReview"},
+		Request:  &apiextensionsv1.ConversionRequest{UID: uuid.NewUUID(), DesiredAPIVersion: apiVersion, Objects: []runtime.RawExtension{{Object: object}}},
+	}
+	config := clientConfig{
+		URL: hook.ClientConfig.URL, CABundle: hook.ClientConfig.CABundle,
+		Service: (*admissionregistrationv1.ServiceReference)(hook.ClientConfig.Service),
+	}
+	var answer apiextensionsv1.ConversionReview
+	if err := post(ctx, cluster, config, conversionTimeout, &review, &answer); err != nil {
+		return nil, err
+	}
+	response := answer.Response
+	if response == nil {
+		return nil, errors.New("no response provided")
+	}
+	if err := checkEnvelope(review.TypeMeta, answer.TypeMeta, review.Request.UID, response.UID); err != nil {
+		return nil, err
+	}
+	if result := response.Result; result.Status != metav1.StatusSuccess {
+		return nil, errors.New(cmp.Or(result.Message, fmt.Sprintf("response.result.status was '%s', not 'Success'", result.Status)))
+	}
+	if count := len(response.ConvertedObjects); count != 1 {
+		return nil, fmt.Errorf("returned %d objects, expected 1", count)
+	}
+	converted := &unstructured.Unstructured{}
+	return converted, kind.Decode(response.ConvertedObjects[0].Raw, converted)
+}
+
+func checkIdentity(converted, original *unstructured.Unstructured, apiVersion string) error {
+	if received := converted.GetAPIVersion(); received != apiVersion {
+		return fmt.Errorf("invalid groupVersion (expected %s, received %s)", apiVersion, received)
+	}
+	for _, fixed := range []struct{ name, was, is string }{
+		{"kind", original.GetKind(), converted.GetKind()},
+		{"name", original.GetName(), converted.GetName()},
+		{"namespace", original.GetNamespace(), converted.GetNamespace()},
+		{"UID", string(original.GetUID()), string(converted.GetUID())},
+	} {
+		if fixed.was != fixed.is {
+			return fmt.Errorf("must have the same %s: %s != %s", fixed.name, fixed.was, fixed.is)
+		}
+	}
+	return nil
+}
+
+func takeLabelsAndAnnotations(object, converted *unstructured.Unstructured) error {
+	labels, _, labelsErr := unstructured.NestedNullCoercingStringMap(converted.Object, "metadata", "labels")
+	annotations, _, annotationsErr := unstructured.NestedNullCoercingStringMap(converted.Object, "metadata", "annotations")
+	if err := cmp.Or(labelsErr, annotationsErr); err != nil {
+		return err
+	}
+	// What the client itself got wrong is for validation to report, as a 422.
+	var faults field.ErrorList
+	if !maps.Equal(labels, object.GetLabels()) {
+		faults = metavalidation.ValidateLabels(labels, field.NewPath("metadata", "labels"))
+		object.SetLabels(labels)
+	}
+	if !maps.Equal(annotations, object.GetAnnotations()) {
+		faults = append(faults, apivalidation.ValidateAnnotations(annotations, field.NewPath("metadata", "annotations"))...)
+		object.SetAnnotations(annotations)
+	}
+	return faults.ToAggregate()
+}
