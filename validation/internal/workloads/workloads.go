@@ -1,7 +1,135 @@
-// Package workloads holds rules.
+// Package workloads holds the rules of ReplicationController and of the groups apps, batch, autoscaling and policy
+// that no schema can state. The others are in schemas/constraints/workloads.yaml.
+//
+// Start reading at [Rules]. This file holds what the kinds share.
 package workloads
 
-import "github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
 
 // Rules returns the rules of this package's kinds.
-func Rules() []rule.Set { return nil }
+func Rules() []rule.Set {
+	return []rule.Set{
+		replicationControllerRules(), replicaSetRules(), deploymentRules(), daemonSetRules(), statefulSetRules(),
+		revisionRules(), jobRules(), cronJobRules(), autoscalerRules(), budgetRules(),
+	}
+}
+
+func inSpec(names ...string) *field.Path   { return field.NewPath("spec", names...) }
+func inStatus(names ...string) *field.Path { return field.NewPath("status", names...) }
+
+func onStatus[P any](check func(object, old P) field.ErrorList) map[string]func(object, old P) field.ErrorList {
+	return map[string]func(object, old P) field.ErrorList{"status": check}
+}
+
+func selectorSyntax(selector *metav1.LabelSelector) field.ErrorList {
+	return metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, inSpec("selector"))
+}
+
+func selectsTemplate(selector labels.Selector, template *corev1.PodTemplateSpec) field.ErrorList {
+	if selector.Matches(labels.Set(template.Labels)) {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(inSpec("template", "metadata", "labels"), template.Labels,
+		"`selector` does not match template `labels`")}
+}
+
+// ownsTemplate judges a selector, which must pick the pods that the template makes.
+func ownsTemplate(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
+	faults := selectorSyntax(selector)
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return append(faults, field.Invalid(inSpec("selector"), selector, "invalid label selector"))
+	}
+	return append(faults, selectsTemplate(parsed, template)...)
+}
+
+// replicatedPods judges the selector and the template of a kind of the apps group.
+func replicatedPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
+	faults := append(ownsTemplate(selector, template), lastingTemplate(template)...)
+	if selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
+		faults = append(faults, field.Invalid(inSpec("selector"), selector, "empty selector is invalid"))
+	}
+	return faults
+}
+
+// lastingTemplate judges a template of pods that are meant to run for ever.
+func lastingTemplate(template *corev1.PodTemplateSpec) field.ErrorList {
+	faults := pods.Template(template, inSpec("template"))
+	if policy := template.Spec.RestartPolicy; policy != corev1.RestartPolicyAlways {
+		faults = append(faults, field.NotSupported(inSpec("template", "spec", "restartPolicy"), policy,
+			[]corev1.RestartPolicy{corev1.RestartPolicyAlways}))
+	}
+	if template.Spec.ActiveDeadlineSeconds != nil {
+		faults = append(faults, field.Forbidden(inSpec("template", "spec", "activeDeadlineSeconds"),
+			"activeDeadlineSeconds is not supported for pods that are kept running"))
+	}
+	return faults
+}
+
+// replicaCounts judges the counts of a status. parts are its further counts of some of the replicas.
+func replicaCounts(replicas, ready, available int32, parts ...replicaCount) (faults field.ErrorList) {
+	for _, part := range append(parts, replicaCount{"readyReplicas", ready}, replicaCount{"availableReplicas", available}) {
+		if part.value > replicas {
+			faults = append(faults, field.Invalid(inStatus(part.name), part.value, "cannot be greater than status.replicas"))
+		}
+	}
+	if available > ready {
+		faults = append(faults, field.Invalid(inStatus("availableReplicas"), available, "cannot be greater than readyReplicas"))
+	}
+	return faults
+}
+
+type replicaCount struct {
+	name  string
+	value int32
+}
+
+func collisionsOnlyRise(count, old *int32) field.ErrorList {
+	if old != nil && (count == nil || *count < *old) {
+		return field.ErrorList{field.Invalid(inStatus("collisionCount"), ptr.Deref(count, 0), "cannot be decremented")}
+	}
+	return nil
+}
+
+// isZero reports whether a number or a percentage comes to nothing. One that is neither does.
+func isZero(amount *intstr.IntOrString) bool {
+	value, _ := intstr.GetScaledValueFromIntOrPercent(amount, 100, true)
+	return value == 0
+}
+
+// specWarnings makes the warnings of a kind, which are given on a create and when the spec changes.
+func specWarnings[T any, P interface {
+	*T
+	metav1.Object
+}](warn func(object P, isNew bool) []string) func(object, old P, subresource string) []string {
+	return func(object, old P, subresource string) []string {
+		if subresource != "" || old != nil && object.GetGeneration() == old.GetGeneration() {
+			return nil
+		}
+		return warn(object, old == nil)
+	}
+}
+
+// podWarnings are for a kind whose name begins those of its pods.
+func podWarnings(name string, isNew bool, template *corev1.PodTemplateSpec, path *field.Path) (warnings []string) {
+	if problems := validation.IsDNS1123Label(name); isNew && len(problems) > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"metadata.name: this becomes part of Pod names and hostnames, so a DNS label is recommended: %s", strings.Join(problems, "; ")))
+	}
+	return append(warnings, pods.TemplateWarnings(template, path)...)
+}

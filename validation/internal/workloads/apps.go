@@ -1,0 +1,143 @@
+package workloads
+
+import (
+	"bytes"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func replicationControllerRules() rule.Set {
+	type controller = corev1.ReplicationController
+	return rule.For[*controller]{
+		Object: func(c *controller) field.ErrorList {
+			if c.Spec.Template == nil {
+				return nil
+			}
+			return append(selectsTemplate(labels.SelectorFromValidatedSet(c.Spec.Selector), c.Spec.Template), lastingTemplate(c.Spec.Template)...)
+		},
+		Subresources: onStatus(func(c, _ *controller) field.ErrorList {
+			return replicaCounts(c.Status.Replicas, c.Status.ReadyReplicas, c.Status.AvailableReplicas,
+				replicaCount{"fullyLabeledReplicas", c.Status.FullyLabeledReplicas})
+		}),
+		Warnings: specWarnings(func(c *controller, isNew bool) []string {
+			return podWarnings(c.Name, isNew, c.Spec.Template, inSpec("template"))
+		}),
+	}
+}
+
+func replicaSetRules() rule.Set {
+	type set = appsv1.ReplicaSet
+	return rule.For[*set]{
+		Object: func(s *set) field.ErrorList { return replicatedPods(s.Spec.Selector, &s.Spec.Template) },
+		Update: func(s, old *set) field.ErrorList {
+			return apivalidation.ValidateImmutableField(s.Spec.Selector, old.Spec.Selector, inSpec("selector"))
+		},
+		Subresources: onStatus(func(s, _ *set) field.ErrorList {
+			return replicaCounts(s.Status.Replicas, s.Status.ReadyReplicas, s.Status.AvailableReplicas,
+				replicaCount{"fullyLabeledReplicas", s.Status.FullyLabeledReplicas})
+		}),
+		Warnings: specWarnings(func(s *set, isNew bool) []string {
+			return podWarnings(s.Name, isNew, &s.Spec.Template, inSpec("template"))
+		}),
+	}
+}
+
+func deploymentRules() rule.Set {
+	type deployment = appsv1.Deployment
+	return rule.For[*deployment]{
+		Object: func(d *deployment) field.ErrorList {
+			faults := append(replicatedPods(d.Spec.Selector, &d.Spec.Template), deploymentStrategy(d.Spec.Strategy)...)
+			if deadline := d.Spec.ProgressDeadlineSeconds; deadline != nil && *deadline <= d.Spec.MinReadySeconds {
+				faults = append(faults, field.Invalid(inSpec("progressDeadlineSeconds"), *deadline, "must be greater than minReadySeconds"))
+			}
+			return faults
+		},
+		Update: func(d, old *deployment) field.ErrorList {
+			return apivalidation.ValidateImmutableField(d.Spec.Selector, old.Spec.Selector, inSpec("selector"))
+		},
+		Subresources: onStatus(func(d, old *deployment) field.ErrorList {
+			return append(collisionsOnlyRise(d.Status.CollisionCount, old.Status.CollisionCount),
+				replicaCounts(d.Status.Replicas, d.Status.ReadyReplicas, d.Status.AvailableReplicas,
+					replicaCount{"updatedReplicas", d.Status.UpdatedReplicas})...)
+		}),
+		Warnings: specWarnings(func(d *deployment, isNew bool) []string {
+			return podWarnings(d.Name, isNew, &d.Spec.Template, inSpec("template"))
+		}),
+	}
+}
+
+func deploymentStrategy(strategy appsv1.DeploymentStrategy) field.ErrorList {
+	path, rolling := inSpec("strategy"), strategy.RollingUpdate
+	switch strategy.Type {
+	case appsv1.RecreateDeploymentStrategyType:
+		if rolling != nil {
+			return field.ErrorList{field.Forbidden(path.Child("rollingUpdate"), "may not be specified when strategy `type` is 'Recreate'")}
+		}
+	case appsv1.RollingUpdateDeploymentStrategyType:
+		if rolling != nil && isZero(rolling.MaxUnavailable) && isZero(rolling.MaxSurge) {
+			return field.ErrorList{field.Invalid(path.Child("rollingUpdate", "maxUnavailable"), rolling.MaxUnavailable,
+				"may not be 0 when `maxSurge` is 0")}
+		}
+	default:
+		return field.ErrorList{field.NotSupported(path, strategy, []string{"Recreate", "RollingUpdate"})}
+	}
+	return nil
+}
+
+func daemonSetRules() rule.Set {
+	type set = appsv1.DaemonSet
+	return rule.For[*set]{
+		Object: func(s *set) field.ErrorList {
+			return append(replicatedPods(s.Spec.Selector, &s.Spec.Template), daemonSetStrategy(s.Spec.UpdateStrategy)...)
+		},
+		Update: func(s, old *set) field.ErrorList {
+			return apivalidation.ValidateImmutableField(s.Spec.Selector, old.Spec.Selector, inSpec("selector"))
+		},
+		Subresources: onStatus(func(s, old *set) field.ErrorList {
+			return collisionsOnlyRise(s.Status.CollisionCount, old.Status.CollisionCount)
+		}),
+		Warnings: specWarnings(func(s *set, _ bool) []string { return pods.TemplateWarnings(&s.Spec.Template, inSpec("template")) }),
+	}
+}
+
+func daemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy) field.ErrorList {
+	path, rolling := inSpec("updateStrategy"), strategy.RollingUpdate
+	switch {
+	case strategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
+	case strategy.Type != appsv1.RollingUpdateDaemonSetStrategyType:
+		return field.ErrorList{field.NotSupported(path, strategy, []string{"RollingUpdate", "OnDelete"})}
+	case rolling == nil:
+	case isZero(rolling.MaxUnavailable) && isZero(rolling.MaxSurge):
+		return field.ErrorList{field.Required(path.Child("rollingUpdate", "maxUnavailable"), "cannot be 0 when maxSurge is 0")}
+	case !isZero(rolling.MaxUnavailable) && !isZero(rolling.MaxSurge):
+		return field.ErrorList{field.Invalid(path.Child("rollingUpdate", "maxSurge"), rolling.MaxSurge,
+			"may not be set when maxUnavailable is non-zero")}
+	}
+	return nil
+}
+
+func revisionRules() rule.Set {
+	path := field.NewPath("data")
+	return rule.For[*appsv1.ControllerRevision]{
+		Object: func(revision *appsv1.ControllerRevision) field.ErrorList {
+			if !bytes.HasPrefix(bytes.TrimSpace(revision.Data.Raw), []byte("{")) {
+				return field.ErrorList{field.Required(path, "must be a JSON object")}
+			}
+			return nil
+		},
+		Update: func(revision, old *appsv1.ControllerRevision) field.ErrorList {
+			if !jsonpatch.Equal(revision.Data.Raw, old.Data.Raw) {
+				return field.ErrorList{field.Invalid(path, field.OmitValueType{}, apivalidation.FieldImmutableErrorMsg)}
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,118 @@
+package workloads
+
+import (
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func autoscalerRules() rule.Set {
+	return rule.For[*autoscalingv2.HorizontalPodAutoscaler]{Object: autoscaler}
+}
+
+func autoscaler(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList {
+	spec, target := &a.Spec, a.Spec.ScaleTargetRef
+	faults := apiVersion(target, inSpec("scaleTargetRef"), target.Kind != "ReplicationController")
+	if spec.MinReplicas != nil && spec.MaxReplicas < *spec.MinReplicas {
+		faults = append(faults, field.Invalid(inSpec("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`"))
+	}
+	for i, metric := range spec.Metrics {
+		path := inSpec("metrics").Index(i)
+		faults = append(append(faults, oneSource(metric, path)...), metricSource(metric, path)...)
+	}
+	return faults
+}
+
+func apiVersion(reference autoscalingv2.CrossVersionObjectReference, path *field.Path, needsGroup bool) field.ErrorList {
+	version, err := schema.ParseGroupVersion(reference.APIVersion)
+	if err != nil {
+		return field.ErrorList{field.Invalid(path.Child("apiVersion"), reference.APIVersion, err.Error())}
+	}
+	if needsGroup && version.Group == "" {
+		return field.ErrorList{field.Invalid(path.Child("apiVersion"), reference.APIVersion, "apiVersion must specify API group")}
+	}
+	return nil
+}
+
+// oneSource asks for the source that the metric's type names, and for no other.
+func oneSource(metric autoscalingv2.MetricSpec, path *field.Path) (faults field.ErrorList) {
+	var others []string
+	present := 0
+	for _, source := range []struct {
+		metricType autoscalingv2.MetricSourceType
+		name       string
+		set        bool
+	}{
+		{autoscalingv2.ObjectMetricSourceType, "object", metric.Object != nil},
+		{autoscalingv2.ExternalMetricSourceType, "external", metric.External != nil},
+		{autoscalingv2.PodsMetricSourceType, "pods", metric.Pods != nil},
+		{autoscalingv2.ResourceMetricSourceType, "resource", metric.Resource != nil},
+		{autoscalingv2.ContainerResourceMetricSourceType, "containerResource", metric.ContainerResource != nil},
+	} {
+		switch wanted := source.metricType == metric.Type; {
+		case source.set && wanted:
+			present++
+		case source.set:
+			present++
+			others = append(others, source.name)
+		case wanted:
+			faults = append(faults, field.Required(path.Child(source.name), "must populate information for the given metric source"))
+		}
+	}
+	if present > 1 {
+		for _, name := range others {
+			faults = append(faults, field.Forbidden(path.Child(name), "must populate the given metric source only"))
+		}
+	}
+	return faults
+}
+
+func metricSource(metric autoscalingv2.MetricSpec, path *field.Path) (faults field.ErrorList) {
+	switch {
+	case metric.Object != nil:
+		path = path.Child("object")
+		return append(apiVersion(metric.Object.DescribedObject, path.Child("describedObject"), false), valueTarget(metric.Object.Target, path)...)
+	case metric.External != nil:
+		path = path.Child("external")
+		if target := metric.External.Target; target.Value != nil && target.AverageValue != nil {
+			return field.ErrorList{field.Forbidden(path.Child("target", "value"), "may not set both a target value for metric and a per-pod target")}
+		}
+		return valueTarget(metric.External.Target, path)
+	case metric.Resource != nil:
+		return resourceTarget(metric.Resource.Target, path.Child("resource"))
+	case metric.ContainerResource != nil:
+		path = path.Child("containerResource")
+		if name := metric.ContainerResource.Name; name != "" && !isContainerResource(name) {
+			faults = append(faults, field.Invalid(path.Child("name"), name, "must be a standard resource for containers"))
+		}
+		return append(faults, resourceTarget(metric.ContainerResource.Target, path)...)
+	}
+	return nil
+}
+
+func isContainerResource(name corev1.ResourceName) bool {
+	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage ||
+		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) || strings.Contains(string(name), "/")
+}
+
+func valueTarget(target autoscalingv2.MetricTarget, source *field.Path) field.ErrorList {
+	if target.Value == nil && target.AverageValue == nil {
+		return field.ErrorList{field.Required(source.Child("target", "averageValue"), "must set either a target value or averageValue")}
+	}
+	return nil
+}
+
+func resourceTarget(target autoscalingv2.MetricTarget, source *field.Path) field.ErrorList {
+	switch {
+	case target.AverageUtilization == nil && target.AverageValue == nil:
+		return field.ErrorList{field.Required(source.Child("target", "averageUtilization"), "must set either a target raw value or a target utilization")}
+	case target.AverageUtilization != nil && target.AverageValue != nil:
+		return field.ErrorList{field.Forbidden(source.Child("target", "averageValue"), "may not set both a target raw value and a target utilization")}
+	}
+	return nil
+}

@@ -1,0 +1,28 @@
+package workloads
+
+import (
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func budgetRules() rule.Set {
+	type budget = policyv1.PodDisruptionBudget
+	return rule.For[*budget]{
+		Name:         func(name string, _ bool) []string { return content.IsPathSegmentName(name) },
+		AnyFinalizer: true,
+		Object: func(b *budget) field.ErrorList {
+			faults := selectorSyntax(b.Spec.Selector)
+			if b.Spec.MinAvailable != nil && b.Spec.MaxUnavailable != nil {
+				faults = append(faults, field.Invalid(inSpec(), b.Spec, "minAvailable and maxUnavailable cannot be both set"))
+			}
+			return faults
+		},
+		Subresources: onStatus(func(b, _ *budget) field.ErrorList {
+			return metavalidation.ValidateConditions(b.Status.Conditions, inStatus("conditions"))
+		}),
+	}
+}

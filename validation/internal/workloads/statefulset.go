@@ -1,0 +1,88 @@
+package workloads
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func statefulSetRules() rule.Set {
+	type set = appsv1.StatefulSet
+	return rule.For[*set]{
+		Name: apivalidation.NameIsDNSLabel,
+		Object: func(s *set) field.ErrorList {
+			return append(replicatedPods(s.Spec.Selector, templateWithClaims(&s.Spec)), statefulSetStrategy(s.Spec.UpdateStrategy)...)
+		},
+		Create: func(s *set) (faults field.ErrorList) {
+			for i := range s.Spec.VolumeClaimTemplates {
+				faults = append(faults, pods.ClaimSpec(&s.Spec.VolumeClaimTemplates[i].Spec, inSpec("volumeClaimTemplates").Index(i).Child("spec"))...)
+			}
+			return faults
+		},
+		Update: statefulSetUpdate,
+		Subresources: onStatus(func(s, old *set) field.ErrorList {
+			return append(collisionsOnlyRise(s.Status.CollisionCount, old.Status.CollisionCount),
+				replicaCounts(s.Status.Replicas, s.Status.ReadyReplicas, s.Status.AvailableReplicas,
+					replicaCount{"currentReplicas", s.Status.CurrentReplicas}, replicaCount{"updatedReplicas", s.Status.UpdatedReplicas})...)
+		}),
+		Warnings: specWarnings(func(s *set, _ bool) []string {
+			warnings := pods.TemplateWarnings(&s.Spec.Template, inSpec("template"))
+			if ptr.Deref(s.Spec.RevisionHistoryLimit, 0) < 0 {
+				warnings = append(warnings, "spec.revisionHistoryLimit: a negative value keeps every revision; 0 or more is recommended")
+			}
+			return warnings
+		}),
+	}
+}
+
+// templateWithClaims returns the template as the controller completes it: each claim is a volume, in place of
+// any of the same name, and the host name is the controller's to set.
+func templateWithClaims(spec *appsv1.StatefulSetSpec) *corev1.PodTemplateSpec {
+	template := spec.Template
+	template.Spec.Hostname, template.Spec.Subdomain = "", ""
+	volumes := slices.Clone(template.Spec.Volumes)
+	for _, claim := range spec.VolumeClaimTemplates {
+		volumes = slices.DeleteFunc(volumes, func(volume corev1.Volume) bool { return volume.Name == claim.Name })
+		volumes = append(volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name},
+		}})
+	}
+	template.Spec.Volumes = volumes
+	return &template
+}
+
+func statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) field.ErrorList {
+	path, rolling := inSpec("updateStrategy"), strategy.RollingUpdate
+	switch strategy.Type {
+	case appsv1.OnDeleteStatefulSetStrategyType:
+		if rolling != nil {
+			return field.ErrorList{field.Invalid(path.Child("rollingUpdate"), rolling, "only allowed for updateStrategy 'RollingUpdate'")}
+		}
+	case appsv1.RollingUpdateStatefulSetStrategyType:
+		if rolling != nil && rolling.MaxUnavailable != nil && isZero(rolling.MaxUnavailable) {
+			return field.ErrorList{field.Invalid(path.Child("rollingUpdate", "maxUnavailable"), rolling.MaxUnavailable, "cannot be 0")}
+		}
+	default:
+		return field.ErrorList{field.Invalid(path, strategy, "must be 'RollingUpdate' or 'OnDelete'")}
+	}
+	return nil
+}
+
+func statefulSetUpdate(set, old *appsv1.StatefulSet) field.ErrorList {
+	fixed := func(spec *appsv1.StatefulSetSpec) []any {
+		return []any{spec.Selector, spec.VolumeClaimTemplates, spec.ServiceName, spec.PodManagementPolicy}
+	}
+	if equality.Semantic.DeepEqual(fixed(&set.Spec), fixed(&old.Spec)) {
+		return nil
+	}
+	return field.ErrorList{field.Forbidden(inSpec(), "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', "+
+		"'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")}
+}
