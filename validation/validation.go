@@ -20,6 +20,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/groups"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/schemacheck"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/workloads"
 )
 
@@ -58,7 +59,7 @@ func Check(change Change) field.ErrorList {
 	if !change.Transient {
 		faults = checkMetadata(change, rules)
 	}
-	faults = append(faults, checkSchema(change)...)
+	faults = append(faults, checkSchema(change.Object)...)
 	return withoutRepeats(append(faults, rules.Check(change.Object, change.Old, change.Subresource)...))
 }
 
@@ -67,7 +68,16 @@ func Warnings(change Change) []string {
 	return rulesFor(change.Object).Warn(change.Object, change.Old, change.Subresource)
 }
 
-func checkSchema(Change) field.ErrorList { return nil }
+func checkSchema(object runtime.Object) field.ErrorList {
+	if _, isCustom := object.(runtime.Unstructured); isCustom {
+		return nil
+	}
+	tree, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		return field.ErrorList{field.InternalError(nil, err)}
+	}
+	return schemacheck.Check(object.GetObjectKind().GroupVersionKind(), tree)
+}
 
 func checkMetadata(change Change, rules rule.Set) field.ErrorList {
 	path := field.NewPath("metadata")

@@ -30,6 +30,8 @@ type Object interface {
 type Type struct {
 	GVK schema.GroupVersionKind
 	New func() Object
+	// AlsoTakes is an older group version whose objects have the same fields.
+	AlsoTakes schema.GroupVersion
 	// Default fills in what a client may leave out. It runs after every decode, patch and apply.
 	Default func(Object)
 }

@@ -14,7 +14,9 @@ import (
 
 // Subresource is a path below an object. It has one of Part, Scale and Action, or Raw, or both Part and Raw.
 type Subresource struct {
-	Name  string
+	Name string
+	// Verbs are by default all that the subresource's sort can serve.
+	Verbs []string
 	Part  *Part
 	Scale *Scale
 

@@ -1,0 +1,228 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/storage"
+	"github.com/mini-apiserver/mini-apiserver/validation"
+)
+
+// errTryAgain ends an attempt that has lost a race.
+var errTryAgain = errors.New("the write lost a race")
+
+// attempt runs a write from its start, with no lock held, until it does not lose a race.
+func (c *call) attempt(dryRun []string, options runtime.Object, try func(w *kind.Write) (Answer, error)) (Answer, error) {
+	for {
+		w := &kind.Write{Call: c.Call, DryRun: len(dryRun) > 0, Options: options}
+		answer, err := try(w)
+		if err == nil {
+			return answer, nil
+		}
+		for _, undo := range slices.Backward(w.Undo) {
+			undo()
+		}
+		if !errors.Is(err, errTryAgain) {
+			return Answer{}, err
+		}
+		if c.Context.Err() != nil {
+			return Answer{}, apierrors.NewTimeoutError("the write kept conflicting with others and was not made", 0)
+		}
+		if err := c.engine.sync(c.Context); err != nil {
+			return Answer{}, err
+		}
+	}
+}
+
+func run(hook kind.Hook, w *kind.Write) error {
+	if hook == nil {
+		return nil
+	}
+	return hook(w)
+}
+
+// mutate runs mutating admission.
+func (c *call) mutate(w *kind.Write) error {
+	if !c.unadmitted {
+		for _, plugin := range c.engine.config.Plugins {
+			if err := run(plugin.Mutate, w); err != nil {
+				return err
+			}
+		}
+	}
+	if w.Object != nil {
+		dropRepeatedOwners(w)
+	}
+	return nil
+}
+
+// admit runs validating admission.
+func (c *call) admit(w *kind.Write) error {
+	if !c.unadmitted {
+		for _, plugin := range c.engine.config.Plugins {
+			if err := run(plugin.Validate, w); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// validate judges the finished object: by package validation, by its kind, and by validating admission.
+func (c *call) validate(w *kind.Write) error {
+	change := validation.Change{Object: w.Object, Namespaced: c.Kind.Namespaced}
+	if w.Old != nil {
+		change.Old = w.Old
+	}
+	if c.sub != nil && c.sub.Part != nil {
+		change.Subresource = c.Subresource
+	}
+	if c.Kind.View != nil && c.Kind.View.ValidatesStored {
+		for _, object := range []*runtime.Object{&change.Object, &change.Old} {
+			if *object != nil {
+				stored, err := c.engine.storedForm(c.Context, c.Kind, (*object).(kind.Object))
+				if err != nil {
+					return err
+				}
+				*object = stored
+			}
+		}
+	}
+	if err := w.Invalid(validation.Check(change)...); err != nil {
+		return err
+	}
+	if err := run(c.Kind.Check, w); err != nil {
+		return err
+	}
+	for _, warning := range validation.Warnings(change) {
+		c.Warn(warning)
+	}
+	if c.Kind.NotActedOn != "" {
+		c.Warn(c.Kind.NotActedOn)
+	}
+	return c.admit(w)
+}
+
+// save commits w.Object in place of current, which is nil for a create. If that changes nothing,
+// the object keeps its revision and no watcher hears of it.
+func (c *call) save(w *kind.Write, current *storage.Record) (Object, error) {
+	value, err := c.engine.encodeStored(c.Context, c.Kind, w.Object)
+	if err != nil {
+		return Object{}, err
+	}
+	if current != nil && (bytes.Equal(value, current.Value) || c.changesOnlyManagerTimes(w, current)) {
+		return c.keep(w, current)
+	}
+	if w.DryRun {
+		return c.present(w.Object)
+	}
+
+	w.Stage(w.Key(), value)
+	revision, err := c.commit(w, current)
+	if err != nil {
+		return Object{}, err
+	}
+	w.Object.SetResourceVersion(strconv.FormatInt(revision, 10))
+	record := c.engine.store.Get(w.Key()) // preferred, so that readers share what is derived from it
+	if record == nil || record.Revision != revision {
+		record = &storage.Record{Key: w.Key(), Revision: revision, Value: value}
+	}
+	c.committed(w)
+	object, err := c.serve(record)
+	if object.record == record {
+		object.decoded = w.Object
+	}
+	return object, err
+}
+
+// keep leaves the object as it is, and commits what else was staged.
+func (c *call) keep(w *kind.Write, current *storage.Record) (Object, error) {
+	if len(w.Txn.Write) > 0 && !w.DryRun {
+		if _, err := c.commit(w, current); err != nil {
+			return Object{}, err
+		}
+	}
+	return c.serve(current)
+}
+
+// remove deletes current for good, and returns the revision of that.
+func (c *call) remove(w *kind.Write, current *storage.Record) (int64, error) {
+	if w.DryRun {
+		return current.Revision, nil
+	}
+	w.Txn.Write = nil // what was staged for an object that lives on
+	if err := run(c.Kind.Deletion.Release, w); err != nil {
+		return 0, err
+	}
+	w.Stage(w.Key(), nil)
+	revision, err := c.commit(w, current)
+	if err == nil {
+		c.committed(w)
+	}
+	return revision, err
+}
+
+// commit writes what is staged, provided that the object is still current.
+func (c *call) commit(w *kind.Write, current *storage.Record) (int64, error) {
+	if current == nil {
+		w.Expect(w.Key(), 0)
+	} else {
+		w.Expect(w.Key(), current.Revision)
+	}
+	revision, err := c.engine.store.Commit(c.Context, w.Txn)
+	if errors.Is(err, storage.ErrConflict) {
+		return 0, errTryAgain
+	}
+	if err == nil || errors.Is(err, storage.ErrUnknownOutcome) {
+		w.Undo = nil
+	}
+	return revision, storageError(err)
+}
+
+func (c *call) committed(w *kind.Write) {
+	if c.Kind.Committed == nil {
+		return
+	}
+	w.Context = context.WithoutCancel(w.Context)
+	if err := errors.Join(c.engine.sync(c.Context), c.Kind.Committed(w)); err != nil {
+		c.engine.config.Settings.Log.Warn("the work that follows a write failed",
+			zap.Stringer("resource", c.Kind.GroupResource()), zap.String("name", w.Name), zap.Error(err))
+	}
+}
+
+// changesOnlyManagerTimes spots a write whose changes were all undone by defaults or by the strategy,
+// after the field manager had already stamped it.
+func (c *call) changesOnlyManagerTimes(w *kind.Write, current *storage.Record) bool {
+	entries, oldEntries := w.Object.GetManagedFields(), w.Old.GetManagedFields()
+	if len(entries) != len(oldEntries) {
+		return false
+	}
+	restamped := false
+	for _, entry := range entries {
+		i := slices.IndexFunc(oldEntries, func(old metav1.ManagedFieldsEntry) bool {
+			old.Time = entry.Time
+			return old.Manager == entry.Manager && equality.Semantic.DeepEqual(old, entry)
+		})
+		if i < 0 {
+			return false
+		}
+		restamped = restamped || !entry.Time.Equal(oldEntries[i].Time)
+	}
+	if !restamped {
+		return false
+	}
+	w.Object.SetManagedFields(oldEntries)
+	defer w.Object.SetManagedFields(entries)
+	value, err := c.engine.encodeStored(c.Context, c.Kind, w.Object)
+	return err == nil && bytes.Equal(value, current.Value)
+}

@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/validation"
+)
+
+// Create makes a new object, or carries out an action such as a binding.
+func (e *Engine) Create(ctx context.Context, request Request, body Body, options metav1.CreateOptions) (Answer, error) {
+	c, err := e.begin(ctx, request, "create")
+	if err != nil {
+		return Answer{}, err
+	}
+	return c.create(body, options)
+}
+
+func (c *call) create(body Body, options metav1.CreateOptions) (Answer, error) {
+	if err := errOptions("CreateOptions", metavalidation.ValidateCreateOptions(&options)); err != nil {
+		return Answer{}, err
+	}
+	if answer, served, err := c.serveRaw("create", body); served {
+		return answer, err
+	}
+	f, action := formOf(c.Kind), c.Kind.Action
+	if c.sub != nil {
+		f, action = form{Type: c.sub.Body}, c.sub.Action
+	}
+
+	const triesAtAName = 8
+	namesTried := 0
+	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Answer, error) {
+		object, err := f.decode(body, options.FieldValidation, c.Warn)
+		if err != nil {
+			return Answer{}, err
+		}
+		if err := c.placeInNamespace(object); err != nil {
+			return Answer{}, err
+		}
+		if action != nil {
+			return c.act(w, f, action, object)
+		}
+		if object.GetResourceVersion() != "" && !w.DryRun {
+			return Answer{}, errors.New("resourceVersion should not be set on objects to be created")
+		}
+		clearSystemFields(object)
+		generated := object.GetName() == ""
+		answer, err := c.insert(w, c.fieldManager(f).track(f.empty(), object, options.FieldManager))
+		if namesTried++; generated && apierrors.IsAlreadyExists(err) && namesTried < triesAtAName {
+			return Answer{}, errTryAgain
+		}
+		return answer, err
+	})
+}
+
+// insert takes a new object from mutating admission to the commit.
+func (c *call) insert(w *kind.Write, object kind.Object) (Answer, error) {
+	w.Operation, w.Object, w.Name = kind.Create, object, object.GetName()
+	if err := c.mutate(w); err != nil {
+		return Answer{}, err
+	}
+
+	object = w.Object
+	if err := c.placeInNamespace(object); err != nil {
+		return Answer{}, err
+	}
+	clearSystemFields(object)
+	object.SetResourceVersion("")
+	object.SetUID(uuid.NewUUID())
+	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
+	if object.GetName() == "" && object.GetGenerateName() != "" {
+		object.SetName(generateName(object.GetGenerateName()))
+	}
+	w.Name = object.GetName()
+	if c.Kind.Subresource("status") != nil && !c.Kind.KeepsStatusOnCreate {
+		kind.CopyStatus(object, c.Kind.New())
+	}
+	if c.Kind.NewGeneration != nil {
+		object.SetGeneration(1)
+	}
+	if err := run(c.Kind.Prepare, w); err != nil {
+		return Answer{}, err
+	}
+	if err := c.validate(w); err != nil {
+		return Answer{}, err
+	}
+
+	if existing := c.engine.store.Get(w.Key()); existing != nil {
+		err := apierrors.NewAlreadyExists(c.Kind.GroupResource(), w.Name)
+		if old, loadErr := c.load(existing); loadErr == nil && old.GetDeletionTimestamp() != nil {
+			err.ErrStatus.Message = "object is being deleted: " + err.ErrStatus.Message
+		}
+		return Answer{}, err
+	}
+	created, err := c.save(w, nil)
+	return Answer{Code: http.StatusCreated, Object: created}, err
+}
+
+// act carries out a create that stores nothing by itself.
+func (c *call) act(w *kind.Write, f form, action kind.Action, body kind.Object) (Answer, error) {
+	w.Operation, w.Object = kind.Create, body
+	if w.Name == "" {
+		w.Name = body.GetName()
+	}
+	if err := c.mutate(w); err != nil {
+		return Answer{}, err
+	}
+	if err := w.Invalid(validation.Check(validation.Change{Object: w.Object, Transient: true})...); err != nil {
+		return Answer{}, err
+	}
+	if err := c.admit(w); err != nil {
+		return Answer{}, err
+	}
+	result, err := action(w)
+	if err != nil {
+		return Answer{}, err
+	}
+	if object, ok := result.(kind.Object); ok {
+		served, err := newObject(&kind.Kind{Type: f.Type}, object)
+		return Answer{Code: http.StatusCreated, Object: served}, err
+	}
+	status, ok := result.(*metav1.Status)
+	if !ok {
+		status = &metav1.Status{Status: metav1.StatusSuccess}
+	}
+	if status.Code == 0 {
+		status.Code = http.StatusCreated
+	}
+	return Answer{Code: int(status.Code), Status: status}, nil
+}
+
+func (c *call) placeInNamespace(object kind.Object) error {
+	if sent := object.GetNamespace(); c.Namespace != "" && sent != "" && sent != c.Namespace {
+		return apierrors.NewBadRequest("the namespace of the provided object does not match the namespace sent on the request")
+	}
+	object.SetNamespace(c.Namespace)
+	return nil
+}
+
+func clearSystemFields(object kind.Object) {
+	object.SetUID("")
+	object.SetCreationTimestamp(metav1.Time{})
+	object.SetDeletionTimestamp(nil)
+	object.SetDeletionGracePeriodSeconds(nil)
+	object.SetSelfLink("")
+}
+
+func generateName(prefix string) string {
+	const longestName, suffixLength = 63, 5
+	return prefix[:min(len(prefix), longestName-suffixLength)] + rand.String(suffixLength)
+}
+
+// dropRepeatedOwners removes owner references that are exact repeats, with a warning.
+func dropRepeatedOwners(w *kind.Write) {
+	owners := w.Object.GetOwnerReferences()
+	if len(owners) < 2 {
+		return
+	}
+	seen := map[types.UID]metav1.OwnerReference{}
+	distinct := slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool {
+		first, repeated := seen[owner.UID]
+		if !repeated {
+			seen[owner.UID] = owner
+		} else if repeated = equality.Semantic.DeepEqual(first, owner); repeated {
+			w.Warn(fmt.Sprintf(".metadata.ownerReferences contains duplicate entries, which were removed: UID %s", owner.UID))
+		}
+		return repeated
+	})
+	w.Object.SetOwnerReferences(distinct)
+}

@@ -1,0 +1,197 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+// ProtobufPrefix begins every message in Kubernetes' protobuf envelope.
+const ProtobufPrefix = "k8s\x00"
+
+// form is the type of object that a request exchanges: the kind's own, a Scale, or an action's body.
+type form struct {
+	kind.Type
+	wire   *kind.Wire
+	custom *kind.Custom
+}
+
+func formOf(k *kind.Kind) form { return form{Type: k.Type, wire: k.Wire, custom: k.Custom} }
+
+func (f form) empty() kind.Object {
+	object := f.New()
+	object.GetObjectKind().SetGroupVersionKind(f.GVK)
+	return object
+}
+
+func (f form) setDefaults(object kind.Object) {
+	if f.Default != nil {
+		f.Default(object)
+	}
+}
+
+// decode returns the object of a create or an update, with its defaults.
+func (f form) decode(body Body, fieldValidation string, warn func(string)) (kind.Object, error) {
+	var object kind.Object
+	var strict []error
+	var err error
+	switch {
+	case body.Object != nil:
+		object, err = f.fromObject(body.Object)
+	case body.MediaType == runtime.ContentTypeProtobuf && f.custom == nil:
+		object, err = f.fromProtobuf(body.Data)
+	case body.MediaType == "" || body.MediaType == runtime.ContentTypeJSON || body.MediaType == runtime.ContentTypeYAML:
+		object, strict, err = f.fromText(body.Data, body.MediaType == runtime.ContentTypeYAML)
+	case f.custom != nil:
+		return nil, errMediaType(body.MediaType, "application/json, application/yaml")
+	default:
+		return nil, errMediaType(body.MediaType, "application/json, application/yaml, "+runtime.ContentTypeProtobuf)
+	}
+	if err == nil {
+		err = judgeFields(strict, fieldValidation, warn)
+	}
+	if err != nil {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %[1]s: %[3]v", f.GVK.Kind, f.GVK.Version, err))
+	}
+	f.setDefaults(object)
+	return object, nil
+}
+
+// judgeFields deals with unknown and duplicate fields as the fieldValidation option asks.
+func judgeFields(faults []error, fieldValidation string, warn func(string)) error {
+	if len(faults) == 0 || fieldValidation == metav1.FieldValidationIgnore {
+		return nil
+	}
+	if fieldValidation == metav1.FieldValidationStrict {
+		return runtime.NewStrictDecodingError(faults)
+	}
+	for _, fault := range faults {
+		warn(fault.Error())
+	}
+	return nil
+}
+
+func (f form) fromText(data []byte, isYAML bool) (kind.Object, []error, error) {
+	data, strictYAML, err := toJSON(data, isYAML)
+	if err != nil {
+		return nil, nil, err
+	}
+	object, strict, err := f.fromJSON(data)
+	return object, append(strictYAML, strict...), err
+}
+
+func (f form) fromJSON(data []byte) (object kind.Object, strict []error, err error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, nil, errors.New("the body is empty")
+	}
+	object = f.New()
+	custom, isCustom := object.(*unstructured.Unstructured)
+	if isCustom {
+		strict, err = kjson.UnmarshalStrict(data, &custom.Object)
+	} else {
+		strict, err = kjson.UnmarshalStrict(data, object)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	sent := object.GetObjectKind().GroupVersionKind()
+	if isCustom && (sent.Kind == "" || sent.Version == "") {
+		return nil, nil, errors.New("Object 'Kind' is missing, or its apiVersion is") //nolint:staticcheck // clients match on it
+	}
+	if err := f.adopt(object, sent); err != nil {
+		return nil, nil, err
+	}
+	if isCustom {
+		unknown, err := f.custom.Prune(custom)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, path := range unknown {
+			strict = append(strict, fmt.Errorf("unknown field %q", path))
+		}
+	}
+	return object, strict, nil
+}
+
+// adopt checks what an object says it is, and fills in what it left out.
+func (f form) adopt(object kind.Object, sent schema.GroupVersionKind) error {
+	if sent.Kind != "" && sent.Kind != f.GVK.Kind {
+		return fmt.Errorf("the kind in the data (%s) does not match the expected kind (%s)", sent.Kind, f.GVK.Kind)
+	}
+	if version := sent.GroupVersion(); !version.Empty() && version != f.GVK.GroupVersion() && version != f.AlsoTakes {
+		return fmt.Errorf("the API version in the data (%s) does not match the expected API version (%s)", version, f.GVK.GroupVersion())
+	}
+	object.GetObjectKind().SetGroupVersionKind(f.GVK)
+	return nil
+}
+
+func (f form) fromProtobuf(data []byte) (kind.Object, error) {
+	message, ok := bytes.CutPrefix(data, []byte(ProtobufPrefix))
+	if !ok {
+		return nil, errors.New("the data lacks the prefix of a protobuf message")
+	}
+	var envelope runtime.Unknown
+	if err := envelope.Unmarshal(message); err != nil {
+		return nil, err
+	}
+	object := f.New()
+	if f.wire != nil {
+		object = f.wire.New()
+	}
+	if err := f.adopt(object, envelope.GroupVersionKind()); err != nil {
+		return nil, err
+	}
+	if err := object.(interface{ Unmarshal([]byte) error }).Unmarshal(envelope.Raw); err != nil {
+		return nil, err
+	}
+	if f.wire != nil {
+		object = f.wire.From(object)
+	}
+	return object, nil
+}
+
+func (f form) fromObject(given runtime.Object) (object kind.Object, err error) {
+	switch givenType := reflect.TypeOf(given); {
+	case f.custom == nil && givenType == reflect.TypeOf(f.New()):
+		object = given.DeepCopyObject().(kind.Object)
+	case f.wire != nil && givenType == reflect.TypeOf(f.wire.New()):
+		object = f.wire.From(given.DeepCopyObject().(kind.Object))
+	default:
+		data, err := json.Marshal(given)
+		if err == nil {
+			object, _, err = f.fromJSON(data)
+		}
+		return object, err
+	}
+	return object, f.adopt(object, object.GetObjectKind().GroupVersionKind())
+}
+
+func isJSONObject(data []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.Valid(data)
+}
+
+// fieldValue returns a selectable field of an object in JSON.
+func fieldValue(field kind.Field, object []byte) string {
+	paths := field.Paths
+	if paths == nil {
+		paths = []string{field.Name}
+	}
+	for _, path := range paths {
+		if value := gjson.GetBytes(object, path).String(); value != "" {
+			return value
+		}
+	}
+	return field.Absent
+}

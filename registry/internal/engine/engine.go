@@ -1,0 +1,95 @@
+// Package engine is the one path that every read and write takes, whatever its kind.
+//
+// What differs between kinds reaches it only as a [kind.Kind] or a [kind.Plugin]. Start reading at create.go,
+// then update.go and commit.go for writes, and at list.go and watch.go for reads.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+// Config is all that an engine is made from.
+type Config struct {
+	Backend  storage.Backend
+	Catalog  *Catalog
+	Plugins  []kind.Plugin
+	Settings kind.Settings
+	Legacy   bool
+}
+
+// Engine serves the kinds of a catalog from a store.
+type Engine struct {
+	config Config
+	store  *storage.Store
+	state  sync.Map
+
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// Start opens the store, creates what must exist, and starts the groups' background work.
+func Start(ctx context.Context, config Config) (*Engine, error) {
+	store, err := storage.Open(ctx, config.Backend, storage.Options{Layout: config.Catalog.layout})
+	if err != nil {
+		return nil, err
+	}
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	e := &Engine{config: config, store: store, stop: stop}
+	if err := e.seed(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("create the system objects: %w", err), e.Close())
+	}
+	for _, group := range config.Catalog.groups {
+		if group.Run != nil {
+			e.background.Go(func() { group.Run(running, e.cluster()) })
+		}
+	}
+	return e, nil
+}
+
+func (e *Engine) seed(ctx context.Context) error {
+	for _, group := range e.config.Catalog.groups {
+		if group.Seed != nil {
+			if err := group.Seed(ctx, e.cluster()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Close stops the background work and closes the store.
+func (e *Engine) Close() error {
+	e.stop()
+	e.background.Wait()
+	var failures error
+	for _, value := range e.state.Range {
+		if closer, ok := value.(io.Closer); ok {
+			failures = errors.Join(failures, closer.Close())
+		}
+	}
+	return errors.Join(failures, e.store.Close())
+}
+
+// Store returns the store that the engine serves from.
+func (e *Engine) Store() *storage.Store { return e.store }
+
+// Cluster returns the engine as the hooks of kinds see it.
+func (e *Engine) Cluster() kind.Cluster { return e.cluster() }
+
+func (e *Engine) sync(ctx context.Context) error { return storageError(e.store.Sync(ctx)) }
+
+func (e *Engine) kind(resource schema.GroupVersionResource) *kind.Kind {
+	if k := e.config.Catalog.builtIn[resource]; k != nil {
+		return k
+	}
+	return e.config.Catalog.custom.Served(e.cluster(), resource)
+}

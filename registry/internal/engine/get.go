@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// patienceForRevision is how long a read waits for a resourceVersion that the store has not reached.
+const patienceForRevision = 3 * time.Second
+
+// Get returns an object, or what one of its subresources shows.
+func (e *Engine) Get(ctx context.Context, request Request, options metav1.GetOptions) (Answer, error) {
+	c, err := e.begin(ctx, request, "get")
+	if err != nil {
+		return Answer{}, err
+	}
+	if answer, served, err := c.serveRaw("get", Body{}); served {
+		return answer, err
+	}
+	if c.Kind.Compute != nil {
+		return c.getComputed()
+	}
+	if _, err := c.reach(options.ResourceVersion); err != nil {
+		return Answer{}, err
+	}
+	record := e.store.Get(c.Key())
+	if record == nil {
+		return Answer{}, c.errNotFound()
+	}
+	object, err := c.serve(record)
+	if err == nil && c.sub != nil && c.sub.Scale != nil {
+		return c.serveScale(object)
+	}
+	return Answer{Code: http.StatusOK, Object: object}, err
+}
+
+func (c *call) getComputed() (Answer, error) {
+	list, err := c.list(metav1.ListOptions{})
+	if err != nil {
+		return Answer{}, err
+	}
+	if len(list.Items) == 0 {
+		return Answer{}, c.errNotFound()
+	}
+	return Answer{Code: http.StatusOK, Object: list.Items[0]}, nil
+}
+
+// parseVersion returns the revision that a resourceVersion stands for. Zero means any.
+func parseVersion(resourceVersion string) (int64, error) {
+	if resourceVersion == "" {
+		return 0, nil
+	}
+	revision, err := strconv.ParseUint(resourceVersion, 10, 63)
+	if err != nil {
+		return 0, apierrors.NewBadRequest(fmt.Sprintf("invalid resource version: %q", resourceVersion))
+	}
+	return int64(revision), nil
+}
+
+// reach waits a little for the store to reach a resourceVersion, and returns it as a revision.
+func (c *call) reach(resourceVersion string) (int64, error) {
+	revision, err := parseVersion(resourceVersion)
+	if err != nil || revision <= c.engine.store.Revision() {
+		return revision, err
+	}
+	ctx, cancel := context.WithTimeout(c.Context, patienceForRevision)
+	defer cancel()
+	if c.engine.store.WaitFor(ctx, revision) != nil {
+		return 0, errTooNew(revision, c.engine.store.Revision())
+	}
+	return revision, nil
+}

@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"errors"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/schemas"
+)
+
+// fieldManager keeps metadata.managedFields for one call. It is also the scheme that apimachinery's
+// FieldManager asks for, reduced to the versions of one kind.
+type fieldManager struct {
+	call *call
+	form form
+}
+
+func (c *call) fieldManager(f form) fieldManager { return fieldManager{c, f} }
+
+// track returns object with the fields in which it differs from live given to the manager.
+func (m fieldManager) track(live, object kind.Object, manager string) kind.Object {
+	if manager == "" {
+		manager = m.call.request.Manager
+	}
+	library, err := m.library(live)
+	if err == nil {
+		var tracked runtime.Object
+		if tracked, err = library.Update(live, object, manager); err == nil {
+			return tracked.(kind.Object)
+		}
+	}
+	// An object that does not fit its schema is validation's to refuse, with a better message.
+	object.SetManagedFields(live.GetManagedFields())
+	return object
+}
+
+// apply merges an applied configuration into live.
+func (m fieldManager) apply(live kind.Object, applied *unstructured.Unstructured, manager string, force bool) (kind.Object, error) {
+	library, err := m.library(live)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := library.Apply(live, applied, manager, force)
+	if err != nil {
+		return nil, err
+	}
+	return merged.(kind.Object), nil
+}
+
+var allButStatus = sync.OnceValue(func() fieldpath.Filter {
+	return fieldpath.NewExcludeSetFilter(fieldpath.NewSet(fieldpath.MakePathOrDie("status")))
+})
+
+// ownable returns the filter on the fields that this call's writer can come to manage, or nil.
+func (m fieldManager) ownable() fieldpath.Filter {
+	switch sub := m.call.sub; {
+	case sub != nil && sub.Part != nil:
+		return sub.Part.Owns
+	case sub == nil && m.call.Kind.Subresource("status") != nil:
+		return allButStatus()
+	default:
+		return nil
+	}
+}
+
+func (m fieldManager) library(live kind.Object) (*managedfields.FieldManager, error) {
+	gvk := m.form.GVK
+	var filters map[fieldpath.APIVersion]fieldpath.Filter
+	if filter := m.ownable(); filter != nil {
+		filters = map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(gvk.GroupVersion().String()): filter}
+		for _, entry := range live.GetManagedFields() {
+			filters[fieldpath.APIVersion(entry.APIVersion)] = filter
+		}
+	}
+	if m.form.custom == nil {
+		return managedfields.NewDefaultFieldManager(schemas.TypeConverter(), m, m, m, gvk, gvk.GroupVersion(), m.call.Subresource, filters)
+	}
+	types, err := m.form.custom.Types()
+	if err != nil {
+		return nil, err
+	}
+	return managedfields.NewDefaultCRDFieldManager(types, m, m, m, gvk, gvk.GroupVersion(), m.call.Subresource, filters)
+}
+
+// New implements runtime.ObjectCreater.
+func (m fieldManager) New(schema.GroupVersionKind) (runtime.Object, error) {
+	return m.form.empty(), nil
+}
+
+// Default implements runtime.ObjectDefaulter.
+func (m fieldManager) Default(object runtime.Object) {
+	if custom, ok := object.(*unstructured.Unstructured); ok {
+		_, _ = m.form.custom.Prune(custom) // for its handling of nulls: the merge has refused unknown fields
+	}
+	m.form.setDefaults(object.(kind.Object))
+}
+
+// ConvertToVersion implements runtime.ObjectConvertor.
+func (m fieldManager) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
+	gvk := in.GetObjectKind().GroupVersionKind()
+	version, _ := target.(schema.GroupVersion)
+	from, to := m.version(gvk.GroupVersion()), m.version(version)
+	if from == nil || to == nil {
+		return nil, runtime.NewNotRegisteredErrForTarget("served versions", nil, target)
+	}
+	object := in.(kind.Object)
+	if tree, ok := in.(*unstructured.Unstructured); ok && from.Custom == nil {
+		object = from.New()
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(tree.Object, object); err != nil {
+			return nil, err
+		}
+	}
+	if from.GVK == to.GVK {
+		return object, nil
+	}
+	return m.call.engine.convert(m.call.Context, object, from, to)
+}
+
+// version returns the kind that shows the same objects in a group version, or nil.
+func (m fieldManager) version(version schema.GroupVersion) *kind.Kind {
+	own := m.call.Kind
+	if m.form.GVK != own.GVK {
+		own = &kind.Kind{Type: m.form.Type}
+	}
+	if version == own.GVK.GroupVersion() {
+		return own
+	}
+	if other := m.call.engine.kind(version.WithResource(own.Plural)); other != nil && other.Stored() == own.Stored() {
+		return other
+	}
+	return nil
+}
+
+// Convert implements runtime.ObjectConvertor. The library never calls it.
+func (fieldManager) Convert(_, _, _ any) error { return errors.ErrUnsupported }
+
+// ConvertFieldLabel implements runtime.ObjectConvertor. The library never calls it.
+func (fieldManager) ConvertFieldLabel(schema.GroupVersionKind, string, string) (string, string, error) {
+	return "", "", errors.ErrUnsupported
+}

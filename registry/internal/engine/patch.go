@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/mergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+const (
+	maxPatchOperations = 10_000
+	maxBytesCopied     = 3 << 20
+)
+
+// The library offers this limit only as a global, and has none by default. Its next major version takes
+// an option, but judges some patches differently from a real server.
+func init() { jsonpatch.AccumulatedCopySizeLimit = maxBytesCopied }
+
+// Patch changes an object by a patch whose type is the body's media type. An apply may also create it.
+func (e *Engine) Patch(ctx context.Context, request Request, body Body, options metav1.PatchOptions) (Answer, error) {
+	c, err := e.begin(ctx, request, "patch")
+	if err != nil {
+		return Answer{}, err
+	}
+	if answer, served, err := c.serveRaw("patch", body); served {
+		return answer, err
+	}
+	accepted := []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyYAMLPatchType)}
+	if c.Kind.Custom == nil {
+		accepted = append(accepted, string(types.StrategicMergePatchType))
+	}
+	if !slices.Contains(accepted, body.MediaType) {
+		return Answer{}, errMediaType(body.MediaType, strings.Join(accepted, ", "))
+	}
+	patchType := types.PatchType(body.MediaType)
+	if err := errOptions("PatchOptions", metavalidation.ValidatePatchOptions(&options, patchType)); err != nil {
+		return Answer{}, err
+	}
+	patch, strict, err := toJSON(body.Data, patchType == types.ApplyYAMLPatchType)
+	if err != nil {
+		return Answer{}, apierrors.NewBadRequest(err.Error())
+	}
+
+	updateOptions := metav1.UpdateOptions{
+		DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
+	}
+	return c.update(updateOptions, func(w *kind.Write, f form, current Object) (object kind.Object, err error) {
+		if patchType == types.ApplyYAMLPatchType {
+			object, err = c.apply(w.Old, f, patch, strict, options)
+		} else if w.Old == nil {
+			err = c.errNotFound()
+		} else if object, err = c.patch(current, f, patchType, patch, options.FieldValidation); err == nil {
+			c.dropLegacyFields(object, w.Old)
+			object = c.fieldManager(f).track(w.Old, object, options.FieldManager)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return object, c.checkIdentity(object)
+	})
+}
+
+func (c *call) apply(old kind.Object, f form, patch []byte, strict []error, options metav1.PatchOptions) (kind.Object, error) {
+	if old == nil && c.sub != nil {
+		return nil, c.errNotFound()
+	}
+	applied := &unstructured.Unstructured{}
+	duplicates, err := kjson.UnmarshalStrict(patch, &applied.Object)
+	if err == nil {
+		err = judgeFields(append(duplicates, strict...), options.FieldValidation, c.Warn)
+	}
+	if err != nil {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
+	}
+	live := old
+	if old == nil {
+		live = f.empty()
+	}
+	object, err := c.fieldManager(f).apply(live, applied, options.FieldManager, options.Force != nil && *options.Force)
+	if err != nil {
+		return nil, err
+	}
+	if old != nil {
+		c.dropLegacyFields(object, old)
+	} else if object.GetUID() != "" {
+		return nil, c.errConflict("uid mismatch: the provided object specified UID %s, and no existing object was found", object.GetUID())
+	} else if object.GetName() == "" {
+		object.SetName(c.Name)
+	}
+	return object, nil
+}
+
+func (c *call) patch(current Object, f form, patchType types.PatchType, patch []byte, fieldValidation string) (kind.Object, error) {
+	var patched []byte
+	var duplicates []error
+	var err error
+	if original := current.AppendJSON(nil); patchType == types.JSONPatchType {
+		patched, err = applyJSONPatch(original, patch)
+	} else {
+		patched, duplicates, err = applyMergePatch(original, patch, patchType, f)
+	}
+	if err != nil {
+		return nil, err
+	}
+	object, strict, err := f.fromJSON(patched)
+	if err == nil {
+		err = judgeFields(append(duplicates, strict...), fieldValidation, c.Warn)
+	}
+	if err != nil {
+		// The patched object is left out of the message: it may be a Secret.
+		return nil, apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{
+			field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error()),
+		})
+	}
+	f.setDefaults(object)
+	return object, nil
+}
+
+func applyJSONPatch(original, patch []byte) ([]byte, error) {
+	operations, err := jsonpatch.DecodePatch(patch)
+	if err != nil {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
+	}
+	if len(operations) > maxPatchOperations {
+		return nil, apierrors.NewRequestEntityTooLargeError(
+			fmt.Sprintf("The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
+	}
+	patched, err := operations.Apply(original)
+	if err != nil {
+		return nil, errUnappliable(err)
+	}
+	return patched, nil
+}
+
+func applyMergePatch(original, patch []byte, patchType types.PatchType, f form) (patched []byte, duplicates []error, err error) {
+	var changes map[string]any
+	if duplicates, err = kjson.UnmarshalStrict(patch, &changes); err != nil {
+		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
+	}
+	if patchType == types.MergePatchType {
+		if patched, err = jsonpatch.MergePatch(original, patch); err != nil {
+			return nil, nil, apierrors.NewBadRequest(err.Error())
+		}
+		return patched, duplicates, nil
+	}
+
+	var tree map[string]any
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(original, &tree); err != nil {
+		return nil, nil, err
+	}
+	if tree, err = strategicpatch.StrategicMergeMapPatch(tree, changes, f.New()); err != nil {
+		return nil, nil, strategicPatchError(err)
+	}
+	patched, err = json.Marshal(tree)
+	return patched, duplicates, err
+}
+
+func strategicPatchError(err error) error {
+	isOneOf := func(sorts ...error) bool {
+		return slices.ContainsFunc(sorts, func(sort error) bool { return errors.Is(err, sort) })
+	}
+	switch {
+	case isOneOf(mergepatch.ErrNoListOfLists, mergepatch.ErrPatchContentNotMatchRetainKeys):
+		return errUnappliable(err)
+	case isOneOf(mergepatch.ErrBadJSONDoc, mergepatch.ErrBadPatchFormatForPrimitiveList, mergepatch.ErrBadPatchFormatForRetainKeys,
+		mergepatch.ErrBadPatchFormatForSetElementOrderList, mergepatch.ErrUnsupportedStrategicMergePatchFormat):
+		return apierrors.NewBadRequest(err.Error())
+	default:
+		return err
+	}
+}
+
+func errUnappliable(cause error) error {
+	return statusError(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid,
+		"the server rejected our request due to an error in our request: %v", cause)
+}

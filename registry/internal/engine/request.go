@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+// Request says who asks, and about what.
+type Request struct {
+	Resource                     schema.GroupVersionResource
+	Subresource, Namespace, Name string
+	// Path and Query are for subresources that serve something other than objects, such as logs.
+	Path  string
+	Query url.Values
+
+	User authenticationv1.UserInfo
+	// Manager is the field manager of a write whose options name none.
+	Manager string
+	// Warn, if set, receives each warning once. It is not called concurrently.
+	Warn func(string)
+}
+
+// Body is what a write carries: an object, or data of a media type.
+type Body struct {
+	// Object is of the type of k8s.io/api, or an Unstructured. It is not changed.
+	Object runtime.Object
+	// MediaType is JSON by default. For a patch it is the patch type.
+	MediaType string
+	Data      []byte
+}
+
+// Answer is the result of a request about one object. It holds a Status, a Stream, or else an Object.
+type Answer struct {
+	// Code is the HTTP status that stands for the outcome.
+	Code   int
+	Object Object
+	Status *metav1.Status
+	// Stream writes an answer of MediaType that is no API object.
+	Stream    func(io.Writer) error
+	MediaType string
+}
+
+// call is a request whose kind has been found.
+type call struct {
+	kind.Call
+	engine  *Engine
+	request Request
+	sub     *kind.Subresource
+	// unadmitted skips admission.
+	unadmitted bool
+}
+
+// begin finds what a request is about, and checks that the verb applies to it.
+func (e *Engine) begin(ctx context.Context, request Request, verb string) (*call, error) {
+	return e.beginAs(ctx, nil, request, verb)
+}
+
+// beginAs is begin for a kind that need not be served. If k is nil, the request's resource decides.
+func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, verb string) (*call, error) {
+	if err := e.sync(ctx); err != nil {
+		return nil, err
+	}
+	if k == nil {
+		k = e.kind(request.Resource)
+	}
+	if k == nil || !k.Namespaced && request.Namespace != "" || k.Namespaced && request.Namespace == "" && request.Name != "" {
+		return nil, errNoSuchPath()
+	}
+	c := &call{engine: e, request: request, sub: k.Subresource(request.Subresource), Call: kind.Call{
+		Context: ctx, Cluster: e.cluster(), Kind: k, User: request.User, Warn: distinct(request.Warn),
+		Subresource: request.Subresource, Namespace: request.Namespace, Name: request.Name,
+	}}
+	if c.sub == nil && request.Subresource != "" || request.Path != "" && !c.hasRaw() {
+		return nil, errNoSuchPath()
+	}
+	if !c.allows(verb) {
+		return nil, apierrors.NewMethodNotSupported(k.GroupResource(), verb)
+	}
+	if k.Deprecation != "" {
+		c.Warn(k.Deprecation)
+	}
+	return c, nil
+}
+
+func (c *call) allows(verb string) bool {
+	if c.hasRaw() && c.sub.Part != nil {
+		return true // decided once the body is known
+	}
+	switch verb {
+	case "create", "deletecollection":
+		if c.sub == nil && (c.Name != "" || c.Kind.Namespaced && c.Namespace == "") {
+			return false
+		}
+	case "get", "update", "patch", "delete":
+		if c.Name == "" {
+			return false
+		}
+	}
+	return slices.Contains(verbsOf(c.Kind, c.sub), verb)
+}
+
+func distinct(warn func(string)) func(string) {
+	if warn == nil {
+		return func(string) {}
+	}
+	var mu sync.Mutex
+	var seen map[string]bool
+	return func(text string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if seen == nil {
+			seen = map[string]bool{}
+		}
+		if !seen[text] {
+			seen[text] = true
+			warn(text)
+		}
+	}
+}
+
+func (c *call) hasRaw() bool { return c.sub != nil && c.sub.Raw != nil }
+
+// serveRaw answers a request if it is for a raw subresource.
+func (c *call) serveRaw(verb string, body Body) (answer Answer, served bool, err error) {
+	if !c.hasRaw() {
+		return Answer{}, false, nil
+	}
+	raw, data := c.sub.Raw, body.Data
+	if (verb == "create" || verb == "update") && len(data) > 0 && body.MediaType != runtime.ContentTypeProtobuf {
+		if data, _, err = toJSON(data, body.MediaType == runtime.ContentTypeYAML); err != nil {
+			return Answer{}, true, apierrors.NewBadRequest(err.Error())
+		}
+	}
+	if c.sub.Part != nil && c.request.Path == "" {
+		if claimed := verb != "patch" && len(data) > 0 && raw.Claims != nil && raw.Claims(data); !claimed {
+			if !slices.Contains(verbsOf(c.Kind, c.sub), verb) {
+				return Answer{}, true, apierrors.NewMethodNotSupported(c.Kind.GroupResource(), verb)
+			}
+			return Answer{}, false, nil
+		}
+	}
+	if c.engine.store.Get(c.Key()) == nil {
+		return Answer{}, true, c.errNotFound()
+	}
+	result, err := raw.Serve(kind.RawCall{
+		Call: c.Call, Verb: verb, Path: strings.Trim(c.request.Path, "/"), Query: c.request.Query, Body: data,
+	})
+	switch {
+	case err != nil:
+		return Answer{}, true, err
+	case result.Object != nil:
+		object, err := c.present(result.Object)
+		return Answer{Code: http.StatusOK, Object: object}, true, err
+	case result.Write == nil:
+		return Answer{Code: http.StatusNoContent, Stream: func(io.Writer) error { return nil }}, true, nil
+	default:
+		return Answer{Code: http.StatusOK, Stream: result.Write, MediaType: result.MediaType}, true, nil
+	}
+}

@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"context"
+	"path"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+func onceKind(of func() kind.Type) func() *kind.Kind {
+	return sync.OnceValue(func() *kind.Kind { return &kind.Kind{Type: of()} })
+}
+
+// view returns a stored record in the form of the call's kind.
+func (c *call) view(stored *storage.Record) (Object, error) {
+	view := c.Kind.View
+	if view == nil || view.Unchanged != nil && view.Unchanged(stored.Value) {
+		return Object{kind: c.Kind, record: stored}, nil
+	}
+	record, err := storage.Derive(stored, c.Kind.GVK, c.Kind, func() (*storage.Record, error) {
+		object, err := view.Serve(c.Context, c.Cluster, stored.Value)
+		if err != nil {
+			return nil, err
+		}
+		served, err := newObject(c.Kind, object)
+		if err != nil {
+			return nil, err
+		}
+		if string(served.record.Value) == string(stored.Value) {
+			served.record.Value = stored.Value
+		}
+		return &storage.Record{Key: stored.Key, Revision: stored.Revision, Value: served.record.Value}, nil
+	})
+	return Object{kind: c.Kind, record: record}, err
+}
+
+// serve returns a stored record as the client gets it.
+func (c *call) serve(stored *storage.Record) (Object, error) {
+	object, err := c.view(stored)
+	if err != nil {
+		return Object{}, err
+	}
+	return c.withLegacyFields(object)
+}
+
+// present returns an object of the call's kind as the client gets it.
+func (c *call) present(object kind.Object) (Object, error) {
+	served, err := newObject(c.Kind, object)
+	if err != nil {
+		return Object{}, err
+	}
+	return c.withLegacyFields(served)
+}
+
+// load returns a copy of a stored record in the form of the call's kind.
+func (c *call) load(stored *storage.Record) (kind.Object, error) {
+	object, err := c.view(stored)
+	if err != nil {
+		return nil, err
+	}
+	return object.decode()
+}
+
+// storedForm returns an object of a kind as it is stored. The result may be the object itself.
+func (e *Engine) storedForm(ctx context.Context, k *kind.Kind, object kind.Object) (kind.Object, error) {
+	if k.View == nil {
+		return object, nil
+	}
+	return k.View.Store(ctx, e.cluster(), object.DeepCopyObject().(kind.Object))
+}
+
+func (e *Engine) encodeStored(ctx context.Context, k *kind.Kind, object kind.Object) ([]byte, error) {
+	stored, err := e.storedForm(ctx, k, object)
+	if err != nil {
+		return nil, err
+	}
+	return kind.Encode(stored)
+}
+
+// convert returns an object of one kind as another that is stored in the same resource.
+func (e *Engine) convert(ctx context.Context, object kind.Object, from, to *kind.Kind) (kind.Object, error) {
+	if from == to {
+		return object, nil
+	}
+	stored, err := e.encodeStored(ctx, from, object.DeepCopyObject().(kind.Object))
+	if err != nil {
+		return nil, err
+	}
+	converted := to.New()
+	if to.View == nil {
+		err = kind.Decode(stored, converted)
+	} else {
+		converted, err = to.View.Serve(ctx, e.cluster(), stored)
+	}
+	if err != nil {
+		return nil, err
+	}
+	converted.GetObjectKind().SetGroupVersionKind(to.GVK)
+	converted.SetResourceVersion(object.GetResourceVersion())
+	return converted, nil
+}
+
+// withLegacyFields fills in what the API of 2015 had, if the server was asked to.
+func (c *call) withLegacyFields(object Object) (Object, error) {
+	if !c.engine.config.Legacy {
+		return object, nil
+	}
+	record, err := storage.Derive(object.record, slotLegacy, c.Kind, func() (*storage.Record, error) {
+		decoded, err := object.decode()
+		if err != nil {
+			return nil, err
+		}
+		decoded.SetSelfLink(c.selfLink(object.Namespace(), object.Name()))
+		if node, ok := decoded.(*corev1.Node); ok && node.Spec.DoNotUseExternalID == "" {
+			node.Spec.DoNotUseExternalID = node.Name
+		}
+		filled, err := newObject(c.Kind, decoded)
+		return filled.record, err
+	})
+	return Object{kind: c.Kind, record: record}, err
+}
+
+// dropLegacyFields takes out again what a client only read from the legacy view.
+func (c *call) dropLegacyFields(object, old kind.Object) {
+	object.SetSelfLink("")
+	if node, ok := object.(*corev1.Node); ok && c.engine.config.Legacy && node.Spec.DoNotUseExternalID == node.Name {
+		if old.(*corev1.Node).Spec.DoNotUseExternalID == "" {
+			node.Spec.DoNotUseExternalID = ""
+		}
+	}
+}
+
+func (c *call) selfLink(namespace, name string) string {
+	root := "/apis"
+	if c.Kind.GVK.Group == "" {
+		root = "/api"
+	}
+	if namespace != "" {
+		namespace = "namespaces/" + namespace
+	}
+	return path.Join(root, c.Kind.GVK.GroupVersion().String(), namespace, c.Kind.Plural, name)
+}

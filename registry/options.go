@@ -1,0 +1,53 @@
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"go.uber.org/zap"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+// Options configure a [Registry]. The zero value works.
+type Options struct {
+	// Backend holds the data. The default is memory.
+	Backend storage.Backend
+	// Log is silent by default.
+	Log *zap.Logger
+	// ServiceClusterIPRange is where Services get their addresses. The default is "10.0.0.0/16".
+	ServiceClusterIPRange string
+	// ServiceNodePortRange is where Services get their node ports. The default is "30000-32767".
+	ServiceNodePortRange string
+	// EventTTL is how long an Event outlives its last write. The default is an hour.
+	EventTTL time.Duration
+	// Legacy fills in selfLink and a Node's externalID, as the API of 2015 did. What is stored is the same.
+	Legacy bool
+	// DisabledAdmission names the admission plugins to leave out, as kube-apiserver's flag does.
+	DisabledAdmission []string
+}
+
+func (o Options) settings() (kind.Settings, error) {
+	settings := kind.Settings{Log: cmp.Or(o.Log, zap.NewNop()), EventTTL: cmp.Or(o.EventTTL, time.Hour)}
+	if settings.EventTTL < 0 {
+		return settings, fmt.Errorf("the event TTL %v is negative", o.EventTTL)
+	}
+
+	addresses, err := netip.ParsePrefix(cmp.Or(o.ServiceClusterIPRange, "10.0.0.0/16"))
+	if err != nil || addresses.Addr().BitLen()-addresses.Bits() < 2 {
+		return settings, fmt.Errorf("the service cluster IP range %q is not one CIDR of at least 4 addresses, such as 10.0.0.0/16",
+			o.ServiceClusterIPRange)
+	}
+	settings.ServiceRange = addresses.Masked()
+
+	ports, err := utilnet.ParsePortRange(cmp.Or(o.ServiceNodePortRange, "30000-32767"))
+	if err != nil || ports.Base < 1 {
+		return settings, fmt.Errorf("the service node port range %q is not a range of ports, such as 30000-32767", o.ServiceNodePortRange)
+	}
+	settings.NodePorts = *ports
+	return settings, nil
+}

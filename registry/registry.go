@@ -1,0 +1,136 @@
+// Package registry holds Kubernetes' rules: what each verb does to each kind, with defaults, field managers,
+// admission and validation on the way. It knows nothing of HTTP or of bbolt.
+//
+// Clients and built-in controllers alike go through a [Registry]. Its errors are API statuses, as
+// k8s.io/apimachinery/pkg/api/errors reads them; any other error stands for a 500.
+//
+// The one write path is in internal/engine, the vocabulary in which kinds plug into it in internal/kind,
+// and the kinds themselves under internal/kinds.
+package registry
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/admission"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/engine"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/crd"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/groups"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/workloads"
+	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+type (
+	// Request says who asks, and about what.
+	Request = engine.Request
+	// Body is what a write carries: an object, or data of a media type.
+	Body = engine.Body
+	// Answer is the result of a request about one object.
+	Answer = engine.Answer
+	// Object is an API object as it is served: immutable, and cheap to copy.
+	Object = engine.Object
+	// List is objects of one kind at one resourceVersion.
+	List = engine.List
+	// Watch is a stream of events.
+	Watch = engine.Watch
+	// Event is one thing that a watch reports.
+	Event = engine.Event
+	// Resource is a resource or subresource as discovery shows it.
+	Resource = engine.Resource
+)
+
+var catalog = sync.OnceValue(func() *engine.Catalog {
+	custom := engine.CustomKinds{
+		Definitions: "customresourcedefinitions.apiextensions.k8s.io", Served: crd.Served, AllServed: crd.AllServed,
+	}
+	return engine.NewCatalog(custom,
+		core.Group(), pods.Group(), workloads.Group(), groups.Group(), access.Group(), crd.Group(), nodestats.Group())
+})
+
+// Registry is the API of one server. It is safe for concurrent use.
+type Registry struct{ engine *engine.Engine }
+
+// Open returns a registry in which the system objects exist. It takes over the options' backend.
+func Open(ctx context.Context, options Options) (*Registry, error) {
+	if options.Backend == nil {
+		options.Backend = storage.NewMemory(storage.Snapshot{})
+	}
+	settings, err := options.settings()
+	if err != nil {
+		_ = options.Backend.Close()
+		return nil, err
+	}
+	e, err := engine.Start(ctx, engine.Config{
+		Backend: options.Backend, Catalog: catalog(), Settings: settings, Legacy: options.Legacy,
+		Plugins: slices.DeleteFunc(admission.Chain(), func(plugin kind.Plugin) bool {
+			return slices.Contains(options.DisabledAdmission, plugin.Name)
+		}),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Registry{e}, nil
+}
+
+// Close stops the registry's background work and closes its backend.
+func (r *Registry) Close() error { return r.engine.Close() }
+
+// Store returns the store beneath the registry, for health checks and snapshots.
+func (r *Registry) Store() *storage.Store { return r.engine.Store() }
+
+// Resources returns all that is served, built-in kinds first, each followed by its subresources.
+func (r *Registry) Resources() []Resource { return r.engine.Resources() }
+
+// ResourcesVersion returns a number that changes whenever the answer of [Registry.Resources] may.
+func (r *Registry) ResourcesVersion(ctx context.Context) (int64, error) {
+	return r.engine.ResourcesVersion(ctx)
+}
+
+// Get returns an object, or what one of its subresources shows.
+func (r *Registry) Get(ctx context.Context, request Request, options metav1.GetOptions) (Answer, error) {
+	return r.engine.Get(ctx, request, options)
+}
+
+// List returns the objects that the options select, or a page of them.
+func (r *Registry) List(ctx context.Context, request Request, options metav1.ListOptions) (*List, error) {
+	return r.engine.List(ctx, request, options)
+}
+
+// Watch follows the objects that the options select. The caller ends it: TimeoutSeconds is not read.
+func (r *Registry) Watch(ctx context.Context, request Request, options metav1.ListOptions) (*Watch, error) {
+	return r.engine.Watch(ctx, request, options)
+}
+
+// Create makes a new object, or carries out an action such as a binding. The request has a name only
+// if it is for a subresource.
+func (r *Registry) Create(ctx context.Context, request Request, body Body, options metav1.CreateOptions) (Answer, error) {
+	return r.engine.Create(ctx, request, body, options)
+}
+
+// Update replaces an object.
+func (r *Registry) Update(ctx context.Context, request Request, body Body, options metav1.UpdateOptions) (Answer, error) {
+	return r.engine.Update(ctx, request, body, options)
+}
+
+// Patch changes an object by a patch whose type is the body's media type. An apply may also create it.
+func (r *Registry) Patch(ctx context.Context, request Request, body Body, options metav1.PatchOptions) (Answer, error) {
+	return r.engine.Patch(ctx, request, body, options)
+}
+
+// Delete removes an object, or marks it for deletion if a finalizer or a grace period holds it.
+func (r *Registry) Delete(ctx context.Context, request Request, options metav1.DeleteOptions) (Answer, error) {
+	return r.engine.Delete(ctx, request, options)
+}
+
+// DeleteCollection deletes what a list with the same options returns, and returns that list.
+func (r *Registry) DeleteCollection(ctx context.Context, request Request, options metav1.DeleteOptions, which metav1.ListOptions) (*List, error) {
+	return r.engine.DeleteCollection(ctx, request, options, which)
+}
