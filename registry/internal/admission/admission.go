@@ -18,7 +18,10 @@ func Chain() []kind.Plugin {
 
 		// RuntimeClass
 
-		// CertificateApproval, CertificateSigning, CertificateSubjectRestriction, DefaultIngressClass
+		// CertificateApproval, CertificateSigning
+
+		certificateSubjectRestriction(),
+		defaultIngressClass(),
 
 		// the webhooks
 

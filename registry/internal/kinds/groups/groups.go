@@ -1,7 +1,62 @@
-// Package groups holds kinds.
+// Package groups describes the kinds of the named API groups that are not about workloads or access reviews:
+// their names, defaults, strategies and tables, a file to a group. Their rules are in package validation.
+//
+// Start reading at [Group].
 package groups
 
-import "github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
 
 // Group returns this package's kinds.
-func Group() kind.Group { return kind.Group{} }
+func Group() kind.Group {
+	return kind.Group{
+		Kinds: slices.Concat(
+			admissionKinds(), aggregationKinds(), certificateKinds(), coordinationKinds(), discoveryKinds(),
+			flowControlKinds(), migrationKinds(), networkingKinds(), nodeKinds(), rbacKinds(), resourceKinds(),
+			schedulingKinds(), storageKinds(),
+		),
+		Seed: seedPriorityClasses,
+	}
+}
+
+// extensionCategory lets "kubectl get api-extensions" list what changes the API's behaviour.
+const extensionCategory = "api-extensions"
+
+// statusAlone is a status subresource that, unlike most, ignores changes to the metadata.
+func statusAlone() []kind.Subresource {
+	return []kind.Subresource{kind.Status(func(w *kind.Write) error {
+		metav1.ResetObjectMetaForStatus(w.Object, w.Old.DeepCopyObject().(kind.Object))
+		return nil
+	}, fieldpath.MakePathOrDie("metadata"))}
+}
+
+// fill sets an optional field that the client left out.
+func fill[T any](field **T, value T) {
+	if *field == nil {
+		*field = &value
+	}
+}
+
+// table has the name, the given columns and the age.
+func table(columns ...kind.Column) kind.Table {
+	return kind.Table{Columns: slices.Concat([]kind.Column{kind.NameColumn()}, columns, []kind.Column{kind.AgeColumn()})}
+}
+
+// creationTable is what kinds get for which Kubernetes has no table of their own.
+func creationTable() kind.Table {
+	created := kind.Cells("Created At", "When the object was created.", func(o kind.Object) string {
+		return o.GetCreationTimestamp().UTC().Format(time.RFC3339)
+	})
+	return kind.Table{Columns: []kind.Column{kind.NameColumn(), created.As("date")}}
+}
+
+// orUnset returns the text, or kubectl's other mark for an empty cell, beside that of [kind.OrNone].
+func orUnset(text string) string { return cmp.Or(text, "<unset>") }

@@ -1,0 +1,143 @@
+package groups
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+func storageKinds() []*kind.Kind {
+	version := storagev1.SchemeGroupVersion
+	conditional, returned := kind.Strategy{NeedsResourceVersion: true}, kind.Deletion{ReturnsObject: true}
+	return []*kind.Kind{
+		{
+			Type: kind.TypeOf(version, func(class *storagev1.StorageClass) {
+				fill(&class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete)
+				fill(&class.VolumeBindingMode, storagev1.VolumeBindingImmediate)
+			}),
+			Plural: "storageclasses", ShortNames: []string{"sc"},
+			Deletion: returned, Table: storageClassTable(),
+		},
+		{
+			Type:   kind.TypeOf[storagev1.VolumeAttributesClass](version, nil),
+			Plural: "volumeattributesclasses", ShortNames: []string{"vac"},
+			Deletion: returned,
+			Table: table(kind.Cells("DriverName", "The CSI driver that reads it.", func(class *storagev1.VolumeAttributesClass) string {
+				return class.DriverName
+			})),
+		},
+		{
+			Type:     kind.TypeOf[storagev1.VolumeAttachment](version, nil),
+			Plural:   "volumeattachments",
+			Strategy: conditional, Deletion: returned, Subresources: statusAlone(), Table: attachmentTable(),
+		},
+		{
+			Type:     kind.TypeOf(version, defaultDriver),
+			Plural:   "csidrivers",
+			Strategy: kind.Strategy{Prepare: countDriverChanges, NeedsResourceVersion: true},
+			Deletion: returned, Table: driverTable(),
+		},
+		{
+			Type:     kind.TypeOf[storagev1.CSINode](version, nil),
+			Plural:   "csinodes",
+			Strategy: conditional, Deletion: returned, Subresources: statusAlone(),
+			Table: table(kind.Cells("Drivers", "How many CSI drivers the node has.", func(node *storagev1.CSINode) int64 {
+				return int64(len(node.Spec.Drivers))
+			})),
+		},
+		{
+			Type:   kind.TypeOf[storagev1.CSIStorageCapacity](version, nil),
+			Plural: "csistoragecapacities", Namespaced: true,
+			Strategy: conditional, Table: creationTable(),
+		},
+	}
+}
+
+func defaultDriver(driver *storagev1.CSIDriver) {
+	spec := &driver.Spec
+	fill(&spec.AttachRequired, true)
+	fill(&spec.PodInfoOnMount, false)
+	fill(&spec.StorageCapacity, false)
+	fill(&spec.RequiresRepublish, false)
+	fill(&spec.SELinuxMount, false)
+	fill(&spec.FSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)
+	if len(spec.VolumeLifecycleModes) == 0 {
+		spec.VolumeLifecycleModes = []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecyclePersistent}
+	}
+}
+
+// countDriverChanges stands in for NewGeneration, because a driver's generation starts at 0.
+func countDriverChanges(w *kind.Write) error {
+	if w.Old != nil && kind.SpecChanged(w.Object, w.Old) {
+		w.Object.SetGeneration(w.Old.GetGeneration() + 1)
+	}
+	return nil
+}
+
+// markingDefault adds to the name in a table's first column if one of the annotations makes the object a default.
+func markingDefault(classes kind.Table, annotations ...string) kind.Table {
+	classes.Columns[0].Cell = func(class kind.Object) any {
+		for _, annotation := range annotations {
+			if class.GetAnnotations()[annotation] == "true" {
+				return class.GetName() + " (default)"
+			}
+		}
+		return class.GetName()
+	}
+	return classes
+}
+
+func storageClassTable() kind.Table {
+	type class = *storagev1.StorageClass
+	return markingDefault(table(
+		kind.Cells("Provisioner", "What makes its volumes.", func(c class) string { return c.Provisioner }),
+		kind.Cells("ReclaimPolicy", "What becomes of a released volume.", func(c class) string { return string(*c.ReclaimPolicy) }),
+		kind.Cells("VolumeBindingMode", "When a claim is bound.", func(c class) string { return string(*c.VolumeBindingMode) }),
+		kind.Cells("AllowVolumeExpansion", "Whether a claim may grow.", func(c class) bool {
+			return ptr.Deref(c.AllowVolumeExpansion, false)
+		}).As("string"),
+	), "storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+}
+
+func attachmentTable() kind.Table {
+	type attachment = *storagev1.VolumeAttachment
+	attacher := kind.Cells("Attacher", "The driver that attaches the volume.", func(a attachment) string { return a.Spec.Attacher })
+	attacher.Format = "name"
+	return table(
+		attacher,
+		kind.Cells("PV", "The volume.", func(a attachment) string { return ptr.Deref(a.Spec.Source.PersistentVolumeName, "") }),
+		kind.Cells("Node", "The node.", func(a attachment) string { return a.Spec.NodeName }),
+		kind.Cells("Attached", "Whether the driver has attached it.", func(a attachment) bool { return a.Status.Attached }),
+	)
+}
+
+func driverTable() kind.Table {
+	type driver = *storagev1.CSIDriver
+	return table(
+		kind.Cells("AttachRequired", "Whether volumes are attached first.", func(d driver) bool { return *d.Spec.AttachRequired }),
+		kind.Cells("PodInfoOnMount", "Whether it is told of the pod.", func(d driver) bool { return *d.Spec.PodInfoOnMount }),
+		kind.Cells("StorageCapacity", "Whether it reports capacity.", func(d driver) bool { return *d.Spec.StorageCapacity }),
+		kind.Cells("TokenRequests", "The audiences of the tokens that it gets.", func(d driver) string {
+			if len(d.Spec.TokenRequests) == 0 {
+				return orUnset("")
+			}
+			return joined(d.Spec.TokenRequests, func(request storagev1.TokenRequest) string { return request.Audience })
+		}),
+		kind.Cells("RequiresRepublish", "Whether mounts are refreshed.", func(d driver) bool { return *d.Spec.RequiresRepublish }),
+		kind.Cells("Modes", "The lifecycles of its volumes.", func(d driver) string {
+			return joined(d.Spec.VolumeLifecycleModes, func(mode storagev1.VolumeLifecycleMode) string { return string(mode) })
+		}),
+	)
+}
+
+func joined[T any](items []T, text func(T) string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = text(item)
+	}
+	return strings.Join(texts, ",")
+}

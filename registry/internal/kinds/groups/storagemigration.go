@@ -1,0 +1,20 @@
+package groups
+
+import (
+	migrationv1 "k8s.io/api/storagemigration/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+func migrationKinds() []*kind.Kind {
+	return []*kind.Kind{{
+		Type:         kind.TypeOf[migrationv1.StorageVersionMigration](migrationv1.SchemeGroupVersion, nil),
+		Plural:       "storageversionmigrations",
+		NotActedOn:   "mini-apiserver stores StorageVersionMigrations but migrates nothing",
+		Strategy:     kind.Strategy{NeedsResourceVersion: true},
+		Subresources: statusAlone(),
+		Table: table(kind.Cells("Resource", "What is migrated.", func(migration *migrationv1.StorageVersionMigration) string {
+			return migration.Spec.Resource.String()
+		})),
+	}}
+}
