@@ -1,0 +1,83 @@
+package groups
+
+import (
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	netutils "k8s.io/utils/net"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func discoveryRules() []rule.Set {
+	return []rule.Set{rule.For[*discoveryv1.EndpointSlice]{
+		Object: endpointSlice,
+		Update: func(slice, old *discoveryv1.EndpointSlice) field.ErrorList {
+			return rule.Immutable(slice.AddressType, old.AddressType, field.NewPath("addressType"))
+		},
+		Warnings: sliceWarnings,
+	}}
+}
+
+func endpointSlice(slice *discoveryv1.EndpointSlice) field.ErrorList {
+	ports := field.NewPath("ports")
+	nameOf := func(port discoveryv1.EndpointPort) string { return ptr.Deref(port.Name, "") }
+	faults := rule.Repeats(slice.Ports, ports, "name", nameOf)
+	for i, port := range slice.Ports {
+		// The default name is the empty one, which the schema's format would refuse.
+		if name := nameOf(port); name != "" {
+			faults = append(faults, rule.Invalid(ports.Index(i).Child("name"), name, validation.IsDNS1123Label(name)...)...)
+		}
+	}
+	for i, endpoint := range slice.Endpoints {
+		path := field.NewPath("endpoints").Index(i)
+		for j, address := range endpoint.Addresses {
+			faults = append(faults, sliceAddress(address, slice.AddressType, path.Child("addresses"), j)...)
+		}
+		if hints := endpoint.Hints; hints != nil {
+			faults = append(faults, rule.Repeats(hints.ForZones, path.Child("hints", "forZones"), "name",
+				func(zone discoveryv1.ForZone) string { return zone.Name })...)
+			faults = append(faults, rule.Repeats(hints.ForNodes, path.Child("hints", "forNodes"), "name",
+				func(node discoveryv1.ForNode) string { return node.Name })...)
+		}
+	}
+	return faults
+}
+
+func sliceAddress(address string, addressType discoveryv1.AddressType, list *field.Path, i int) (faults field.ErrorList) {
+	path := list.Index(i)
+	switch addressType {
+	case discoveryv1.AddressTypeFQDN:
+		return validation.IsFullyQualifiedDomainName(path, address)
+	case discoveryv1.AddressTypeIPv4:
+		faults = validation.IsValidIPForLegacyField(path, address, false, nil)
+	case discoveryv1.AddressTypeIPv6:
+		faults = validation.IsValidIP(path, address)
+	default:
+		return nil
+	}
+	if len(faults) > 0 {
+		return faults
+	}
+	ip := netutils.ParseIPSloppy(address)
+	if netutils.IsIPv6(ip) != (addressType == discoveryv1.AddressTypeIPv6) {
+		faults = rule.Invalid(list, address, "must be an "+string(addressType)+" address")
+	}
+	if ip.IsUnspecified() || ip.IsLoopback() || ip.IsLinkLocalUnicast() || ip.IsLinkLocalMulticast() {
+		faults = append(faults, field.Invalid(path, address, "may not be unspecified, loopback or link-local"))
+	}
+	return faults
+}
+
+func sliceWarnings(slice, _ *discoveryv1.EndpointSlice, _ string) (warnings []string) {
+	if slice.AddressType == discoveryv1.AddressTypeFQDN {
+		return []string{"spec.addressType: FQDN endpoints are deprecated"}
+	}
+	for i, endpoint := range slice.Endpoints {
+		for j, address := range endpoint.Addresses {
+			warnings = append(warnings, validation.GetWarningsForIP(field.NewPath("endpoints").Index(i).Child("addresses").Index(j), address)...)
+		}
+	}
+	return warnings
+}

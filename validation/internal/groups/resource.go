@@ -1,0 +1,80 @@
+package groups
+
+import (
+	"slices"
+
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+// resourceRules adds to the schema only what drivers and the scheduler rely on most.
+func resourceRules() []rule.Set {
+	type (
+		claim    = *resourcev1.ResourceClaim
+		template = *resourcev1.ResourceClaimTemplate
+		slice    = *resourcev1.ResourceSlice
+	)
+	return []rule.Set{
+		rule.For[*resourcev1.DeviceClass]{},
+		rule.For[*resourcev1.DeviceTaintRule]{},
+		rule.For[claim]{
+			Create:       func(c claim) field.ErrorList { return deviceRequests(c.Spec, specPath()) },
+			Update:       func(c, old claim) field.ErrorList { return rule.Immutable(c.Spec, old.Spec, specPath()) },
+			Subresources: map[string]func(_, _ claim) field.ErrorList{"status": claimStatus},
+		},
+		rule.For[template]{
+			Create: func(t template) field.ErrorList { return deviceRequests(t.Spec.Spec, specPath().Child("spec")) },
+			Update: func(t, old template) field.ErrorList { return rule.Immutable(t.Spec, old.Spec, specPath()) },
+		},
+		rule.For[slice]{
+			Object: resourceSlice,
+			Update: func(s, old slice) field.ErrorList {
+				return slices.Concat(
+					rule.Immutable(s.Spec.Driver, old.Spec.Driver, specPath().Child("driver")),
+					rule.Immutable(s.Spec.NodeName, old.Spec.NodeName, specPath().Child("nodeName")),
+					rule.Immutable(s.Spec.Pool.Name, old.Spec.Pool.Name, specPath().Child("pool", "name")))
+			},
+		},
+	}
+}
+
+func deviceRequests(spec resourcev1.ResourceClaimSpec, path *field.Path) field.ErrorList {
+	path = path.Child("devices", "requests")
+	faults := rule.Repeats(spec.Devices.Requests, path, "name", func(r resourcev1.DeviceRequest) string { return r.Name })
+	for i, request := range spec.Devices.Requests {
+		if (request.Exactly == nil) == (len(request.FirstAvailable) == 0) {
+			faults = append(faults, field.Required(path.Index(i), "exactly one of `exactly` or `firstAvailable` is required"))
+		}
+		faults = append(faults, rule.Repeats(request.FirstAvailable, path.Index(i).Child("firstAvailable"), "name",
+			func(r resourcev1.DeviceSubRequest) string { return r.Name })...)
+	}
+	return faults
+}
+
+func claimStatus(claim, old *resourcev1.ResourceClaim) field.ErrorList {
+	status, path := claim.Status, statusPath()
+	faults := rule.Repeats(status.ReservedFor, path.Child("reservedFor"), "uid", func(r resourcev1.ResourceClaimConsumerReference) string { return string(r.UID) })
+	if status.Allocation == nil && len(status.ReservedFor) > 0 {
+		faults = append(faults, field.Forbidden(path.Child("reservedFor"), "may not be specified without an allocation"))
+	}
+	if status.Allocation != nil && old.Status.Allocation != nil {
+		faults = append(faults, rule.Immutable(status.Allocation, old.Status.Allocation, path.Child("allocation"))...)
+	}
+	return faults
+}
+
+func resourceSlice(slice *resourcev1.ResourceSlice) field.ErrorList {
+	spec, path := slice.Spec, specPath()
+	faults := rule.Repeats(spec.Devices, path.Child("devices"), "name", func(d resourcev1.Device) string { return d.Name })
+	if spec.NodeSelector != nil {
+		faults = append(faults, pods.NodeSelector(spec.NodeSelector, path.Child("nodeSelector"))...)
+	}
+	placements := []bool{spec.NodeName != nil, spec.NodeSelector != nil, spec.AllNodes != nil, spec.PerDeviceNodeSelection != nil}
+	if len(slices.DeleteFunc(placements, func(set bool) bool { return !set })) != 1 {
+		faults = append(faults, field.Required(path, "exactly one of `nodeName`, `nodeSelector`, `allNodes` or `perDeviceNodeSelection` is required"))
+	}
+	return faults
+}
