@@ -3,6 +3,7 @@
 // A [Backend] makes transactions durable and reports them, in order, to a [Store]. The Store answers every
 // read and watch from memory, and learns of changes from that feed alone, so nothing is visible before it is
 // durable and several Stores can share one Backend's data. Start reading at [Backend], then [Store].
+// A [Snapshot] carries the contents from one backend to another.
 package storage
 
 import (
@@ -16,14 +17,20 @@ var (
 	ErrConflict = errors.New("a key changed since it was read")
 	// ErrTooLarge means that the backend takes no transaction of this size.
 	ErrTooLarge = errors.New("the transaction is too large")
-	// ErrUnavailable means that the backend cannot be reached, and nothing was written.
+	// ErrNoSpace means that the disk or etcd's quota is full. Nothing was written,
+	// unless the error is also [ErrUnknownOutcome].
+	ErrNoSpace = errors.New("storage is full")
+	// ErrUnavailable means that the backend cannot be reached or cannot write, and nothing was written.
 	ErrUnavailable = errors.New("storage is unavailable")
 	// ErrUnknownOutcome means that the transaction may or may not have been committed.
 	ErrUnknownOutcome = errors.New("the outcome of the write is unknown")
 )
 
+// ErrExists means that a restore found data in its place, and was not asked to replace it.
+var ErrExists = errors.New("it holds data already")
+
 // Backend is where the data lives: see [NewMemory], [OpenBolt] and the etcd package.
-// Package storage/internal/contract tests each promise made here.
+// Package internal/storagecontract, at the root of the module, tests each promise made here.
 type Backend interface {
 	// Start passes all that is stored to feed.Reset before it returns, and every later commit,
 	// whoever made it, to feed.Apply: once, in order, and only when it is durable.

@@ -1,167 +1,175 @@
 package storage
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
+	"maps"
 	"os"
-	"path/filepath"
-	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// The layout of the file is described in docs/storage.md.
 const (
-	formatVersion = 1
-	metaBucket    = "mini-apiserver"
-	recordsBucket = "records"
-	formatKey     = "format"
-	revisionKey   = "revision"
-	headerSize    = 4 + 8 // checksum and revision
-	lockTimeout   = 100 * time.Millisecond
+	// probeInterval spaces the trial writes of a failing file, since bbolt walks all of it after each failure.
+	probeInterval = 500 * time.Millisecond
+	// paddingKey, in the meta bucket, holds the bytes of a trial write.
+	paddingKey = "padding"
 )
 
 // OpenBolt returns a backend on the bbolt file at path, creating the file and its folder if need be.
+// A file that is not whole, or not of this release's format, is refused and left as it is.
 func OpenBolt(path string) (Backend, error) {
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := createBolt(path); err != nil {
-			return nil, fmt.Errorf("create %s: %w", path, err)
-		}
-	}
-	db, err := openBolt(path)
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is locked: another server is using this data folder", path)
-	} else if err != nil {
+	medium, err := openBoltMedium(path)
+	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &local{medium: boltFile{db}}, nil
+	return &local{medium: medium}, nil
 }
 
-func openBolt(path string) (*bbolt.DB, error) {
-	return bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
-	})
-}
-
-// createBolt builds the file under another name, so that a crash never leaves half a file at path.
-func createBolt(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".new-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	if err := draft.Close(); err != nil {
-		return err
-	}
-	db, err := openBolt(draft.Name())
-	if err != nil {
-		return err
-	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		meta, err := tx.CreateBucket([]byte(metaBucket))
-		if err != nil {
-			return err
+func openBoltMedium(path string) (*boltMedium, error) {
+	if !exists(path) {
+		// If the file is there after a failure, another server made it, and the lock decides between us.
+		if err := createBoltFile(path, Snapshot{Revision: firstRevision}); err != nil && !exists(path) {
+			return nil, err
 		}
-		_, err = tx.CreateBucket([]byte(recordsBucket))
-		return errors.Join(err, putNumber(meta, formatKey, formatVersion), putNumber(meta, revisionKey, firstRevision))
-	})
-	if err := errors.Join(err, db.Close()); err != nil {
-		return err
 	}
-	// Unlike a rename, a link cannot replace the file of a server that got there first.
-	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return os.Rename(draft.Name(), path)
-	}
-	return nil
-}
-
-type boltFile struct{ db *bbolt.DB }
-
-func (f boltFile) load() (Snapshot, error) {
-	var contents Snapshot
-	err := f.db.View(func(tx *bbolt.Tx) error {
-		meta, records := tx.Bucket([]byte(metaBucket)), tx.Bucket([]byte(recordsBucket))
-		if meta == nil {
-			return errors.New("it is not a mini-apiserver data file")
-		}
-		if format := getNumber(meta, formatKey); format != formatVersion || records == nil {
-			return fmt.Errorf("it has format %d, and this release reads format %d", format, formatVersion)
-		}
-		contents.Revision = getNumber(meta, revisionKey)
-		return records.ForEach(func(key, value []byte) error {
-			record, err := decodeRecord(key, value)
-			contents.Records = append(contents.Records, record)
-			return err
-		})
-	})
+	inspected, err := inspectBoltFile(path)
 	if err != nil {
-		return Snapshot{}, fmt.Errorf("read %s: %w", f.db.Path(), err)
+		return nil, err
 	}
-	return contents, nil
-}
+	contents, err := inspected.read()
+	identity, statErr := inspected.file.Stat()
+	transaction := inspected.lastTransaction()
+	if err := errors.Join(err, statErr, inspected.Close()); err != nil {
+		return nil, err
+	}
 
-func (f boltFile) save(revision int64, records map[Key]*Record) error {
-	err := f.db.Update(func(tx *bbolt.Tx) error {
-		bucket := tx.Bucket([]byte(recordsBucket))
-		for _, record := range records {
-			if err := putRecord(bucket, record); err != nil {
-				return err
-			}
-		}
-		return putNumber(tx.Bucket([]byte(metaBucket)), revisionKey, revision)
-	})
+	file, err := openBoltFile(path, bbolt.Options{})
 	if err != nil {
-		return fmt.Errorf("write to %s: %w", f.db.Path(), err)
+		return nil, err
 	}
-	return nil
-}
-
-func (f boltFile) close() error { return f.db.Close() }
-
-func putRecord(bucket *bbolt.Bucket, record *Record) error {
-	key := []byte(record.Resource + "/" + record.Namespace + "/" + record.Name)
-	if record.Value == nil {
-		return bucket.Delete(key)
+	// The lock was let go for a moment, in which another process may have written or replaced the file.
+	if now, err := os.Stat(path); err != nil || !os.SameFile(now, identity) || file.lastTransaction() != transaction {
+		return nil, errors.Join(errLocked, file.Close())
 	}
-	value := make([]byte, headerSize+len(record.Value))
-	binary.BigEndian.PutUint64(value[4:], uint64(record.Revision))
-	copy(value[headerSize:], record.Value)
-	binary.BigEndian.PutUint32(value, checksum(key, value[4:]))
-	return bucket.Put(key, value)
+	removeDrafts(path)
+	return &boltMedium{file: file, contents: contents, commit: (*bbolt.Tx).Commit}, nil
 }
 
-func decodeRecord(key, value []byte) (*Record, error) {
-	parts := strings.SplitN(string(key), "/", 3)
-	if len(parts) != 3 || len(value) < headerSize || binary.BigEndian.Uint32(value) != checksum(key, value[4:]) {
-		return nil, fmt.Errorf("the record %q is damaged", key)
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// boltMedium saves to a data file, and finds out when a failing one works again.
+type boltMedium struct {
+	file     boltFile
+	contents Snapshot              // until it is loaded
+	commit   func(*bbolt.Tx) error // tests make it fail as only a broken disk can
+	failure  atomic.Pointer[failedWrite]
+
+	mu sync.Mutex
+	// undo takes back a commit that reached the file and failed all the same, as when its last sync fails.
+	undo []encodedRecord
+}
+
+type failedWrite struct {
+	err      error
+	at       time.Time
+	revision int64
+	bytes    int
+}
+
+func (m *boltMedium) load() Snapshot {
+	contents := m.contents
+	m.contents = Snapshot{}
+	return contents
+}
+
+func (m *boltMedium) save(revision int64, records map[Key]*Record) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.write(revision, encodeRecords(maps.Values(records)), 0)
+}
+
+// health tries a write as large as the one that failed: a smaller one could fit on a disk that is still full.
+func (m *boltMedium) health() error {
+	if m.failure.Load() == nil {
+		return nil
 	}
-	return &Record{
-		Key:      Key{Resource: parts[0], Namespace: parts[1], Name: parts[2]},
-		Revision: int64(binary.BigEndian.Uint64(value[4:])),
-		Value:    bytes.Clone(value[headerSize:]),
-	}, nil
-}
-
-func checksum(key, value []byte) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value)
-}
-
-func putNumber(bucket *bbolt.Bucket, key string, number int64) error {
-	return bucket.Put([]byte(key), binary.BigEndian.AppendUint64(nil, uint64(number)))
-}
-
-func getNumber(bucket *bbolt.Bucket, key string) int64 {
-	if value := bucket.Get([]byte(key)); len(value) == 8 {
-		return int64(binary.BigEndian.Uint64(value))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch failure := m.failure.Load(); {
+	case failure == nil:
+		return nil
+	case time.Since(failure.at) < probeInterval:
+		return failure.err
+	default:
+		return m.write(failure.revision, nil, failure.bytes)
 	}
-	return 0
+}
+
+func (m *boltMedium) close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var err error
+	if m.undo != nil {
+		err = m.write(m.failure.Load().revision, nil, 0)
+	}
+	return errors.Join(err, m.file.Close())
+}
+
+// write commits records, or padding that the next write frees, and keeps the outcome for health.
+func (m *boltMedium) write(revision int64, records []encodedRecord, padding int) error {
+	reached, err := m.transact(revision, records, padding)
+	if err == nil {
+		m.failure.Store(nil)
+		return nil
+	}
+	err = fmt.Errorf("write to %s: %w", m.file.file.Name(), err)
+	full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	if full {
+		err = fmt.Errorf("%w: %w", ErrNoSpace, err)
+	}
+	if reached {
+		err = fmt.Errorf("%w: %w", ErrUnknownOutcome, err) // A crash before the undo would keep it.
+	} else if !full {
+		err = fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	failure := &failedWrite{err: err, at: time.Now(), revision: revision, bytes: padding}
+	for _, record := range records {
+		failure.bytes += len(record.key) + len(record.value)
+	}
+	m.failure.Store(failure)
+	return err
+}
+
+// transact also reports whether the transaction has reached the file, which a failed one may have.
+func (m *boltMedium) transact(revision int64, records []encodedRecord, padding int) (reached bool, err error) {
+	tx, err := m.file.Begin(true)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = tx.Rollback() }()
+	id := tx.ID()
+	if _, err := putRecords(tx, revision, m.undo); err != nil {
+		return false, err
+	}
+	undo, err := putRecords(tx, revision, records)
+	if err := errors.Join(err, tx.Bucket([]byte(metaBucket)).Put([]byte(paddingKey), make([]byte, padding))); err != nil {
+		return false, err
+	}
+	if err = m.commit(tx); err == nil {
+		m.undo = nil
+		return true, nil
+	}
+	if reached = m.file.lastTransaction() == id; reached {
+		m.undo = undo
+	}
+	return reached, err
 }

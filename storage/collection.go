@@ -95,7 +95,9 @@ func (c *collection) apply(record *Record) {
 			topics = append(topics, indexTopic(index))
 		}
 	}
-	if !c.layout.Unwatched && (change.Value != nil || change.Previous != nil) {
+	if c.layout.Unwatched {
+		c.history.Expire(record.Revision) // or the present would pass for the past
+	} else if change.Value != nil || change.Previous != nil {
 		c.history.Publish(change, topics...)
 	}
 }

@@ -14,9 +14,12 @@ var errClosed = fmt.Errorf("%w: it is closed", ErrUnavailable)
 
 // medium is what a local backend keeps its records on.
 type medium interface {
-	load() (Snapshot, error)
+	// load is called once.
+	load() Snapshot
 	// save durably writes the records, deleting those without a value, together with the revision.
 	save(revision int64, records map[Key]*Record) error
+	// health says why saves are failing, or returns nil.
+	health() error
 	close() error
 }
 
@@ -26,9 +29,10 @@ type local struct {
 	medium   medium
 	feed     Feed
 	revision atomic.Int64
-	failure  atomic.Pointer[error] // of the latest save
 
-	revisions map[Key]int64 // belongs to whoever leads the commit
+	// These belong to whoever leads the commit.
+	revisions map[Key]int64
+	issued    int64 // ahead of revision after a failed save, whose revisions are not given again
 
 	mu      sync.Mutex
 	waiting []*pendingCommit
@@ -46,16 +50,14 @@ type pendingCommit struct {
 }
 
 func (l *local) Start(_ context.Context, feed Feed) error {
-	contents, err := l.medium.load()
-	if err != nil {
-		return err
-	}
+	contents := l.medium.load()
 	l.feed, l.revisions = feed, make(map[Key]int64, len(contents.Records))
 	for _, record := range contents.Records {
 		l.revisions[record.Key] = record.Revision
 	}
-	l.revision.Store(max(contents.Revision, firstRevision))
-	feed.Reset(l.revision.Load(), contents.Records)
+	l.issued = max(contents.Revision, firstRevision)
+	l.revision.Store(l.issued)
+	feed.Reset(l.issued, contents.Records)
 	return nil
 }
 
@@ -98,7 +100,6 @@ func (l *local) lead() {
 }
 
 func (l *local) commitBatch(batch []*pendingCommit) {
-	revision := l.revision.Load()
 	staged := map[Key]*Record{}
 	var accepted []*pendingCommit
 	for _, commit := range batch {
@@ -106,10 +107,10 @@ func (l *local) commitBatch(batch []*pendingCommit) {
 			commit.err = ErrConflict
 			continue
 		}
-		revision++
-		commit.revision = revision
+		l.issued++
+		commit.revision = l.issued
 		for key, value := range commit.txn.Write {
-			record := &Record{Key: key, Revision: revision, Value: value}
+			record := &Record{Key: key, Revision: l.issued, Value: value}
 			staged[key], commit.records = record, append(commit.records, record)
 		}
 		accepted = append(accepted, commit)
@@ -118,14 +119,13 @@ func (l *local) commitBatch(batch []*pendingCommit) {
 		return
 	}
 
-	if err := l.medium.save(revision, staged); err != nil {
-		l.failure.Store(&err)
-		for _, commit := range accepted {
+	if err := l.medium.save(l.issued, staged); err != nil {
+		// Conflicts fail too: they may be with a write that has now not happened.
+		for _, commit := range batch {
 			commit.revision, commit.err = 0, err
 		}
 		return
 	}
-	l.failure.Store(nil)
 	for key, record := range staged {
 		if record.Value == nil {
 			delete(l.revisions, key)
@@ -136,7 +136,7 @@ func (l *local) commitBatch(batch []*pendingCommit) {
 	for _, commit := range accepted {
 		l.feed.Apply(commit.revision, commit.records)
 	}
-	l.revision.Store(revision)
+	l.revision.Store(l.issued)
 }
 
 func (l *local) holds(expected map[Key]int64, staged map[Key]*Record) bool {
@@ -156,12 +156,7 @@ func (l *local) holds(expected map[Key]int64, staged map[Key]*Record) bool {
 
 func (l *local) Revision(context.Context) (int64, error) { return l.revision.Load(), nil }
 
-func (l *local) Health(context.Context) error {
-	if failure := l.failure.Load(); failure != nil {
-		return *failure
-	}
-	return nil
-}
+func (l *local) Health(context.Context) error { return l.medium.health() }
 
 func (l *local) Close() error {
 	l.mu.Lock()

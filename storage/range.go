@@ -105,7 +105,7 @@ func (v View) After(after Key) iter.Seq[*Record] {
 				// Only a name sought in every namespace can turn up again.
 				return r.Namespace == "" && key.Namespace != ""
 			default:
-				return key.Name == after.Name && key.Namespace == after.Namespace || yield(e.record)
+				return after != Key{} && compareKeys(key, after) == 0 || yield(e.record)
 			}
 		})
 	}

@@ -7,6 +7,7 @@ import (
 )
 
 // Key names a record. Resource and Namespace hold no slash.
+// The keys of one resource all have a Namespace, or none has.
 type Key struct{ Resource, Namespace, Name string }
 
 // compareKeys orders the keys of one resource as "namespace/name" sorts, which is Kubernetes' list order.

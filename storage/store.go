@@ -4,10 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/mini-apiserver/mini-apiserver/watch"
+)
+
+const (
+	// feedTimeout is how long a store waits for the feed to bring a commit that is known to exist.
+	feedTimeout = 10 * time.Second
+	// maxKeyBytes is within what every backend takes.
+	maxKeyBytes = 16 << 10
 )
 
 // Layout says how a store keeps one resource.
@@ -20,7 +29,7 @@ type Layout struct {
 
 // Options configure a [Store]. The zero value works.
 type Options struct {
-	// Layout is asked once for each resource.
+	// Layout must always give the same answer for a resource.
 	Layout func(resource string) Layout
 	// History bounds the changes kept of each resource. The default is 10,000 changes and 16 MiB.
 	History watch.Limits
@@ -57,8 +66,13 @@ func Open(ctx context.Context, backend Backend, options Options) (*Store, error)
 // Close closes the backend.
 func (s *Store) Close() error { return s.backend.Close() }
 
-// Health says why commits are failing, or returns nil.
-func (s *Store) Health(ctx context.Context) error { return s.backend.Health(ctx) }
+// Health says why commits or reads are failing, or returns nil.
+func (s *Store) Health(ctx context.Context) error {
+	if err := s.backend.Health(ctx); err != nil {
+		return err
+	}
+	return s.Sync(ctx)
+}
 
 // Revision returns the latest revision that reads see and that subscribers have been told of.
 func (s *Store) Revision() int64 { return s.revision.Load() }
@@ -69,7 +83,23 @@ func (s *Store) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.WaitFor(ctx, revision)
+	return s.catchUp(ctx, revision)
+}
+
+// catchUp waits for a revision that the backend has given out.
+func (s *Store) catchUp(ctx context.Context, revision int64) error {
+	if s.Revision() >= revision {
+		return nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, feedTimeout)
+	defer cancel()
+	if s.WaitFor(bounded, revision) == nil {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: its changes have arrived up to revision %d of %d", ErrUnavailable, s.Revision(), revision)
 }
 
 // WaitFor waits until reads see a revision.
@@ -94,15 +124,37 @@ func (s *Store) WaitFor(ctx context.Context, revision int64) error {
 }
 
 // Commit writes a transaction and returns its revision. See [Backend] for the errors.
+// It waits until reads see the write or, after [ErrConflict], the write that got in its way.
 func (s *Store) Commit(ctx context.Context, txn Txn) (int64, error) {
-	for key := range txn.Write {
-		for other := range txn.Write {
-			if key != other && key.Resource == other.Resource && !s.options.Layout(key.Resource).Unwatched {
-				return 0, fmt.Errorf("one transaction changes two %s", key.Resource)
-			}
+	if err := s.check(txn); err != nil {
+		return 0, err
+	}
+	revision, err := s.backend.Commit(ctx, txn)
+	if err == nil {
+		_ = s.catchUp(ctx, revision) // The write is durable even if the feed is late.
+	} else if errors.Is(err, ErrConflict) {
+		if err := s.Sync(ctx); err != nil {
+			return 0, err
 		}
 	}
-	return s.backend.Commit(ctx, txn)
+	return revision, err
+}
+
+// check keeps a faulty transaction from the backend, where it would fail all that share its commit.
+func (s *Store) check(txn Txn) error {
+	changed := map[string]bool{}
+	for key := range txn.Write {
+		switch {
+		case strings.Contains(key.Resource, "/") || strings.Contains(key.Namespace, "/"):
+			return fmt.Errorf("the resource %q or the namespace %q holds a slash", key.Resource, key.Namespace)
+		case len(key.Resource)+len(key.Namespace)+len(key.Name) > maxKeyBytes:
+			return fmt.Errorf("%w: a name is longer than %d bytes", ErrTooLarge, maxKeyBytes)
+		case changed[key.Resource] && !s.options.Layout(key.Resource).Unwatched:
+			return fmt.Errorf("one transaction changes two %s", key.Resource)
+		}
+		changed[key.Resource] = true
+	}
+	return nil
 }
 
 // Get returns the record of a key, or nil.
