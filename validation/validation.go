@@ -91,19 +91,14 @@ func checkMetadata(change Change, rules rule.Set) field.ErrorList {
 		faults = append(faults, field.Invalid(path.Child("name"), name, "must be usable as one segment of a path"))
 	}
 	for i, finalizer := range object.GetFinalizers() {
-		if !anyFinalizer && !strings.Contains(finalizer, "/") && !isStandardFinalizer(finalizer) {
-			faults = append(faults, field.Invalid(path.Child("finalizers").Index(i), finalizer,
-				"name is neither a standard finalizer name nor is it fully qualified"))
+		if !anyFinalizer {
+			faults = append(faults, rule.FinalizerDomain(path.Child("finalizers").Index(i), finalizer)...)
 		}
 	}
 	if old, ok := change.Old.(metav1.Object); ok {
 		faults = append(faults, apivalidation.ValidateObjectMetaAccessorUpdate(object, old, path)...)
 	}
 	return faults
-}
-
-func isStandardFinalizer(name string) bool {
-	return name == "kubernetes" || name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
 }
 
 func withoutRepeats(faults field.ErrorList) field.ErrorList {

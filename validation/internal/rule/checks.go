@@ -1,10 +1,13 @@
 package rule
 
 import (
+	"strings"
+
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	netutils "k8s.io/utils/net"
 )
 
 // Immutable refuses a changed value.
@@ -35,4 +38,28 @@ func Repeats[T any, K comparable](items []T, path *field.Path, keyField string, 
 		seen[key(item)] = true
 	}
 	return faults
+}
+
+// FinalizerDomain refuses a finalizer that has no domain, unless it is one of Kubernetes' own.
+func FinalizerDomain(path *field.Path, name string) field.ErrorList {
+	if strings.Contains(name, "/") || name == "kubernetes" ||
+		name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents {
+		return nil
+	}
+	return Invalid(path, name, "name is neither a standard finalizer name nor is it fully qualified")
+}
+
+// ReachableIP refuses the addresses that mean something else on every host. It passes text that is no address.
+func ReachableIP(path *field.Path, text string) field.ErrorList {
+	switch ip := netutils.ParseIPSloppy(text); {
+	case ip.IsUnspecified():
+		return Invalid(path, text, "may not be unspecified ("+text+")")
+	case ip.IsLoopback():
+		return Invalid(path, text, "may not be in the loopback range (127.0.0.0/8, ::1/128)")
+	case ip.IsLinkLocalUnicast():
+		return Invalid(path, text, "may not be in the link-local range (169.254.0.0/16, fe80::/10)")
+	case ip.IsLinkLocalMulticast():
+		return Invalid(path, text, "may not be in the link-local multicast range (224.0.0.0/24, ff02::/10)")
+	}
+	return nil
 }
