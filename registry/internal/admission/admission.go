@@ -8,7 +8,9 @@ func Chain() []kind.Plugin {
 	return []kind.Plugin{
 		namespaceLifecycle(),
 
-		// LimitRanger, ServiceAccount
+		limitRanger(),
+
+		// ServiceAccount
 
 		taintNodesByCondition(),
 
@@ -25,6 +27,6 @@ func Chain() []kind.Plugin {
 
 		// the webhooks
 
-		// ResourceQuota
+		resourceQuota(),
 	}
 }

@@ -167,7 +167,7 @@ func (c claims) takePort(port int32) error {
 
 func (c claims) takeHealthCheckPort(spec *corev1.ServiceSpec) error {
 	port := spec.HealthCheckNodePort
-	if port != 0 && slices.ContainsFunc(spec.Ports, func(other corev1.ServicePort) bool { return other.NodePort == port }) {
+	if port != 0 && usesNodePort(spec.Ports, port) {
 		return errPortAllocated
 	}
 	return c.takePort(port)

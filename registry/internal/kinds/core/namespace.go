@@ -26,7 +26,7 @@ func namespaces() *kind.Kind {
 			ReturnsObject: true,
 			NoCollection:  true,
 		},
-		Subresources: []kind.Subresource{kind.Status(nil), {Name: "finalize", Part: &kind.Part{
+		Subresources: []kind.Subresource{kind.Status(nil), {Name: "finalize", Verbs: []string{"update"}, Part: &kind.Part{
 			Owns: fieldpath.NewExcludeSetFilter(fieldpath.NewSet(fieldpath.MakePathOrDie("status"))),
 			Prepare: kind.Typed(func(_ *kind.Write, namespace, old *corev1.Namespace) error {
 				namespace.Status = *old.Status.DeepCopy()

@@ -66,6 +66,10 @@ func isExposed(spec *corev1.ServiceSpec) bool {
 	return mayHaveNodePorts(spec) || spec.Type == corev1.ServiceTypeClusterIP && len(spec.ExternalIPs) > 0
 }
 
+func usesNodePort(ports []corev1.ServicePort, nodePort int32) bool {
+	return slices.ContainsFunc(ports, func(port corev1.ServicePort) bool { return port.NodePort == nodePort })
+}
+
 func defaultService(service *schemas.Service) {
 	spec := &service.Spec.ServiceSpec
 	spec.Type = cmp.Or(spec.Type, corev1.ServiceTypeClusterIP)
@@ -146,15 +150,10 @@ func keepAllocated(spec, old *corev1.ServiceSpec) {
 		}
 	}
 	if getsNodePorts(spec) && getsNodePorts(old) {
+		requested := slices.Clone(spec.Ports)
 		for _, was := range old.Ports {
 			i := slices.IndexFunc(spec.Ports, func(port corev1.ServicePort) bool { return port.Name == was.Name })
-			// Ports that shared a node port before go on sharing it.
-			isTaken := slices.ContainsFunc(spec.Ports, func(port corev1.ServicePort) bool {
-				return port.NodePort == was.NodePort && !slices.ContainsFunc(old.Ports, func(sharer corev1.ServicePort) bool {
-					return sharer.Name == port.Name && sharer.NodePort == port.NodePort
-				})
-			})
-			if i >= 0 && spec.Ports[i].NodePort == 0 && !isTaken {
+			if i >= 0 && spec.Ports[i].NodePort == 0 && !usesNodePort(requested, was.NodePort) {
 				spec.Ports[i].NodePort = was.NodePort
 			}
 		}
@@ -196,7 +195,7 @@ func dropOutdated(spec, old *corev1.ServiceSpec) {
 		dropIfSame(&spec.InternalTrafficPolicy, new(corev1.ServiceInternalTrafficPolicyLocal))
 	}
 	isNew := func(port corev1.ServicePort) bool {
-		return port.NodePort != 0 && !slices.ContainsFunc(old.Ports, func(was corev1.ServicePort) bool { return was.NodePort == port.NodePort })
+		return port.NodePort != 0 && !usesNodePort(old.Ports, port.NodePort)
 	}
 	if lost(mayHaveNodePorts) && !slices.ContainsFunc(spec.Ports, isNew) {
 		for i := range spec.Ports {
