@@ -1,0 +1,138 @@
+package core
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func configMapRules() rule.Set {
+	return rule.For[*corev1.ConfigMap]{
+		Object: func(c *corev1.ConfigMap) field.ErrorList {
+			faults, textSize := checkKeys("data", c.Data)
+			binaryFaults, binarySize := checkKeys("binaryData", c.BinaryData)
+			faults = append(faults, binaryFaults...)
+			for _, key := range slices.Sorted(maps.Keys(c.BinaryData)) {
+				if _, ok := c.Data[key]; ok {
+					faults = append(faults, field.Invalid(field.NewPath("data").Key(key), key, "duplicate of key present in binaryData"))
+				}
+			}
+			if textSize+binarySize > corev1.MaxSecretSize {
+				faults = append(faults, field.TooLong(field.NewPath(""), nil, corev1.MaxSecretSize))
+			}
+			return faults
+		},
+		Update: func(c, old *corev1.ConfigMap) field.ErrorList {
+			if !ptr.Deref(old.Immutable, false) {
+				return nil
+			}
+			return slices.Concat(frozen("immutable", c.Immutable, old.Immutable),
+				frozen("data", c.Data, old.Data), frozen("binaryData", c.BinaryData, old.BinaryData))
+		},
+	}
+}
+
+// checkKeys also returns the size of the values.
+func checkKeys[V string | []byte](name string, data map[string]V) (faults field.ErrorList, size int) {
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		faults = append(faults, rule.Invalid(field.NewPath(name).Key(key), key, validation.IsConfigMapKey(key)...)...)
+		size += len(data[key])
+	}
+	return faults, size
+}
+
+// frozen refuses a change to a field of an immutable object, and quotes no value.
+func frozen(name string, value, old any) field.ErrorList {
+	if equality.Semantic.DeepEqual(value, old) {
+		return nil
+	}
+	return field.ErrorList{field.Forbidden(field.NewPath(name), "field is immutable when `immutable` is set")}
+}
+
+func secretRules() rule.Set {
+	return rule.For[*corev1.Secret]{
+		Object: func(secret *corev1.Secret) field.ErrorList {
+			faults, size := checkKeys("data", secret.Data)
+			if size > corev1.MaxSecretSize {
+				faults = append(faults, field.TooLong(field.NewPath("data"), nil, corev1.MaxSecretSize))
+			}
+			return append(faults, checkSecretType(secret)...)
+		},
+		Update: func(secret, old *corev1.Secret) field.ErrorList {
+			faults := rule.Immutable(secret.Type, old.Type, field.NewPath("type"))
+			if !ptr.Deref(old.Immutable, false) {
+				return faults
+			}
+			return slices.Concat(faults, frozen("immutable", secret.Immutable, old.Immutable), frozen("data", secret.Data, old.Data))
+		},
+		Warnings: func(secret, _ *corev1.Secret, _ string) []string {
+			if secret.Type != corev1.SecretTypeTLS {
+				return nil
+			}
+			// The library's own error can quote from the data.
+			if _, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey]); err != nil {
+				return []string{"tls: tls.crt and tls.key are not a certificate and its private key in PEM form"}
+			}
+			return nil
+		},
+	}
+}
+
+func checkSecretType(secret *corev1.Secret) field.ErrorList {
+	data := field.NewPath("data")
+	missing := func(keys ...string) (faults field.ErrorList) {
+		for _, key := range keys {
+			if _, ok := secret.Data[key]; !ok {
+				faults = append(faults, field.Required(data.Key(key), ""))
+			}
+		}
+		return faults
+	}
+	needJSON := func(key string) field.ErrorList {
+		if value, ok := secret.Data[key]; ok && json.Unmarshal(value, new(map[string]any)) != nil {
+			return field.ErrorList{field.Invalid(data.Key(key), "<secret contents redacted>", "must be a JSON object")}
+		}
+		return missing(key)
+	}
+	switch secret.Type {
+	case corev1.SecretTypeServiceAccountToken:
+		if secret.Annotations[corev1.ServiceAccountNameKey] == "" {
+			return field.ErrorList{field.Required(annotationPath(corev1.ServiceAccountNameKey), "")}
+		}
+	case corev1.SecretTypeDockercfg:
+		return needJSON(corev1.DockerConfigKey)
+	case corev1.SecretTypeDockerConfigJson:
+		return needJSON(corev1.DockerConfigJsonKey)
+	case corev1.SecretTypeBasicAuth:
+		if faults := missing(corev1.BasicAuthUsernameKey, corev1.BasicAuthPasswordKey); len(faults) == 2 {
+			return faults // either one will do
+		}
+	case corev1.SecretTypeSSHAuth:
+		if len(secret.Data[corev1.SSHAuthPrivateKey]) == 0 {
+			return field.ErrorList{field.Required(data.Key(corev1.SSHAuthPrivateKey), "")}
+		}
+	case corev1.SecretTypeTLS:
+		return missing(corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
+	}
+	return nil
+}
+
+func serviceAccountRules() rule.Set {
+	const deprecated = "kubernetes.io/enforce-mountable-secrets"
+	return rule.For[*corev1.ServiceAccount]{Warnings: func(account, old *corev1.ServiceAccount, _ string) []string {
+		if !metav1.HasAnnotation(account.ObjectMeta, deprecated) || old != nil && metav1.HasAnnotation(old.ObjectMeta, deprecated) {
+			return nil
+		}
+		return []string{annotationPath(deprecated).String() + ": deprecated in v1.32+; keep secrets apart by namespace instead"}
+	}}
+}

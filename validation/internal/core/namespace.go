@@ -1,0 +1,45 @@
+package core
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func namespaceRules() rule.Set {
+	finalizers := field.NewPath("spec", "finalizers")
+	check := func(namespace *corev1.Namespace, pathOf func(int) *field.Path) (faults field.ErrorList) {
+		for i, finalizer := range namespace.Spec.Finalizers {
+			faults = append(faults, apivalidation.ValidateFinalizerName(string(finalizer), pathOf(i))...)
+			faults = append(faults, rule.FinalizerDomain(pathOf(i), string(finalizer))...)
+		}
+		return faults
+	}
+	return rule.For[*corev1.Namespace]{
+		Name: apivalidation.ValidateNamespaceName,
+		Create: func(namespace *corev1.Namespace) field.ErrorList {
+			return check(namespace, func(int) *field.Path { return finalizers })
+		},
+		Subresources: map[string]func(_, _ *corev1.Namespace) field.ErrorList{
+			"finalize": func(namespace, _ *corev1.Namespace) field.ErrorList { return check(namespace, finalizers.Index) },
+			"status":   checkNamespacePhase,
+		},
+	}
+}
+
+func checkNamespacePhase(namespace, _ *corev1.Namespace) field.ErrorList {
+	phase, timestamp := corev1.NamespaceActive, "empty"
+	if namespace.DeletionTimestamp != nil {
+		phase, timestamp = corev1.NamespaceTerminating, "not empty"
+	}
+	if namespace.Status.Phase == phase {
+		return nil
+	}
+	// The capital letter is Kubernetes'.
+	return field.ErrorList{field.Invalid(field.NewPath("status", "Phase"), namespace.Status.Phase,
+		fmt.Sprintf("must be '%s' while deletionTimestamp is %s", phase, timestamp))}
+}

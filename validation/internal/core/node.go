@@ -1,0 +1,139 @@
+package core
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	netutils "k8s.io/utils/net"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func nodeRules() rule.Set {
+	return rule.For[*corev1.Node]{
+		Object: checkNode,
+		Update: checkNodeUpdate,
+		Subresources: map[string]func(_, _ *corev1.Node) field.ErrorList{
+			"status": func(node, old *corev1.Node) field.ErrorList {
+				return append(checkNode(node), checkNodeUpdate(node, old)...)
+			},
+		},
+		Warnings: func(node, _ *corev1.Node, subresource string) (warnings []string) {
+			if subresource != "" {
+				return nil
+			}
+			if node.Spec.DoNotUseExternalID != "" {
+				warnings = append(warnings, "spec.externalID: this field is deprecated, and is unused by Kubernetes")
+			}
+			for i, cidr := range node.Spec.PodCIDRs {
+				warnings = append(warnings, validation.GetWarningsForCIDR(field.NewPath("spec", "podCIDRs").Index(i), cidr)...)
+			}
+			return warnings
+		},
+	}
+}
+
+func checkNode(node *corev1.Node) field.ErrorList {
+	faults := slices.Concat(
+		uniqueTaints(field.NewPath("spec", "taints"), node.Spec.Taints),
+		checkTaintsAnnotation(node.Annotations[corev1.TaintsAnnotationKey]),
+		checkAvoidPodsAnnotation(node.Annotations[corev1.PreferAvoidPodsAnnotationKey]),
+		wholeAmounts(field.NewPath("status", "capacity"), node.Status.Capacity),
+		wholeAmounts(field.NewPath("status", "allocatable"), node.Status.Allocatable),
+	)
+	if cidrs := node.Spec.PodCIDRs; len(cidrs) > 1 {
+		if isDual, _ := netutils.IsDualStackCIDRStrings(cidrs); !isDual || len(cidrs) > 2 {
+			faults = append(faults, field.Invalid(field.NewPath("spec", "podCIDRs"), cidrs, "may specify no more than one CIDR for each IP family"))
+		}
+	}
+	return faults
+}
+
+func wholeAmounts(path *field.Path, amounts corev1.ResourceList) (faults field.ErrorList) {
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		if amount := amounts[name]; isCountable(name) && amount.MilliValue()%1000 != 0 {
+			faults = append(faults, field.Invalid(path.Key(string(name)), amount.String(), "must be an integer"))
+		}
+	}
+	return faults
+}
+
+func uniqueTaints(path *field.Path, taints []corev1.Taint) (faults field.ErrorList) {
+	seen := map[corev1.Taint]bool{}
+	for i, taint := range taints {
+		identity := corev1.Taint{Key: taint.Key, Effect: taint.Effect}
+		if seen[identity] {
+			fault := field.Duplicate(path.Index(i), taint.ToString())
+			fault.Detail = "taints must be unique by key and effect pair"
+			faults = append(faults, fault)
+		}
+		seen[identity] = true
+	}
+	return faults
+}
+
+// checkTaintsAnnotation judges the form that taints had before they were a field. No schema sees into it.
+func checkTaintsAnnotation(text string) field.ErrorList {
+	if text == "" {
+		return nil
+	}
+	path := annotationPath(corev1.TaintsAnnotationKey)
+	var taints []corev1.Taint
+	if err := json.Unmarshal([]byte(text), &taints); err != nil {
+		return field.ErrorList{field.Invalid(path, text, err.Error())}
+	}
+	faults := uniqueTaints(path, taints)
+	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	for i, taint := range taints {
+		faults = append(faults, rule.Invalid(path.Index(i).Child("key"), taint.Key, content.IsLabelKey(taint.Key)...)...)
+		faults = append(faults, rule.Invalid(path.Index(i).Child("value"), taint.Value, content.IsLabelValue(taint.Value)...)...)
+		if !slices.Contains(effects, taint.Effect) {
+			faults = append(faults, field.NotSupported(path.Index(i).Child("effect"), taint.Effect, effects))
+		}
+	}
+	return faults
+}
+
+func checkAvoidPodsAnnotation(text string) (faults field.ErrorList) {
+	if text == "" {
+		return nil
+	}
+	path := annotationPath(corev1.PreferAvoidPodsAnnotationKey)
+	var avoid corev1.AvoidPods
+	if err := json.Unmarshal([]byte(text), &avoid); err != nil {
+		return field.ErrorList{field.Invalid(path, text, err.Error())}
+	}
+	for i, entry := range avoid.PreferAvoidPods {
+		if owner := entry.PodSignature.PodController; owner == nil || !ptr.Deref(owner.Controller, false) {
+			faults = append(faults, field.Invalid(path.Index(i).Child("podSignature"), field.OmitValueType{}, "must point to a controller"))
+		}
+	}
+	return faults
+}
+
+func checkNodeUpdate(node, old *corev1.Node) (faults field.ErrorList) {
+	seen := map[corev1.NodeAddress]bool{}
+	for i, address := range node.Status.Addresses {
+		if seen[address] {
+			faults = append(faults, field.Duplicate(field.NewPath("status", "addresses").Index(i), address))
+		}
+		seen[address] = true
+	}
+	spec := field.NewPath("spec")
+	if len(old.Spec.PodCIDRs) > 0 && !slices.Equal(node.Spec.PodCIDRs, old.Spec.PodCIDRs) {
+		faults = append(faults, field.Forbidden(spec.Child("podCIDRs"), `node updates may not change podCIDR except from "" to valid`))
+	}
+	if old.Spec.ProviderID != "" && node.Spec.ProviderID != old.Spec.ProviderID {
+		faults = append(faults, field.Forbidden(spec.Child("providerID"), `node updates may not change providerID except from "" to valid`))
+	}
+	if node.Spec.DoNotUseExternalID != old.Spec.DoNotUseExternalID {
+		faults = append(faults, field.Forbidden(spec.Child("externalID"), "may not be updated"))
+	}
+	return faults
+}

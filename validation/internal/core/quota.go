@@ -1,0 +1,129 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func quotaRules() rule.Set {
+	return rule.For[*corev1.ResourceQuota]{
+		Object: func(quota *corev1.ResourceQuota) field.ErrorList {
+			spec := field.NewPath("spec")
+			return slices.Concat(
+				checkQuotaAmounts(spec.Child("hard"), quota.Spec.Hard),
+				checkScopes(spec.Child("scopes"), spec.Child("scopes"), quota.Spec.Scopes, quota.Spec.Hard),
+				checkScopeSelector(spec.Child("scopeSelector", "matchExpressions"), &quota.Spec),
+			)
+		},
+		Update: func(quota, old *corev1.ResourceQuota) field.ErrorList {
+			if sets.New(quota.Spec.Scopes...).Equal(sets.New(old.Spec.Scopes...)) {
+				return nil
+			}
+			return field.ErrorList{field.Invalid(field.NewPath("spec", "scopes"), quota.Spec.Scopes, "field is immutable")}
+		},
+		Subresources: map[string]func(_, _ *corev1.ResourceQuota) field.ErrorList{
+			"status": func(quota, _ *corev1.ResourceQuota) field.ErrorList {
+				return append(checkQuotaAmounts(field.NewPath("status", "hard"), quota.Status.Hard),
+					checkQuotaAmounts(field.NewPath("status", "used"), quota.Status.Used)...)
+			},
+		},
+		Warnings: quotaWarnings,
+	}
+}
+
+func checkQuotaAmounts(path *field.Path, amounts corev1.ResourceList) field.ErrorList {
+	faults := wholeAmounts(path, amounts)
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		problems := nameProblems(name, isQuotaResource(name), "must be a standard resource for quota")
+		faults = append(faults, rule.Invalid(path.Key(string(name)), name, problems...)...)
+	}
+	return faults
+}
+
+// limitedIn returns the standard resources that a quota of a scope can limit, or nil if the scope is unknown.
+func limitedIn(scope corev1.ResourceQuotaScope) []corev1.ResourceName {
+	switch scope {
+	case corev1.ResourceQuotaScopeBestEffort:
+		return []corev1.ResourceName{corev1.ResourcePods}
+	case corev1.ResourceQuotaScopeVolumeAttributesClass:
+		return []corev1.ResourceName{corev1.ResourcePersistentVolumeClaims, corev1.ResourceRequestsStorage}
+	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating, corev1.ResourceQuotaScopeNotBestEffort,
+		corev1.ResourceQuotaScopePriorityClass, corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
+		return []corev1.ResourceName{
+			corev1.ResourcePods, corev1.ResourceCPU, corev1.ResourceMemory,
+			corev1.ResourceRequestsCPU, corev1.ResourceRequestsMemory, corev1.ResourceLimitsCPU, corev1.ResourceLimitsMemory,
+		}
+	}
+	return nil
+}
+
+func checkScopes(path, namePath *field.Path, scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) (faults field.ErrorList) {
+	for _, scope := range scopes {
+		limited := limitedIn(scope)
+		if limited == nil {
+			faults = append(faults, field.Invalid(namePath, scope, "unsupported scope"))
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(hard)) {
+			if isQuotaResource(name) && !slices.Contains(limited, name) {
+				faults = append(faults, field.Invalid(path, scope, "unsupported scope applied to resource "+string(name)))
+			}
+		}
+		if slices.Contains(scopes, "Not"+scope) {
+			faults = append(faults, field.Invalid(path, scopes, "conflicting scopes"))
+		}
+	}
+	return faults
+}
+
+func checkScopeSelector(path *field.Path, spec *corev1.ResourceQuotaSpec) (faults field.ErrorList) {
+	if spec.ScopeSelector == nil {
+		return nil
+	}
+	var scopes []corev1.ResourceQuotaScope
+	operator, values := path.Child("operator"), path.Child("values")
+	for _, term := range spec.ScopeSelector.MatchExpressions {
+		scopes = append(scopes, term.ScopeName)
+		hasClasses := term.ScopeName == corev1.ResourceQuotaScopePriorityClass || term.ScopeName == corev1.ResourceQuotaScopeVolumeAttributesClass
+		if limitedIn(term.ScopeName) != nil && !hasClasses && term.Operator != corev1.ScopeSelectorOpExists {
+			faults = append(faults, field.Invalid(operator, term.Operator, fmt.Sprintf("must be 'Exists' when scope is %s", term.ScopeName)))
+		}
+		switch term.Operator {
+		case corev1.ScopeSelectorOpIn, corev1.ScopeSelectorOpNotIn:
+			if len(term.Values) == 0 {
+				faults = append(faults, field.Required(values, "must have a value when `operator` is 'In' or 'NotIn'"))
+			}
+		case corev1.ScopeSelectorOpExists, corev1.ScopeSelectorOpDoesNotExist:
+			if len(term.Values) > 0 {
+				faults = append(faults, field.Invalid(values, term.Values, "must be empty when `operator` is 'Exists' or 'DoesNotExist'"))
+			}
+		default:
+			faults = append(faults, field.Invalid(operator, term.Operator, "not a valid selector operator"))
+		}
+	}
+	return append(faults, checkScopes(path, path.Child("scopeName"), scopes, spec.Hard)...)
+}
+
+func quotaWarnings(quota, old *corev1.ResourceQuota, _ string) (warnings []string) {
+	if old != nil {
+		return nil
+	}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceStorage, corev1.ResourceEphemeralStorage} {
+		requestName := corev1.DefaultResourceRequestsPrefix + name
+		if _, ok := quota.Spec.Hard[requestName]; !ok && (name == corev1.ResourceCPU || name == corev1.ResourceMemory) {
+			requestName = name
+		}
+		request := quota.Spec.Hard[requestName]
+		if limit, ok := quota.Spec.Hard["limits."+name]; ok && request.Cmp(limit) > 0 {
+			warnings = append(warnings, fmt.Sprintf("ResourceQuota %s (%s) should be less than limits.%s (%s)", requestName, &request, name, &limit))
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,275 @@
+package core
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	netutils "k8s.io/utils/net"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/schemas"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+const onlyForBalancers = "may only be used when `type` is 'LoadBalancer'"
+
+func serviceRules() rule.Set {
+	return rule.For[*schemas.Service]{
+		Name: apivalidation.NameIsDNS1035Label,
+		Object: func(service *schemas.Service) field.ErrorList {
+			spec, path := &service.Spec.ServiceSpec, field.NewPath("spec")
+			return slices.Concat(
+				metavalidation.ValidateLabels(spec.Selector, path.Child("selector")),
+				checkServicePorts(path.Child("ports"), spec), checkExternalName(path, spec), checkClusterIPs(path, spec),
+				checkExposure(path, spec), checkSourceRanges(service), checkTopologyAnnotations(service.Annotations),
+			)
+		},
+		Update:       checkServiceUpdate,
+		Subresources: map[string]func(_, _ *schemas.Service) field.ErrorList{"status": checkServiceStatus},
+		Warnings:     serviceWarnings,
+	}
+}
+
+func isHeadless(spec *corev1.ServiceSpec) bool { return spec.ClusterIP == corev1.ClusterIPNone }
+
+func checkServicePorts(path *field.Path, spec *corev1.ServiceSpec) (faults field.ErrorList) {
+	if len(spec.Ports) == 0 && !isHeadless(spec) && spec.Type != corev1.ServiceTypeExternalName {
+		return field.ErrorList{field.Required(path, "")}
+	}
+	// Each key has only the fields that may not repeat together.
+	seen := map[corev1.ServicePort]bool{}
+	repeats := func(key corev1.ServicePort) bool {
+		defer func() { seen[key] = true }()
+		return seen[key]
+	}
+	for i, port := range spec.Ports {
+		at := path.Index(i)
+		if port.Name == "" && len(spec.Ports) > 1 {
+			faults = append(faults, field.Required(at.Child("name"), ""))
+		} else if repeats(corev1.ServicePort{Name: port.Name}) {
+			faults = append(faults, field.Duplicate(at.Child("name"), port.Name))
+		}
+		if repeats(corev1.ServicePort{Protocol: port.Protocol, Port: port.Port}) {
+			faults = append(faults, field.Duplicate(at, port.Port))
+		}
+		if port.NodePort == 0 {
+			continue
+		}
+		if spec.Type == corev1.ServiceTypeClusterIP {
+			faults = append(faults, field.Forbidden(at.Child("nodePort"), "may not be used when `type` is 'ClusterIP'"))
+		}
+		if repeats(corev1.ServicePort{Protocol: port.Protocol, NodePort: port.NodePort}) {
+			faults = append(faults, field.Duplicate(at.Child("nodePort"), port.NodePort))
+		}
+	}
+	return faults
+}
+
+func checkExternalName(path *field.Path, spec *corev1.ServiceSpec) (faults field.ErrorList) {
+	if spec.Type != corev1.ServiceTypeExternalName {
+		return nil
+	}
+	forbid := func(name string, isSet bool) {
+		if isSet {
+			faults = append(faults, field.Forbidden(path.Child(name), "may not be set for ExternalName services"))
+		}
+	}
+	forbid("clusterIPs", len(spec.ClusterIPs) > 0)
+	forbid("ipFamilies", len(spec.IPFamilies) > 0)
+	forbid("ipFamilyPolicy", spec.IPFamilyPolicy != nil)
+	// A last dot marks the name as fully qualified.
+	name := strings.TrimSuffix(spec.ExternalName, ".")
+	if name == "" {
+		return append(faults, field.Required(path.Child("externalName"), ""))
+	}
+	return append(faults, rule.Invalid(path.Child("externalName"), name, validation.IsDNS1123Subdomain(name)...)...)
+}
+
+func checkClusterIPs(specPath *field.Path, spec *corev1.ServiceSpec) (faults field.ErrorList) {
+	path, addresses := specPath.Child("clusterIPs"), spec.ClusterIPs
+	refuse := func(path *field.Path, problem string) {
+		faults = append(faults, field.Invalid(path, addresses, problem))
+	}
+	switch {
+	case spec.Type == corev1.ServiceTypeExternalName || spec.ClusterIP == "" && len(addresses) == 0:
+		return nil
+	case spec.ClusterIP == "":
+		refuse(path, "must be empty when `clusterIP` is not specified")
+	case len(addresses) == 0 || addresses[0] != spec.ClusterIP:
+		refuse(path, "first value must match `clusterIP`")
+	}
+	if len(addresses) > 2 {
+		refuse(path, "may only hold up to 2 values")
+	}
+	for i, address := range addresses {
+		if i == 0 && address == corev1.ClusterIPNone {
+			if len(addresses) > 1 {
+				refuse(path, "'None' must be the first and only value")
+			} else if spec.Type == corev1.ServiceTypeNodePort || spec.Type == corev1.ServiceTypeLoadBalancer {
+				refuse(path.Index(0), "may not be set to 'None' for "+string(spec.Type)+" services")
+			}
+			continue
+		}
+		faults = append(faults, validation.IsValidIPForLegacyField(path.Index(i), address, false, nil)...)
+		family := netutils.IPFamilyOfString(address)
+		if family == netutils.IPFamilyUnknown {
+			continue
+		}
+		if i == 1 && family == netutils.IPFamilyOfString(addresses[0]) {
+			refuse(path, "may specify no more than one IP for each IP family")
+		}
+		other := map[netutils.IPFamily]corev1.IPFamily{netutils.IPv4: corev1.IPv6Protocol, netutils.IPv6: corev1.IPv4Protocol}[family]
+		if i < len(spec.IPFamilies) && spec.IPFamilies[i] == other {
+			refuse(path.Index(i), "expected an "+string(other)+" value as indicated by `ipFamilies`")
+		}
+	}
+	return faults
+}
+
+func hasHealthCheck(spec *corev1.ServiceSpec) bool {
+	return spec.Type == corev1.ServiceTypeLoadBalancer && spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+}
+
+// checkExposure judges the fields about traffic from outside the cluster.
+func checkExposure(path *field.Path, spec *corev1.ServiceSpec) (faults field.ErrorList) {
+	for i, address := range spec.ExternalIPs {
+		faults = append(faults, rule.ReachableIP(path.Child("externalIPs").Index(i), address)...)
+	}
+	isBalanced := spec.Type == corev1.ServiceTypeLoadBalancer
+	if !isBalanced && spec.AllocateLoadBalancerNodePorts != nil {
+		faults = append(faults, field.Forbidden(path.Child("allocateLoadBalancerNodePorts"), onlyForBalancers))
+	}
+	if !isBalanced && spec.LoadBalancerClass != nil {
+		faults = append(faults, field.Forbidden(path.Child("loadBalancerClass"), onlyForBalancers))
+	}
+
+	policy := spec.ExternalTrafficPolicy
+	policies := []corev1.ServiceExternalTrafficPolicy{corev1.ServiceExternalTrafficPolicyCluster, corev1.ServiceExternalTrafficPolicyLocal}
+	isExposed := isBalanced || spec.Type == corev1.ServiceTypeNodePort || spec.Type == corev1.ServiceTypeClusterIP && len(spec.ExternalIPs) > 0
+	if !isExposed && policy != "" {
+		faults = append(faults, field.Invalid(path.Child("externalTrafficPolicy"), policy, "may only be set for externally-accessible services"))
+	} else if isExposed && !slices.Contains(policies, policy) {
+		faults = append(faults, field.NotSupported(path.Child("externalTrafficPolicy"), policy, policies))
+	}
+	if !hasHealthCheck(spec) && spec.HealthCheckNodePort != 0 {
+		faults = append(faults, field.Invalid(path.Child("healthCheckNodePort"), spec.HealthCheckNodePort,
+			"may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'"))
+	}
+	return faults
+}
+
+// checkSourceRanges judges the field or, if that is empty, the annotation that came before it.
+func checkSourceRanges(service *schemas.Service) (faults field.ErrorList) {
+	// The capital letter is Kubernetes'.
+	path, ranges := field.NewPath("spec", "LoadBalancerSourceRanges"), service.Spec.LoadBalancerSourceRanges
+	pathOf := path.Index
+	if len(ranges) == 0 {
+		text, ok := service.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey]
+		if !ok {
+			return nil
+		}
+		path = annotationPath(corev1.AnnotationLoadBalancerSourceRangesKey)
+		pathOf = func(int) *field.Path { return path }
+		if strings.TrimSpace(text) != "" {
+			ranges = strings.Split(text, ",")
+		}
+	}
+	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
+		faults = append(faults, field.Forbidden(path, onlyForBalancers))
+	}
+	for i, cidr := range ranges {
+		faults = append(faults, validation.IsValidCIDRForLegacyField(pathOf(i), strings.TrimSpace(cidr), false, nil)...)
+	}
+	return faults
+}
+
+func checkTopologyAnnotations(annotations map[string]string) field.ErrorList {
+	hints, hasHints := annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
+	if mode, hasMode := annotations[corev1.AnnotationTopologyMode]; hasMode && hasHints && mode != hints {
+		return field.ErrorList{field.Invalid(annotationPath(corev1.AnnotationTopologyMode), mode,
+			"must match annotations["+corev1.DeprecatedAnnotationTopologyAwareHints+"] when both are specified")}
+	}
+	return nil
+}
+
+func checkServiceUpdate(service, oldService *schemas.Service) (faults field.ErrorList) {
+	spec, old, path := &service.Spec.ServiceSpec, &oldService.Spec.ServiceSpec, field.NewPath("spec")
+	const setOnce = "may not change once set"
+	if spec.Type == corev1.ServiceTypeExternalName || old.Type == corev1.ServiceTypeExternalName {
+		return nil
+	}
+	if firstDiffers(spec.ClusterIPs, old.ClusterIPs) {
+		faults = append(faults, field.Invalid(path.Child("clusterIPs").Index(0), spec.ClusterIPs, setOnce))
+	}
+	if !isHeadless(spec) && !isHeadless(old) && firstDiffers(spec.IPFamilies, old.IPFamilies) {
+		faults = append(faults, field.Invalid(path.Child("ipFamilies").Index(0), spec.IPFamilies, setOnce))
+	}
+	if spec.Type == corev1.ServiceTypeLoadBalancer && old.Type == spec.Type && !ptr.Equal(spec.LoadBalancerClass, old.LoadBalancerClass) {
+		faults = append(faults, field.Invalid(path.Child("loadBalancerClass"), spec.LoadBalancerClass, setOnce))
+	}
+	if hasHealthCheck(spec) && hasHealthCheck(old) && spec.HealthCheckNodePort != old.HealthCheckNodePort {
+		faults = append(faults, field.Forbidden(path.Child("healthCheckNodePort"), "field is immutable"))
+	}
+	return faults
+}
+
+func firstDiffers[T comparable](values, old []T) bool {
+	return len(values) > 0 && len(old) > 0 && values[0] != old[0]
+}
+
+func checkServiceStatus(service, _ *schemas.Service) (faults field.ErrorList) {
+	path := field.NewPath("status", "loadBalancer", "ingress")
+	if len(service.Status.LoadBalancer.Ingress) > 0 && service.Spec.Type != corev1.ServiceTypeLoadBalancer {
+		return field.ErrorList{field.Forbidden(path, "may only be used when `spec.type` is 'LoadBalancer'")}
+	}
+	for i, ingress := range service.Status.LoadBalancer.Ingress {
+		if ingress.IP == "" && ingress.IPMode != nil {
+			faults = append(faults, field.Forbidden(path.Index(i).Child("ipMode"), "may not be specified when `ip` is not set"))
+		}
+		if netutils.ParseIPSloppy(ingress.Hostname) != nil {
+			faults = append(faults, field.Invalid(path.Index(i).Child("hostname"), ingress.Hostname, "must be a DNS name, not an IP address"))
+		}
+	}
+	return faults
+}
+
+func serviceWarnings(service, _ *schemas.Service, subresource string) (warnings []string) {
+	spec, path := &service.Spec.ServiceSpec, field.NewPath("spec")
+	warnIf := func(condition bool, warning string) {
+		if condition {
+			warnings = append(warnings, warning)
+		}
+	}
+	irregular := func(path *field.Path, address string) {
+		if netutils.ParseIPSloppy(address) != nil {
+			warnings = append(warnings, validation.GetWarningsForIP(path, address)...)
+		}
+	}
+	if subresource != "" {
+		for i, ingress := range service.Status.LoadBalancer.Ingress {
+			irregular(field.NewPath("status", "loadBalancer", "ingress").Index(i), ingress.IP)
+		}
+		return warnings
+	}
+	for i, address := range spec.ExternalIPs {
+		irregular(path.Child("externalIPs").Index(i), address)
+	}
+	irregular(path.Child("loadBalancerIP"), spec.LoadBalancerIP)
+	for i, cidr := range spec.LoadBalancerSourceRanges {
+		warnings = append(warnings, validation.GetWarningsForCIDR(path.Child("loadBalancerSourceRanges").Index(i), cidr)...)
+	}
+	_, hasHints := service.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
+	warnIf(hasHints, "annotation "+corev1.DeprecatedAnnotationTopologyAwareHints+" is deprecated; use "+corev1.AnnotationTopologyMode)
+	warnIf(isHeadless(spec) && spec.LoadBalancerIP != "", "spec.loadBalancerIP is ignored for headless services")
+	warnIf(isHeadless(spec) && len(spec.ExternalIPs) > 0, "spec.externalIPs is ignored for headless services")
+	warnIf(isHeadless(spec) && spec.SessionAffinity != corev1.ServiceAffinityNone, "spec.sessionAffinity is ignored for headless services")
+	isExternalName := spec.Type == corev1.ServiceTypeExternalName
+	warnIf(isExternalName && len(spec.ExternalIPs) > 0, `spec.externalIPs is ignored when spec.type is "ExternalName"`)
+	warnIf(!isExternalName && spec.ExternalName != "", `spec.externalName is ignored when spec.type is not "ExternalName"`)
+	return warnings
+}
