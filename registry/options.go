@@ -10,6 +10,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -25,6 +26,9 @@ type Options struct {
 	ServiceNodePortRange string
 	// EventTTL is how long an Event outlives its last write. The default is an hour.
 	EventTTL time.Duration
+	// EvictionHard says when pushed stats put a node under pressure, in the syntax of the kubelet's flag, such as
+	// "memory.available<1Gi,pid.available<10%". It replaces all of the kubelet's defaults, which hold if it is empty.
+	EvictionHard string
 	// Legacy fills in selfLink and a Node's externalID, as the API of 2015 did. What is stored is the same.
 	Legacy bool
 	// DisabledAdmission names the admission plugins to leave out, as kube-apiserver's flag does.
@@ -49,5 +53,7 @@ func (o Options) settings() (kind.Settings, error) {
 		return settings, fmt.Errorf("the service node port range %q is not a range of ports, such as 30000-32767", o.ServiceNodePortRange)
 	}
 	settings.NodePorts = *ports
-	return settings, nil
+
+	settings.EvictionHard, err = nodestats.ParseThresholds(cmp.Or(o.EvictionHard, nodestats.DefaultThresholds))
+	return settings, err
 }

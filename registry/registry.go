@@ -12,6 +12,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -85,6 +86,9 @@ func (r *Registry) Close() error { return r.engine.Close() }
 
 // Store returns the store beneath the registry, for health checks and snapshots.
 func (r *Registry) Store() *storage.Store { return r.engine.Store() }
+
+// LastStatsPush returns when a node's latest Summary arrived, or the zero time if it has none.
+func (r *Registry) LastStatsPush(node string) time.Time { return nodestats.LastPush(r.Store(), node) }
 
 // Resources returns all that is served, built-in kinds first, each followed by its subresources.
 func (r *Registry) Resources() []Resource { return r.engine.Resources() }

@@ -32,7 +32,7 @@ func (c *call) create(body Body, options metav1.CreateOptions) (Answer, error) {
 	if err := errOptions("CreateOptions", metavalidation.ValidateCreateOptions(&options)); err != nil {
 		return Answer{}, err
 	}
-	if answer, served, err := c.serveRaw("create", body); served {
+	if answer, served, err := c.serveRaw("create", body, options.DryRun...); served {
 		return answer, err
 	}
 	f, action := formOf(c.Kind), c.Kind.Action

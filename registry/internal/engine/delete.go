@@ -21,7 +21,7 @@ func (e *Engine) Delete(ctx context.Context, request Request, options metav1.Del
 	if err != nil {
 		return Answer{}, err
 	}
-	if answer, served, err := c.serveRaw("delete", Body{}); served {
+	if answer, served, err := c.serveRaw("delete", Body{}, options.DryRun...); served {
 		return answer, err
 	}
 	return c.delete(options)

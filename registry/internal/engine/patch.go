@@ -39,7 +39,7 @@ func (e *Engine) Patch(ctx context.Context, request Request, body Body, options 
 	if err != nil {
 		return Answer{}, err
 	}
-	if answer, served, err := c.serveRaw("patch", body); served {
+	if answer, served, err := c.serveRaw("patch", body, options.DryRun...); served {
 		return answer, err
 	}
 	accepted := []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyYAMLPatchType)}

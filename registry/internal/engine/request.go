@@ -134,7 +134,7 @@ func distinct(warn func(string)) func(string) {
 func (c *call) hasRaw() bool { return c.sub != nil && c.sub.Raw != nil }
 
 // serveRaw answers a request if it is for a raw subresource.
-func (c *call) serveRaw(verb string, body Body) (answer Answer, served bool, err error) {
+func (c *call) serveRaw(verb string, body Body, dryRun ...string) (answer Answer, served bool, err error) {
 	if !c.hasRaw() {
 		return Answer{}, false, nil
 	}
@@ -157,6 +157,7 @@ func (c *call) serveRaw(verb string, body Body) (answer Answer, served bool, err
 	}
 	result, err := raw.Serve(kind.RawCall{
 		Call: c.Call, Verb: verb, Path: strings.Trim(c.request.Path, "/"), Query: c.request.Query, Body: data,
+		DryRun: len(dryRun) > 0,
 	})
 	switch {
 	case err != nil:

@@ -30,7 +30,7 @@ func (e *Engine) Update(ctx context.Context, request Request, body Body, options
 	if err := errOptions("UpdateOptions", metavalidation.ValidateUpdateOptions(&options)); err != nil {
 		return Answer{}, err
 	}
-	if answer, served, err := c.serveRaw("update", body); served {
+	if answer, served, err := c.serveRaw("update", body, options.DryRun...); served {
 		return answer, err
 	}
 	return c.update(options, func(w *kind.Write, f form, _ Object) (kind.Object, error) {

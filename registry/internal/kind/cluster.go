@@ -60,10 +60,17 @@ type Settings struct {
 	ServiceRange netip.Prefix
 	NodePorts    utilnet.PortRange
 	EventTTL     time.Duration
-	// EvictionHard maps signals to thresholds. Nil stands for the kubelet's defaults.
-	EvictionHard map[string]string
+	EvictionHard []Threshold
 	// WebhookServices maps "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT" to the URL that stands in for that Service.
 	WebhookServices map[string]string
+}
+
+// Threshold is the least that a node may have left of one of the kubelet's eviction signals:
+// an amount, or if that is zero a percentage of the capacity.
+type Threshold struct {
+	Signal  string
+	Amount  uint64
+	Percent float64
 }
 
 // Group is what one package adds to every server.

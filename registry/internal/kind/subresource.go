@@ -107,8 +107,9 @@ type RawCall struct {
 	// Verb is get, create, update, patch or delete.
 	Verb string
 	// Path is what follows the subresource's name, with no slash at either end.
-	Path  string
-	Query url.Values
+	Path   string
+	Query  url.Values
+	DryRun bool
 	// Body is UTF-8 text, with YAML turned into JSON.
 	Body []byte
 }

@@ -6,7 +6,6 @@
 package nodestats
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -27,14 +26,7 @@ func digestKey(node string) storage.Key  { return storage.Key{Resource: digests,
 
 // Group returns the kinds of metrics.k8s.io.
 func Group() kind.Group {
-	return kind.Group{
-		Kinds: []*kind.Kind{nodeMetricsKind(), podMetricsKind()},
-		// Thresholds that make no sense should stop the server, not fail each push.
-		Seed: func(_ context.Context, cluster kind.Cluster) error {
-			_, err := parseThresholds(cluster.Settings().EvictionHard)
-			return err
-		},
-	}
+	return kind.Group{Kinds: []*kind.Kind{nodeMetricsKind(), podMetricsKind()}}
 }
 
 // Attach adds the stats subresources, and the removal of a node's Summary, to the Node kind.

@@ -12,9 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -46,22 +44,14 @@ func serveStats(call kind.RawCall) (kind.RawAnswer, error) {
 
 // push stores a Summary and what follows from it in one transaction, and returns the Node.
 func push(call kind.RawCall) (kind.Object, error) {
-	dryRun := call.Query["dryRun"]
-	if faults := metavalidation.ValidateDryRun(field.NewPath("dryRun"), dryRun); len(faults) > 0 {
-		return nil, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "UpdateOptions"}, "", faults)
-	}
 	stored, summary, err := readSummary(call.Body, call.Name)
-	if err != nil {
-		return nil, err
-	}
-	thresholds, err := parseThresholds(call.Cluster.Settings().EvictionHard)
 	if err != nil {
 		return nil, err
 	}
 
 	var transitions []string
 	target := kind.Target{
-		Resource: call.Kind.Resource(), Subresource: "status", Name: call.Name, DryRun: len(dryRun) > 0, Manager: kubelet,
+		Resource: call.Kind.Resource(), Subresource: "status", Name: call.Name, DryRun: call.DryRun, Manager: kubelet,
 	}
 	node, err := call.Cluster.Update(call.Context, target, func(w *kind.Write) error {
 		now := time.Now()
@@ -73,7 +63,7 @@ func push(call kind.RawCall) (kind.Object, error) {
 		w.Stage(digestKey(w.Name), digested)
 
 		var changed bool
-		transitions, changed = updateStatus(&w.Object.(*corev1.Node).Status, &summary.Node, thresholds, now)
+		transitions, changed = updateStatus(&w.Object.(*corev1.Node).Status, &summary.Node, w.Cluster.Settings().EvictionHard, now)
 		if !changed {
 			return kind.ErrUnchanged
 		}

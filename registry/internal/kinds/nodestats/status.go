@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
 // heartbeat is how often a Node is written although nothing about it changes.
@@ -20,11 +22,11 @@ type verdict struct {
 	reason, message, event string
 }
 
-func judge(node *nodeStats, thresholds []threshold) []verdict {
+func judge(node *nodeStats, thresholds []kind.Threshold) []verdict {
 	const yes, no = corev1.ConditionTrue, corev1.ConditionFalse
 	const memory, disk, pid = corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure
 	either := func(pressed, relaxed verdict) verdict {
-		if slices.ContainsFunc(thresholds, func(t threshold) bool { return t.condition == pressed.condition && t.crossedBy(node) }) {
+		if node.isUnder(pressed.condition, thresholds) {
 			return pressed
 		}
 		return relaxed
@@ -45,7 +47,7 @@ func judge(node *nodeStats, thresholds []threshold) []verdict {
 
 // updateStatus brings a status in line with a node's stats. It returns the Event reasons of the transitions,
 // and leaves the status alone unless it reports a change.
-func updateStatus(status *corev1.NodeStatus, node *nodeStats, thresholds []threshold, now time.Time) (transitions []string, changed bool) {
+func updateStatus(status *corev1.NodeStatus, node *nodeStats, thresholds []kind.Threshold, now time.Time) (transitions []string, changed bool) {
 	filledMemory := fillCapacity(status, corev1.ResourceMemory, node.memory().capacity)
 	filledStorage := fillCapacity(status, corev1.ResourceEphemeralStorage, node.Fs.Capacity)
 	verdicts := judge(node, thresholds)

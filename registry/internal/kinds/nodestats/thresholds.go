@@ -12,7 +12,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
+
+// DefaultThresholds are a Linux kubelet's.
+const DefaultThresholds = "memory.available<100Mi,nodefs.available<10%,nodefs.inodesFree<5%,imagefs.available<15%,imagefs.inodesFree<5%"
 
 // supply is how much of something a node has. Either figure is nil if the Summary lacks it.
 type supply struct{ available, capacity *uint64 }
@@ -20,23 +25,21 @@ type supply struct{ available, capacity *uint64 }
 // signal is one of the kubelet's eviction signals.
 type signal struct {
 	condition corev1.NodeConditionType
-	// byDefault is the kubelet's threshold, if it has one.
-	byDefault string
 	read      func(node *nodeStats) supply
 }
 
 var signals = sync.OnceValue(func() map[string]signal {
 	const memory, disk, pid = corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure
 	return map[string]signal{
-		"memory.available":            {memory, "100Mi", (*nodeStats).memory},
-		"allocatableMemory.available": {memory, "", (*nodeStats).podsMemory},
-		"nodefs.available":            {disk, "10%", func(n *nodeStats) supply { return n.Fs.space() }},
-		"nodefs.inodesFree":           {disk, "5%", func(n *nodeStats) supply { return n.Fs.inodes() }},
-		"imagefs.available":           {disk, "15%", func(n *nodeStats) supply { return n.Runtime.ImageFs.space() }},
-		"imagefs.inodesFree":          {disk, "5%", func(n *nodeStats) supply { return n.Runtime.ImageFs.inodes() }},
-		"containerfs.available":       {disk, "", func(n *nodeStats) supply { return n.Runtime.ContainerFs.space() }},
-		"containerfs.inodesFree":      {disk, "", func(n *nodeStats) supply { return n.Runtime.ContainerFs.inodes() }},
-		"pid.available":               {pid, "", (*nodeStats).pids},
+		"memory.available":            {memory, (*nodeStats).memory},
+		"allocatableMemory.available": {memory, (*nodeStats).podsMemory},
+		"nodefs.available":            {disk, func(n *nodeStats) supply { return n.Fs.space() }},
+		"nodefs.inodesFree":           {disk, func(n *nodeStats) supply { return n.Fs.inodes() }},
+		"imagefs.available":           {disk, func(n *nodeStats) supply { return n.Runtime.ImageFs.space() }},
+		"imagefs.inodesFree":          {disk, func(n *nodeStats) supply { return n.Runtime.ImageFs.inodes() }},
+		"containerfs.available":       {disk, func(n *nodeStats) supply { return n.Runtime.ContainerFs.space() }},
+		"containerfs.inodesFree":      {disk, func(n *nodeStats) supply { return n.Runtime.ContainerFs.inodes() }},
+		"pid.available":               {pid, (*nodeStats).pids},
 	}
 })
 
@@ -72,64 +75,64 @@ func sum(a, b *uint64) *uint64 {
 	return new(*a + min(*b, math.MaxUint64-*a))
 }
 
-// threshold is the least that may be left of a signal: an amount, or else a percentage of its capacity.
-type threshold struct {
-	signal
-	amount  uint64
-	percent float64
-}
-
-func (t threshold) crossedBy(node *nodeStats) bool {
-	left := t.read(node)
-	switch {
-	case left.available == nil:
-		return false
-	case t.amount > 0:
-		return *left.available < t.amount
-	default:
-		return left.capacity != nil && float64(*left.available)*100 < float64(*left.capacity)*t.percent
-	}
-}
-
-// parseThresholds reads the EvictionHard setting. As for a kubelet, a setting replaces all the defaults.
-func parseThresholds(setting map[string]string) ([]threshold, error) {
-	if setting == nil {
-		setting = map[string]string{}
-		for name, signal := range signals() {
-			if signal.byDefault != "" {
-				setting[name] = signal.byDefault
-			}
+// isUnder reports whether the node has crossed a threshold of one pressure condition.
+// As in a kubelet, a signal that was not measured crosses none.
+func (n *nodeStats) isUnder(pressure corev1.NodeConditionType, thresholds []kind.Threshold) bool {
+	return slices.ContainsFunc(thresholds, func(t kind.Threshold) bool {
+		signal := signals()[t.Signal]
+		switch left := signal.read(n); {
+		case signal.condition != pressure || left.available == nil:
+			return false
+		case t.Amount > 0:
+			return *left.available < t.Amount
+		default:
+			return left.capacity != nil && float64(*left.available)*100 < float64(*left.capacity)*t.Percent
 		}
-	}
-	var thresholds []threshold
-	for name, limit := range setting {
-		parsed, err := parseThreshold(name, limit)
+	})
+}
+
+// ParseThresholds reads the syntax of the kubelet's --eviction-hard flag.
+func ParseThresholds(list string) ([]kind.Threshold, error) {
+	var thresholds []kind.Threshold
+	for text := range strings.SplitSeq(list, ",") {
+		if strings.TrimSpace(text) == "" {
+			continue
+		}
+		threshold, err := parseThreshold(text)
+		if err == nil && slices.ContainsFunc(thresholds, func(t kind.Threshold) bool { return t.Signal == threshold.Signal }) {
+			err = errors.New("its signal is given twice")
+		}
 		if err != nil {
-			return nil, fmt.Errorf("the eviction threshold %q: %w", name+"<"+limit, err)
+			return nil, fmt.Errorf("the eviction threshold %q: %w", text, err)
 		}
-		thresholds = append(thresholds, parsed)
+		thresholds = append(thresholds, threshold)
 	}
 	return thresholds, nil
 }
 
-func parseThreshold(name, limit string) (threshold, error) {
-	signal, known := signals()[name]
-	if !known {
-		return threshold{}, fmt.Errorf("the signal must be one of %s", strings.Join(slices.Sorted(maps.Keys(signals())), ", "))
+func parseThreshold(text string) (kind.Threshold, error) {
+	name, limit, found := strings.Cut(text, "<")
+	threshold, limit := kind.Threshold{Signal: strings.TrimSpace(name)}, strings.TrimSpace(limit)
+	if !found {
+		return threshold, errors.New("it must have the form signal<limit, such as memory.available<100Mi")
+	}
+	if _, known := signals()[threshold.Signal]; !known {
+		return threshold, fmt.Errorf("the signal must be one of %s", strings.Join(slices.Sorted(maps.Keys(signals())), ", "))
 	}
 	if number, isPercentage := strings.CutSuffix(limit, "%"); isPercentage {
 		percent, err := strconv.ParseFloat(number, 64)
 		if err != nil || math.IsNaN(percent) || percent < 0 || percent > 100 {
-			return threshold{}, errors.New("a percentage must be a number from 0 to 100")
+			return threshold, errors.New("a percentage must be a number from 0 to 100")
 		}
-		if percent == 100 {
-			percent = 0 // to a kubelet, both mean "never"
+		if percent < 100 { // to a kubelet, 100% means "never", as 0% does
+			threshold.Percent = percent
 		}
-		return threshold{signal: signal, percent: percent}, nil
+		return threshold, nil
 	}
 	amount, err := resource.ParseQuantity(limit)
 	if err != nil || amount.Sign() <= 0 || amount.CmpInt64(math.MaxInt64) > 0 {
-		return threshold{}, errors.New("the limit must be a positive quantity such as 100Mi, or a percentage such as 10%")
+		return threshold, errors.New("the limit must be a positive quantity such as 100Mi, or a percentage such as 10%")
 	}
-	return threshold{signal: signal, amount: uint64(amount.Value())}, nil
+	threshold.Amount = uint64(amount.Value())
+	return threshold, nil
 }
