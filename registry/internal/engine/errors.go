@@ -64,6 +64,8 @@ func storageError(err error) error {
 		return nil
 	case errors.Is(err, storage.ErrTooLarge):
 		return apierrors.NewRequestEntityTooLargeError(err.Error())
+	case errors.Is(err, storage.ErrNoSpace):
+		return statusError(http.StatusInsufficientStorage, metav1.StatusReasonInternalError, "%v", err)
 	case errors.Is(err, storage.ErrUnknownOutcome):
 		// No Retry-After: clients would repeat a write that may have happened.
 		return apierrors.NewTimeoutError(err.Error(), 0)
