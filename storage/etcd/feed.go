@@ -1,0 +1,148 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/mini-apiserver/mini-apiserver/storage"
+	"github.com/mini-apiserver/mini-apiserver/storage/internal/convention"
+)
+
+// load brings the feed up to date by reading all records, and returns the revision of etcd that it read them at.
+func (b *backend) load(ctx context.Context) (int64, error) {
+	for {
+		state, err := b.currentHead(ctx)
+		if err != nil {
+			return 0, err
+		}
+		if state.writtenAt == b.fed.Load() {
+			return state.readAt, nil // Only other prefixes changed, so the watchers can stay.
+		}
+		records, err := b.readRecords(ctx, state.readAt)
+		if errors.Is(err, rpctypes.ErrCompacted) {
+			continue
+		} else if err != nil {
+			return 0, unavailable(err)
+		}
+		revision := state.writtenAt + b.head.Offset
+		for _, record := range records {
+			revision = max(revision, record.Revision) // One that was edited by hand is ahead of the head.
+		}
+		b.feed.Reset(revision, records)
+		b.fed.Store(state.writtenAt)
+		return state.readAt, nil
+	}
+}
+
+func (b *backend) readRecords(ctx context.Context, revision int64) (records []*storage.Record, err error) {
+	const pageSize, pageTimeout = 1000, time.Minute
+	for from, end := b.records, clientv3.GetPrefixRangeEnd(b.records); ; {
+		bounded, cancel := context.WithTimeout(ctx, pageTimeout)
+		page, err := b.client.Get(bounded, from, clientv3.WithRange(end), clientv3.WithRev(revision), clientv3.WithLimit(pageSize))
+		cancel()
+		if err != nil {
+			return nil, err
+		}
+		for _, kv := range page.Kvs {
+			if record, ok := b.recordOf(kv); ok {
+				records = append(records, record)
+			}
+			from = string(kv.Key) + "\x00"
+		}
+		if !page.More {
+			return records, nil
+		}
+	}
+}
+
+// recordOf passes over keys that are not records, such as those of a server whose prefix lies within this one.
+func (b *backend) recordOf(kv *mvccpb.KeyValue) (*storage.Record, bool) {
+	path, isRecord := strings.CutPrefix(string(kv.Key), b.records)
+	key, ok := convention.ParsePath(path)
+	record := &storage.Record{Key: storage.Key(key), Revision: kv.ModRevision + b.head.Offset, Value: kv.Value}
+	if record.Value == nil {
+		record.Value = []byte{} // Nil would mean a deletion.
+	}
+	return record, isRecord && ok
+}
+
+// follow feeds all that happens after a revision of etcd. It resumes a broken watch, and loads afresh if it cannot.
+func (b *backend) follow(ctx context.Context, revision int64) {
+	for {
+		var err error
+		if revision, err = b.watch(ctx, revision); ctx.Err() != nil {
+			return
+		}
+		b.log.Warn("the watch on etcd ended", zap.Error(err))
+		if errors.Is(err, rpctypes.ErrCompacted) {
+			if loaded, err := b.load(ctx); err == nil {
+				revision = loaded
+				continue
+			}
+		}
+		if b.replaced.Load() || !pause(ctx, retryInterval) {
+			return
+		}
+	}
+}
+
+// watch returns how far it got, and why it ended. The client itself mends a lost connection.
+func (b *backend) watch(ctx context.Context, revision int64) (int64, error) {
+	// A member that is cut off from its leader ends such a watch, where it would otherwise fall silent.
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer cancel()
+	for response := range b.client.Watch(ctx, b.prefix, clientv3.WithPrefix(), clientv3.WithRev(revision+1)) {
+		if err := response.Err(); err != nil {
+			return revision, err
+		}
+		// etcd never splits the events of one revision between responses.
+		for events := response.Events; len(events) > 0; {
+			count := 1
+			for count < len(events) && events[count].Kv.ModRevision == events[0].Kv.ModRevision {
+				count++
+			}
+			if err := b.apply(events[:count]); err != nil {
+				return revision, err
+			}
+			revision, events = events[0].Kv.ModRevision, events[count:]
+		}
+	}
+	return revision, errors.New("etcd closed the stream")
+}
+
+// apply feeds the events of one revision. It follows a record that is edited by hand, without the head, too.
+func (b *backend) apply(events []*clientv3.Event) error {
+	var records []*storage.Record
+	var hasHead bool
+	for _, event := range events {
+		if record, ok := b.recordOf(event.Kv); ok {
+			if event.Type == mvccpb.DELETE {
+				record.Value = nil
+			}
+			records = append(records, record)
+		} else if string(event.Kv.Key) == b.headKey {
+			hasHead = true
+			if string(event.Kv.Value) != b.head.String() {
+				b.replaced.Store(true)
+			}
+		}
+	}
+	if b.replaced.Load() {
+		return errReplaced
+	}
+	revision := events[0].Kv.ModRevision
+	if hasHead || len(records) > 0 {
+		b.feed.Apply(revision+b.head.Offset, records)
+	}
+	if hasHead {
+		b.fed.Store(revision)
+	}
+	return nil
+}
