@@ -29,6 +29,16 @@ func (c cluster) Convert(ctx context.Context, object kind.Object, from, to *kind
 	return c.engine.convert(ctx, object, from, to)
 }
 
+func (c cluster) Equivalent(to *kind.Kind, resource schema.GroupVersionResource) *kind.Kind {
+	if to.Custom != nil && resource.GroupResource() == to.GroupResource() {
+		return to.Custom.Version(resource.Version)
+	}
+	if other := c.engine.kind(resource); other != nil && other.Stored() == to.Stored() {
+		return other
+	}
+	return nil
+}
+
 func (c cluster) State(key any, create func() any) any {
 	value, found := c.engine.state.Load(key)
 	if !found {

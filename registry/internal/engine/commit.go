@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -54,14 +55,23 @@ func run(hook kind.Hook, w *kind.Write) error {
 // mutate runs mutating admission.
 func (c *call) mutate(w *kind.Write) error {
 	if !c.unadmitted {
-		for _, plugin := range c.engine.config.Plugins {
-			if err := run(plugin.Mutate, w); err != nil {
-				return err
-			}
+		if err := mutateBy(c.engine.config.Plugins, w); err != nil {
+			return err
 		}
 	}
 	if w.Object != nil {
 		dropRepeatedOwners(w)
+	}
+	return nil
+}
+
+func mutateBy(plugins []kind.Plugin, w *kind.Write) error {
+	done := 0
+	w.Reinvoke = func() error { return mutateBy(plugins[:done], w) }
+	for ; done < len(plugins); done++ {
+		if err := run(plugins[done].Mutate, w); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -98,7 +108,17 @@ func (c *call) validate(w *kind.Write) error {
 			}
 		}
 	}
-	if err := w.Invalid(validation.Check(change)...); err != nil {
+	faults := validation.Check(change)
+	if c.Kind.Faults != nil {
+		more, err := c.Kind.Faults(w)
+		if err != nil {
+			return err
+		}
+		faults = append(faults, slices.DeleteFunc(more, func(fault *field.Error) bool {
+			return slices.ContainsFunc(faults, func(known *field.Error) bool { return known.Field == fault.Field && known.Detail == fault.Detail })
+		})...)
+	}
+	if err := w.Invalid(faults...); err != nil {
 		return err
 	}
 	if err := run(c.Kind.Check, w); err != nil {
@@ -124,7 +144,7 @@ func (c *call) save(w *kind.Write, current *storage.Record) (Object, error) {
 		return c.keep(w, current)
 	}
 	if w.DryRun {
-		return c.present(w.Object)
+		return c.serve(&storage.Record{Key: w.Key(), Revision: kind.RevisionOf(w.Object), Value: value})
 	}
 
 	w.Stage(w.Key(), value)

@@ -131,10 +131,7 @@ func (m fieldManager) version(version schema.GroupVersion) *kind.Kind {
 	if version == own.GVK.GroupVersion() {
 		return own
 	}
-	if other := m.call.engine.kind(version.WithResource(own.Plural)); other != nil && other.Stored() == own.Stored() {
-		return other
-	}
-	return nil
+	return m.call.Cluster.Equivalent(own, version.WithResource(own.Plural))
 }
 
 // Convert implements runtime.ObjectConvertor. The library never calls it.

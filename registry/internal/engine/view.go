@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -85,6 +86,10 @@ func (e *Engine) encodeStored(ctx context.Context, k *kind.Kind, object kind.Obj
 func (e *Engine) convert(ctx context.Context, object kind.Object, from, to *kind.Kind) (kind.Object, error) {
 	if from == to {
 		return object, nil
+	}
+	if to.Custom != nil {
+		converted := object.DeepCopyObject().(*unstructured.Unstructured)
+		return converted, to.Custom.Convert(ctx, e.cluster(), converted)
 	}
 	stored, err := e.encodeStored(ctx, from, object.DeepCopyObject().(kind.Object))
 	if err != nil {

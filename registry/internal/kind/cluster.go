@@ -23,6 +23,8 @@ type Cluster interface {
 	Kind(schema.GroupVersionResource) *Kind
 	// Convert returns an object of one kind as another that is stored in the same resource.
 	Convert(ctx context.Context, object Object, from, to *Kind) (Object, error)
+	// Equivalent returns the kind at a resource if it shows the same objects as another, or nil.
+	Equivalent(to *Kind, resource schema.GroupVersionResource) *Kind
 	// State returns this server's value for a key, making it on first use. It is for caches.
 	State(key any, create func() any) any
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -96,6 +97,9 @@ type Strategy struct {
 	// Check runs after package validation has passed the object, also for subresources, for rules that need
 	// more than the object. See [Write.Invalid].
 	Check Hook
+	// Faults is for a kind whose rules are not in package validation. What it finds joins what that package
+	// found in the metadata, so that a client sees all at once.
+	Faults func(w *Write) (field.ErrorList, error)
 	// Committed runs after any change or removal is durable, and before it is answered. Its error is logged.
 	Committed Hook
 	// NewGeneration, if set, makes generation start at 1 and rise when it returns true. See [SpecChanged].
@@ -174,6 +178,10 @@ type Custom struct {
 	Types func() (managedfields.TypeConverter, error)
 	// Prune drops what the schema and ObjectMeta do not know, and returns the paths of those fields.
 	Prune func(*unstructured.Unstructured) (unknown []string, err error)
+	// Version returns the kind of one of the definition's versions, served or not, or nil.
+	Version func(name string) *Kind
+	// Convert changes an object of another version into one of this. It neither prunes nor defaults.
+	Convert func(ctx context.Context, cluster Cluster, object *unstructured.Unstructured) error
 }
 
 // Resource returns the kind's place in the API.

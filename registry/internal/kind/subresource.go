@@ -83,6 +83,9 @@ type Scale struct {
 	// Get returns the spec and status. The engine fills in the metadata.
 	Get func(Object) (autoscalingv1.ScaleSpec, autoscalingv1.ScaleStatus, error)
 	Set func(object Object, replicas int32) error
+	// Missing, if set, returns the path of the wanted replicas if the object lacks them.
+	// It then has no Scale to read, and a write must give them.
+	Missing func(Object) (path string)
 	// ReplicasPaths is where each group version keeps the wanted replicas. The default is spec.replicas.
 	ReplicasPaths managedfields.ResourcePathMappings
 }

@@ -54,6 +54,8 @@ type Write struct {
 	Txn storage.Txn
 	// Undo runs if the attempt is not committed, for the rare effect that cannot be staged.
 	Undo []func()
+	// Reinvoke is set during mutating admission. It runs again the plugins before the one that calls it.
+	Reinvoke func() error
 }
 
 // Hook is a step of the write path. An error that is not an API status becomes a 500.

@@ -31,7 +31,7 @@ func definitionKind() *kind.Kind {
 		Categories: []string{"api-extensions"},
 		Strategy: kind.Strategy{
 			Prepare:              kind.Typed(recordStorageVersion),
-			Check:                kind.Typed(checkDefinition),
+			Faults:               definitionFaults,
 			Committed:            func(w *kind.Write) error { return settle(w.Context, w.Cluster, w.Name) },
 			NewGeneration:        kind.SpecChanged,
 			NeedsResourceVersion: true,
@@ -55,26 +55,20 @@ func recordStorageVersion(_ *kind.Write, d, _ *definition) error {
 	return nil
 }
 
-func checkDefinition(w *kind.Write, d, old *definition) error {
-	var faults field.ErrorList
+func definitionFaults(w *kind.Write) (faults field.ErrorList, err error) {
 	var warnings []string
-	var err error
-	if old == nil {
+	if d := w.Object.(*definition); w.Old == nil {
 		faults, warnings, err = judgeNew(w.Context, d)
 		faults = append(faults, checkNotBuiltIn(w.Cluster, d)...)
 	} else {
-		faults, warnings, err = judgeChange(w, d, old)
+		faults, warnings, err = judgeChange(w, d, w.Old.(*definition))
 	}
-	if err != nil {
-		return err
+	if len(faults) == 0 {
+		for _, warning := range warnings {
+			w.Warn(warning)
+		}
 	}
-	if len(faults) > 0 {
-		return w.Invalid(faults...)
-	}
-	for _, warning := range warnings {
-		w.Warn(warning)
-	}
-	return nil
+	return faults, err
 }
 
 // checkNotBuiltIn keeps custom objects out of the storage of a built-in kind. Every such kind has a v1.

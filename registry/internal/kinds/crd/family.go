@@ -83,7 +83,8 @@ func newFamily(key storage.Key, content []byte) *family {
 			Namespaced: outline.Spec.Scope == apiextensionsv1.NamespaceScoped,
 			Strategy: kind.Strategy{
 				Prepare:              f.refuseIfTerminating,
-				Check:                kind.Typed(v.check),
+				Faults:               v.faults,
+				Check:                warnOfBareFinalizers,
 				Committed:            f.releaseIfEmpty,
 				NewGeneration:        v.contentChanged,
 				NeedsResourceVersion: true,
@@ -96,6 +97,8 @@ func newFamily(key storage.Key, content []byte) *family {
 				Schema:     func() []byte { return v.Schema.OpenAPIV3Schema },
 				Types:      mergeTypes,
 				Prune:      v.prune,
+				Version:    f.kindOf,
+				Convert:    v.convert,
 			},
 		}
 	}
@@ -111,6 +114,13 @@ func (f *family) version(name string) *version {
 		if v.Name == name {
 			return v
 		}
+	}
+	return nil
+}
+
+func (f *family) kindOf(name string) *kind.Kind {
+	if v := f.version(name); v != nil {
+		return v.kind
 	}
 	return nil
 }

@@ -48,13 +48,13 @@ func (v *version) compileRules() (*rules, error) {
 	return r, nil
 }
 
-func (v *version) check(w *kind.Write, object, old *unstructured.Unstructured) error {
+func (v *version) faults(w *kind.Write) (field.ErrorList, error) {
 	r, err := v.rules()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	c := change{rules: r, write: w, content: object.Object}
-	if old != nil {
+	c := change{rules: r, write: w, content: w.Object.(*unstructured.Unstructured).Object}
+	if old, isUpdate := w.Old.(*unstructured.Unstructured); isUpdate {
 		c.old = old.Object
 		c.pairs = celcommon.NewCorrelatedObject(c.content, c.old, &model.Structural{Structural: r.shape})
 	}
@@ -64,11 +64,7 @@ func (v *version) check(w *kind.Write, object, old *unstructured.Unstructured) e
 		faults = append(faults, objectmeta.Validate(w.Context, nil, c.content, r.shape, false)...)
 	}
 	faults = append(faults, c.listFaults()...)
-	if faults = append(faults, c.expressionFaults(faults)...); len(faults) > 0 {
-		return w.Invalid(faults...)
-	}
-	warnOfBareFinalizers(w)
-	return nil
+	return append(faults, c.expressionFaults(faults)...), nil
 }
 
 // change is one write under judgement.
@@ -130,7 +126,7 @@ func voidsCostEstimates(fault *field.Error) bool {
 }
 
 // warnOfBareFinalizers warns of new finalizers that a built-in kind would refuse.
-func warnOfBareFinalizers(w *kind.Write) {
+func warnOfBareFinalizers(w *kind.Write) error {
 	exempt := []string{"kubernetes", metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
 	if w.Old != nil {
 		exempt = append(exempt, w.Old.GetFinalizers()...)
@@ -145,4 +141,5 @@ func warnOfBareFinalizers(w *kind.Write) {
 		}
 		w.Warn(fmt.Sprintf("metadata.finalizers: %q: %s to avoid accidental conflicts with other finalizer writers", name, advice))
 	}
+	return nil
 }
