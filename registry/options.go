@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/webhook"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -33,6 +35,9 @@ type Options struct {
 	Legacy bool
 	// DisabledAdmission names the admission plugins to leave out, as kube-apiserver's flag does.
 	DisabledAdmission []string
+	// WebhookServices maps the Services that webhooks name, as "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT",
+	// to the HTTPS URLs that stand in for them. No other Service can be reached.
+	WebhookServices map[string]string
 }
 
 func (o Options) settings() (kind.Settings, error) {
@@ -53,6 +58,11 @@ func (o Options) settings() (kind.Settings, error) {
 		return settings, fmt.Errorf("the service node port range %q is not a range of ports, such as 30000-32767", o.ServiceNodePortRange)
 	}
 	settings.NodePorts = *ports
+
+	settings.WebhookServices = maps.Clone(o.WebhookServices)
+	if err := webhook.CheckServices(settings.WebhookServices); err != nil {
+		return settings, err
+	}
 
 	settings.EvictionHard, err = nodestats.ParseThresholds(cmp.Or(o.EvictionHard, nodestats.DefaultThresholds))
 	return settings, err

@@ -1,7 +1,10 @@
 // Package admission holds the built-in admission plugins, one to a file. Start reading at [Chain].
 package admission
 
-import "github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+import (
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/webhook"
+)
 
 // Chain returns the plugins in the order in which kube-apiserver runs them.
 func Chain() []kind.Plugin {
@@ -25,7 +28,8 @@ func Chain() []kind.Plugin {
 		certificateSubjectRestriction(),
 		defaultIngressClass(),
 
-		// the webhooks
+		webhook.Mutating(),
+		webhook.Validating(),
 
 		resourceQuota(),
 	}

@@ -1,0 +1,89 @@
+package webhook
+
+import (
+	"sync/atomic"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/storage"
+	"github.com/mini-apiserver/mini-apiserver/validation/matchconditions"
+)
+
+const (
+	storedMutating   = "mutatingwebhookconfigurations." + admissionregistrationv1.GroupName
+	storedValidating = "validatingwebhookconfigurations." + admissionregistrationv1.GroupName
+)
+
+// hook is one admission webhook, with its defaults. A validating one has no reinvocation policy.
+type hook struct {
+	admissionregistrationv1.MutatingWebhook
+	namespaces, objects labels.Selector
+	conditions          []matchconditions.Condition
+}
+
+func (h *hook) ignoresFailure() bool { return *h.FailurePolicy == admissionregistrationv1.Ignore }
+
+// hookList is the webhooks of one resource's configurations, as they were at a revision.
+type hookList struct {
+	changed int64
+	hooks   []*hook
+}
+
+type hookListKey struct{ resource string }
+
+// hooksFor returns the webhooks that may want to see a write, in the order of their configurations' names.
+func hooksFor(w *kind.Write, resource string) ([]*hook, error) {
+	store := w.Cluster.Store()
+	if store.Count(resource, "") == 0 || isExempt(w.Kind) {
+		return nil, nil
+	}
+	cache := w.Cluster.State(hookListKey{resource}, func() any { return new(atomic.Pointer[hookList]) }).(*atomic.Pointer[hookList])
+	changed := store.Changed(resource)
+	if list := cache.Load(); list != nil && list.changed == changed {
+		return list.hooks, nil
+	}
+	list := &hookList{changed: changed}
+	for record := range store.View(storage.Range{Resource: resource}).All() {
+		hooks, err := storage.Derive(record, hookListKey{}, nil, func() ([]*hook, error) { return parseHooks(record.Value) })
+		if err != nil {
+			return nil, err
+		}
+		list.hooks = append(list.hooks, hooks...)
+	}
+	cache.Store(list)
+	return list.hooks, nil
+}
+
+// isExempt keeps a broken webhook from blocking its own repair.
+func isExempt(k *kind.Kind) bool { return k.GVK.Group == admissionregistrationv1.GroupName }
+
+// parseHooks reads either kind of configuration: a validating one has a subset of the fields.
+func parseHooks(stored []byte) ([]*hook, error) {
+	var configuration admissionregistrationv1.MutatingWebhookConfiguration
+	err := kind.Decode(stored, &configuration)
+	if err != nil {
+		return nil, err
+	}
+	var hooks []*hook
+	for _, webhook := range configuration.Webhooks {
+		h := &hook{MutatingWebhook: webhook}
+		for _, condition := range webhook.MatchConditions {
+			compiled, err := matchconditions.Compile(condition.Expression)
+			if err != nil {
+				return nil, err
+			}
+			h.conditions = append(h.conditions, compiled)
+		}
+		if h.namespaces, err = metav1.LabelSelectorAsSelector(webhook.NamespaceSelector); err != nil {
+			return nil, err
+		}
+		if h.objects, err = metav1.LabelSelectorAsSelector(webhook.ObjectSelector); err != nil {
+			return nil, err
+		}
+		hooks = append(hooks, h)
+	}
+	return hooks, nil
+}
