@@ -15,6 +15,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/admission"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/engine"
@@ -96,6 +97,11 @@ func (r *Registry) Resources() []Resource { return r.engine.Resources() }
 // ResourcesVersion returns a number that changes whenever the answer of [Registry.Resources] may.
 func (r *Registry) ResourcesVersion(ctx context.Context) (int64, error) {
 	return r.engine.ResourcesVersion(ctx)
+}
+
+// IsBuiltIn reports whether a resource needs no definition. Only such resources have a protobuf form.
+func (r *Registry) IsBuiltIn(resource schema.GroupVersionResource) bool {
+	return catalog().IsBuiltIn(resource)
 }
 
 // Get returns an object, or what one of its subresources shows.

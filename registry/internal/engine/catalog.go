@@ -46,6 +46,11 @@ func NewCatalog(custom CustomKinds, groups ...kind.Group) *Catalog {
 	return c
 }
 
+// IsBuiltIn reports whether a resource is served by every engine.
+func (c *Catalog) IsBuiltIn(resource schema.GroupVersionResource) bool {
+	return c.builtIn[resource] != nil
+}
+
 func (c *Catalog) layout(resource string) storage.Layout {
 	layout := storage.Layout{Unwatched: strings.HasPrefix(resource, kind.PrivatePrefix)}
 	if field, ok := c.indexed[resource]; ok {

@@ -18,8 +18,10 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
-// ProtobufPrefix begins every message in Kubernetes' protobuf envelope.
-const ProtobufPrefix = "k8s\x00"
+const (
+	textMediaTypes    = runtime.ContentTypeJSON + ", " + runtime.ContentTypeYAML
+	builtInMediaTypes = textMediaTypes + ", " + runtime.ContentTypeProtobuf
+)
 
 // form is the type of object that a request exchanges: the kind's own, a Scale, or an action's body.
 type form struct {
@@ -55,9 +57,9 @@ func (f form) decode(body Body, fieldValidation string, warn func(string)) (kind
 	case body.MediaType == "" || body.MediaType == runtime.ContentTypeJSON || body.MediaType == runtime.ContentTypeYAML:
 		object, strict, err = f.fromText(body.Data, body.MediaType == runtime.ContentTypeYAML)
 	case f.custom != nil:
-		return nil, errMediaType(body.MediaType, "application/json, application/yaml")
+		return nil, errMediaType(body.MediaType, textMediaTypes)
 	default:
-		return nil, errMediaType(body.MediaType, "application/json, application/yaml, "+runtime.ContentTypeProtobuf)
+		return nil, errMediaType(body.MediaType, builtInMediaTypes)
 	}
 	if err == nil {
 		err = judgeFields(strict, fieldValidation, warn)
@@ -137,13 +139,44 @@ func (f form) adopt(object kind.Object, sent schema.GroupVersionKind) error {
 	return nil
 }
 
-func (f form) fromProtobuf(data []byte) (kind.Object, error) {
-	message, ok := bytes.CutPrefix(data, []byte(ProtobufPrefix))
+func openEnvelope(data []byte) (envelope runtime.Unknown, err error) {
+	message, ok := bytes.CutPrefix(data, []byte("k8s\x00"))
 	if !ok {
-		return nil, errors.New("the data lacks the prefix of a protobuf message")
+		return envelope, errors.New("the data lacks the prefix of a protobuf message")
 	}
-	var envelope runtime.Unknown
-	if err := envelope.Unmarshal(message); err != nil {
+	err = envelope.Unmarshal(message)
+	return envelope, err
+}
+
+// DeleteOptions reads the body of a delete.
+func (b Body) DeleteOptions() (options metav1.DeleteOptions, err error) {
+	switch b.MediaType {
+	case runtime.ContentTypeProtobuf:
+		var envelope runtime.Unknown
+		if envelope, err = openEnvelope(b.Data); err == nil {
+			options.Kind = envelope.Kind
+			err = options.Unmarshal(envelope.Raw)
+		}
+	case "", runtime.ContentTypeJSON, runtime.ContentTypeYAML:
+		var data []byte
+		if data, _, err = toJSON(b.Data, b.MediaType == runtime.ContentTypeYAML); err == nil {
+			err = kjson.UnmarshalCaseSensitivePreserveInts(data, &options)
+		}
+	default:
+		return options, errMediaType(b.MediaType, builtInMediaTypes)
+	}
+	if err == nil && options.Kind != "" && options.Kind != "DeleteOptions" {
+		err = fmt.Errorf("it is a %s", options.Kind)
+	}
+	if err != nil {
+		return options, apierrors.NewBadRequest(fmt.Sprintf("the body cannot be handled as DeleteOptions: %v", err))
+	}
+	return options, nil
+}
+
+func (f form) fromProtobuf(data []byte) (kind.Object, error) {
+	envelope, err := openEnvelope(data)
+	if err != nil {
 		return nil, err
 	}
 	object := f.New()

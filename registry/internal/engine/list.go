@@ -28,9 +28,6 @@ func (l *List) GroupVersionKind() schema.GroupVersionKind {
 	return l.kind.GVK.GroupVersion().WithKind(l.kind.ListKindName())
 }
 
-// HasProtobuf reports whether the list has a protobuf form.
-func (l *List) HasProtobuf() bool { return l.kind.Custom == nil }
-
 // AppendItemJSON appends an item as it stands in the list's JSON.
 func (l *List) AppendItemJSON(to []byte, i int) []byte { return l.Items[i].appendListItem(to) }
 

@@ -90,10 +90,7 @@ func (o Object) appendFrom(to, value []byte) []byte {
 	return append(to, value[start:]...)
 }
 
-// HasProtobuf reports whether the object has a protobuf form. Custom resources have none.
-func (o Object) HasProtobuf() bool { return o.kind.Custom == nil }
-
-// Protobuf returns the object's protobuf message, without an envelope. Do not change it.
+// Protobuf returns the object's protobuf message, without an envelope. Custom resources have none. Do not change it.
 func (o Object) Protobuf() ([]byte, error) {
 	marshal := func() ([]byte, error) {
 		object, err := o.readOnly()

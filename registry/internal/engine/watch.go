@@ -84,9 +84,6 @@ func (e *Engine) Watch(ctx context.Context, request Request, options metav1.List
 	return w, nil
 }
 
-// HasProtobuf reports whether the objects of the events have a protobuf form.
-func (w *Watch) HasProtobuf() bool { return w.selected.call.Kind.Custom == nil }
-
 // Stop frees the watch.
 func (w *Watch) Stop() {
 	if w.changes != nil {

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mini-apiserver/mini-apiserver/server"
+)
+
+// serveFlags are the flags of serve: those that are a server's options as they stand, and the rest.
+type serveFlags struct {
+	options     server.Options
+	data        dataFlags
+	log         logFlags
+	kubeconfig  string
+	controllers string
+}
+
+func serveCommand() *cobra.Command {
+	var f serveFlags
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the API server",
+		Long:  "Run the API server until it is interrupted. The first line of output, printed once it is ready, ends with its URL.",
+		Example: `  mini-apiserver serve
+  mini-apiserver serve --kubeconfig ~/.kube/config
+  mini-apiserver serve --in-memory --listen 127.0.0.1:0 --controllers none`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return f.serve(command.Context(), command.OutOrStdout())
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.options.Listen, "listen", "127.0.0.1:8080", "`HOST:PORT` to listen on; port 0 picks a free one")
+	f.data.addTo(command)
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "add a context for this server to `FILE`, and make it current if none is")
+	flags.StringVar(&f.controllers, "controllers", "all", "built-in controllers to run: all, none, or a `LIST` of names")
+	flags.StringVar(&f.options.ServiceClusterIPRange, "service-cluster-ip-range", "10.0.0.0/16", "`CIDR` from which Services get addresses")
+	flags.StringVar(&f.options.ServiceNodePortRange, "service-node-port-range", "30000-32767", "`RANGE` from which Services get node ports")
+	flags.DurationVar(&f.options.EventTTL, "event-ttl", time.Hour, "how long an Event is kept after its last write")
+	flags.BoolVar(&f.options.Legacy, "legacy", false, "fill in selfLink and a Node's externalID, as the API of 2015 did")
+	f.log.addTo(command)
+	return command
+}
+
+func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
+	options := f.options
+	options.DisabledAdmission = []string{"ServiceAccount"}
+	if options.Log, err = f.log.logger(); err != nil {
+		return err
+	}
+	var where string
+	if options.Backend, where, err = f.data.open(); err != nil {
+		return err
+	}
+	s, err := server.Start(ctx, options)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w; choose another port with --listen", err)
+	} else if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+
+	next := "kubectl --server " + s.URL()
+	if f.kubeconfig != "" {
+		if err := addContext(f.kubeconfig, s); err != nil {
+			return err
+		}
+		next = fmt.Sprintf("kubectl --kubeconfig %s --context %s", shellWord(f.kubeconfig), contextName)
+	}
+	fmt.Fprintf(out, "Listening on %s\nData: %s\nTry:  %s get namespaces\n", s.URL(), where, next)
+	<-ctx.Done()
+	return nil
+}

@@ -1,0 +1,71 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/conversion"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/mini-apiserver/mini-apiserver/registry"
+)
+
+const maxBodyBytes = 3 << 20
+
+// queryParser is the form of apimachinery's conversions from a query to options.
+type queryParser[O any] func(*url.Values, *O, conversion.Scope) error
+
+func parseQuery[O any](query url.Values, parse queryParser[O]) (options O, err error) {
+	if err := parse(&query, &options, nil); err != nil {
+		return options, apierrors.NewBadRequest(fmt.Sprintf("a query parameter is malformed: %v", err))
+	}
+	return options, nil
+}
+
+func (x *exchange) listOptions() (metav1.ListOptions, error) {
+	options, err := parseQuery(x.route.Query, metav1.Convert_url_Values_To_v1_ListOptions)
+	options.Watch = x.route.Verb == "watch"
+	return options, err
+}
+
+// deleteOptions come from the body if there is one, and otherwise from the query.
+func (x *exchange) deleteOptions() (metav1.DeleteOptions, error) {
+	body, err := readBody(x.w, x.r)
+	if err != nil {
+		return metav1.DeleteOptions{}, err
+	}
+	inQuery, err := parseQuery(x.route.Query, metav1.Convert_url_Values_To_v1_DeleteOptions)
+	if err != nil || len(body.Data) == 0 {
+		return inQuery, err
+	}
+	options, err := body.DeleteOptions()
+	if options.DryRun == nil {
+		options.DryRun = inQuery.DryRun // a real server overlooks this one, and deletes
+	}
+	return options, err
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) (registry.Body, error) {
+	// Room is made for what the client announces only up to a point: it may never send that much.
+	const trustedLength = 256 << 10
+	data := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), trustedLength)+bytes.MinRead))
+	if _, err := data.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes)); err != nil {
+		if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
+			return registry.Body{}, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", maxBodyBytes))
+		}
+		return registry.Body{}, apierrors.NewBadRequest(fmt.Sprintf("the body could not be read: %v", err))
+	}
+	body := registry.Body{Data: data.Bytes(), MediaType: r.Header.Get("Content-Type")}
+	if body.MediaType != runtime.ContentTypeJSON {
+		if bare, _, err := mime.ParseMediaType(body.MediaType); err == nil {
+			body.MediaType = bare
+		}
+	}
+	return body, nil
+}
