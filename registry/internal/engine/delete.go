@@ -56,6 +56,9 @@ func (c *call) delete(options metav1.DeleteOptions) (Answer, error) {
 	if err := errOptions("DeleteOptions", metavalidation.ValidateDeleteOptions(&options)); err != nil {
 		return Answer{}, err
 	}
+	if warning := c.Kind.Deletion.NoPolicyWarning; warning != "" && options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // old clients send it
+		c.Warn(warning)
+	}
 	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Answer, error) {
 		record, _, err := c.loadOld(w)
 		if err != nil {

@@ -125,6 +125,8 @@ type Deletion struct {
 	Release Hook
 	// OrphansByDefault is for kinds whose dependents stay unless the client says otherwise.
 	OrphansByDefault bool
+	// NoPolicyWarning is sent to a client that does not say what becomes of the dependents.
+	NoPolicyWarning string
 	// IgnoresPropagation is for kinds that never get the garbage collector's finalizers.
 	IgnoresPropagation bool
 	// ReturnsObject answers a completed delete with the object instead of a Status.

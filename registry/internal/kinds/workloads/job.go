@@ -15,6 +15,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
 
+const orphanWarning = "child pods are preserved by default when jobs are deleted; " +
+	"choose propagationPolicy=Background to delete them too, or propagationPolicy=Orphan to keep them"
+
 func jobs() *kind.Kind {
 	return &kind.Kind{
 		Type:         kind.TypeOf(batchv1.SchemeGroupVersion, defaultJob),
@@ -22,7 +25,7 @@ func jobs() *kind.Kind {
 		Categories:   inCategoryAll(),
 		Namespaced:   true,
 		Strategy:     kind.Strategy{Prepare: kind.Typed(generateSelector), NewGeneration: kind.SpecChanged},
-		Deletion:     kind.Deletion{OrphansByDefault: true, Begin: warnOfOrphans},
+		Deletion:     kind.Deletion{OrphansByDefault: true, NoPolicyWarning: orphanWarning},
 		Fields:       []kind.Field{{Name: "status.successful", Paths: []string{"status.succeeded"}, Absent: "0"}},
 		Subresources: []kind.Subresource{kind.Status(nil)},
 		Table: podTable(
@@ -97,15 +100,6 @@ func generateSelector(_ *kind.Write, job, old *batchv1.Job) error {
 	offer(&job.Spec.Template.Labels, string(job.UID), batchv1.ControllerUidLabel, "controller-uid")
 	offer(&job.Spec.Template.Labels, job.Name, batchv1.JobNameLabel, "job-name")
 	shareTemplateLabels(job)
-	return nil
-}
-
-func warnOfOrphans(w *kind.Write) error {
-	options := w.Options.(*metav1.DeleteOptions)
-	if options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // Old clients still send it.
-		w.Warn("child pods are preserved by default when jobs are deleted; " +
-			"choose propagationPolicy=Background to delete them too, or propagationPolicy=Orphan to keep them")
-	}
 	return nil
 }
 
