@@ -38,7 +38,7 @@ func replicaSetRules() rule.Set {
 	return rule.For[*set]{
 		Object: func(s *set) field.ErrorList { return replicatedPods(s.Spec.Selector, &s.Spec.Template) },
 		Update: func(s, old *set) field.ErrorList {
-			return apivalidation.ValidateImmutableField(s.Spec.Selector, old.Spec.Selector, inSpec("selector"))
+			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, inSpec("selector"))
 		},
 		Subresources: onStatus(func(s, _ *set) field.ErrorList {
 			return replicaCounts(s.Status.Replicas, s.Status.ReadyReplicas, s.Status.AvailableReplicas,
@@ -61,7 +61,7 @@ func deploymentRules() rule.Set {
 			return faults
 		},
 		Update: func(d, old *deployment) field.ErrorList {
-			return apivalidation.ValidateImmutableField(d.Spec.Selector, old.Spec.Selector, inSpec("selector"))
+			return rule.Immutable(d.Spec.Selector, old.Spec.Selector, inSpec("selector"))
 		},
 		Subresources: onStatus(func(d, old *deployment) field.ErrorList {
 			return append(collisionsOnlyRise(d.Status.CollisionCount, old.Status.CollisionCount),
@@ -99,7 +99,7 @@ func daemonSetRules() rule.Set {
 			return append(replicatedPods(s.Spec.Selector, &s.Spec.Template), daemonSetStrategy(s.Spec.UpdateStrategy)...)
 		},
 		Update: func(s, old *set) field.ErrorList {
-			return apivalidation.ValidateImmutableField(s.Spec.Selector, old.Spec.Selector, inSpec("selector"))
+			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, inSpec("selector"))
 		},
 		Subresources: onStatus(func(s, old *set) field.ErrorList {
 			return collisionsOnlyRise(s.Status.CollisionCount, old.Status.CollisionCount)

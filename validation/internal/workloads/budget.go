@@ -15,7 +15,7 @@ func budgetRules() rule.Set {
 		Name:         func(name string, _ bool) []string { return content.IsPathSegmentName(name) },
 		AnyFinalizer: true,
 		Object: func(b *budget) field.ErrorList {
-			faults := selectorSyntax(b.Spec.Selector)
+			faults := rule.Selector(b.Spec.Selector, inSpec("selector"))
 			if b.Spec.MinAvailable != nil && b.Spec.MaxUnavailable != nil {
 				faults = append(faults, field.Invalid(inSpec(), b.Spec, "minAvailable and maxUnavailable cannot be both set"))
 			}

@@ -7,8 +7,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -136,9 +134,7 @@ func indexedHostnames(job *batchv1.Job) field.ErrorList {
 func jobUpdate(job, old *batchv1.Job) (faults field.ErrorList) {
 	spec, was := &job.Spec, &old.Spec
 	fixed := func(name string, value, oldValue any) {
-		if !equality.Semantic.DeepEqual(value, oldValue) {
-			faults = append(faults, field.Invalid(inSpec(name), value, apivalidation.FieldImmutableErrorMsg))
-		}
+		faults = append(faults, rule.Immutable(value, oldValue, inSpec(name))...)
 	}
 	fixed("selector", spec.Selector, was.Selector)
 	fixed("completionMode", spec.CompletionMode, was.CompletionMode)

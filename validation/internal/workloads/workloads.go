@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -36,10 +35,6 @@ func onStatus[P any](check func(object, old P) field.ErrorList) map[string]func(
 	return map[string]func(object, old P) field.ErrorList{"status": check}
 }
 
-func selectorSyntax(selector *metav1.LabelSelector) field.ErrorList {
-	return metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, inSpec("selector"))
-}
-
 func selectsTemplate(selector labels.Selector, template *corev1.PodTemplateSpec) field.ErrorList {
 	if selector.Matches(labels.Set(template.Labels)) {
 		return nil
@@ -50,7 +45,7 @@ func selectsTemplate(selector labels.Selector, template *corev1.PodTemplateSpec)
 
 // ownsTemplate judges a selector, which must pick the pods that the template makes.
 func ownsTemplate(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
-	faults := selectorSyntax(selector)
+	faults := rule.Selector(selector, inSpec("selector"))
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
 		return append(faults, field.Invalid(inSpec("selector"), selector, "invalid label selector"))
