@@ -13,15 +13,17 @@ func Chain() []kind.Plugin {
 
 		limitRanger(),
 
-		// ServiceAccount
+		serviceAccount(),
 
 		taintNodesByCondition(),
 
-		// PodSecurity, Priority, DefaultTolerationSeconds
+		podSecurity(),
+		priority(),
+		defaultTolerationSeconds(),
 
 		// DefaultStorageClass, StorageObjectInUseProtection, PersistentVolumeClaimResize
 
-		// RuntimeClass
+		runtimeClass(),
 
 		// CertificateApproval, CertificateSigning
 
