@@ -81,3 +81,8 @@ func (c *call) errPrecondition(what, wanted, actual string) error {
 	return apierrors.NewConflict(schema.GroupResource{Group: c.Kind.GVK.Group, Resource: c.Kind.GVK.Kind}, c.Name,
 		fmt.Errorf("the %s in the precondition (%s) does not match the %[1]s in record (%[3]s)", what, wanted, actual))
 }
+
+func (c *call) errVerb(verb string) error {
+	return statusError(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed,
+		"the server does not allow this method on the requested resource: %s is not supported at this path of %s", verb, c.Kind.Plural)
+}

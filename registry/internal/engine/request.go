@@ -87,7 +87,7 @@ func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, ver
 		return nil, errNoSuchPath()
 	}
 	if !c.allows(verb) {
-		return nil, apierrors.NewMethodNotSupported(k.GroupResource(), verb)
+		return nil, c.errVerb(verb)
 	}
 	if k.Deprecation != "" {
 		c.Warn(k.Deprecation)
@@ -147,7 +147,7 @@ func (c *call) serveRaw(verb string, body Body, dryRun ...string) (answer Answer
 	if c.sub.Part != nil && c.request.Path == "" {
 		if claimed := verb != "patch" && len(data) > 0 && raw.Claims != nil && raw.Claims(data); !claimed {
 			if !slices.Contains(verbsOf(c.Kind, c.sub), verb) {
-				return Answer{}, true, apierrors.NewMethodNotSupported(c.Kind.GroupResource(), verb)
+				return Answer{}, true, c.errVerb(verb)
 			}
 			return Answer{}, false, nil
 		}

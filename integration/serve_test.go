@@ -1,0 +1,105 @@
+package integration
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+func TestARestartKeepsEverythingAndInformersCarryOn(t *testing.T) {
+	t.Parallel()
+	data := t.TempDir()
+	s := serve(t, "--data-dir", data, "--controllers", "none")
+	s.kubectlWith(webPod, "apply", "-f", "-")
+	s.kubectl("expose", "pod", "web", "--type", "NodePort")
+	const summary = `{"node":{"nodeName":"worker","memory":{"availableBytes":18446744073709551615}},"pods":[]}`
+	s.kubectlWith("---\n{apiVersion: v1, kind: Node, metadata: {name: worker}}", "create", "-f", "-")
+	s.kubectlWith(summary, "create", "--raw", "/api/v1/nodes/worker/status/stats", "-f", "-")
+	before := s.kubectl("get", "pods,services,nodes,namespaces", "-o", "yaml", "--show-managed-fields")
+
+	factory := informers.NewSharedInformerFactory(s.client(), 0)
+	configMaps := factory.Core().V1().ConfigMaps().Lister().ConfigMaps("default")
+	factory.Start(t.Context().Done())
+	t.Cleanup(factory.Shutdown)
+	createAndSee := func(name string) {
+		object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		if _, err := s.client().CoreV1().ConfigMaps("default").Create(t.Context(), object, metav1.CreateOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		eventually(t, "the informer has "+name, func() bool {
+			_, err := configMaps.Get(name)
+			return err == nil
+		})
+	}
+	createAndSee("before")
+
+	s.stop()
+	s = serve(t, "--data-dir", data, "--controllers", "none", "--listen", s.address())
+	if after := s.kubectl("get", "pods,services,nodes,namespaces", "-o", "yaml", "--show-managed-fields"); after != before {
+		t.Errorf("before the restart:\n%s\nafter it:\n%s", before, after)
+	}
+	wantText(t, s.kubectl("get", "--raw", "/api/v1/nodes/worker/proxy/stats/summary"), summary)
+	createAndSee("after")
+
+	if info, err := os.Stat(filepath.Join(data, "mini-apiserver.db")); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the data file: %v, %v", info, err)
+	}
+}
+
+func TestServeSaysWhyItCannotStart(t *testing.T) {
+	t.Parallel()
+	data := t.TempDir()
+	running := serve(t, "--data-dir", data)
+	for want, flags := range map[string][]string{
+		"another server is using":   {"--data-dir", data},
+		"choose another port":       {"--in-memory", "--listen", running.address()},
+		"for loopback only":         {"--in-memory", "--listen", "0.0.0.0:0"},
+		"is not HOST:PORT":          {"--in-memory", "--listen", "8080"},
+		"service cluster IP range":  {"--in-memory", "--service-cluster-ip-range", "10.0.0.0"},
+		"service node port range":   {"--in-memory", "--service-node-port-range", "9-1"},
+		"neither console nor json":  {"--in-memory", "--log-format", "xml"},
+		"nonesuch":                  {"--in-memory", "--controllers", "nonesuch"},
+		"none of the others can be": {"--in-memory", "--data-dir", data},
+	} {
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		printed, err := exec.CommandContext(ctx, serverBinary(t), append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...).CombinedOutput()
+		cancel()
+		if err == nil {
+			t.Errorf("serve %v started", flags)
+		}
+		wantText(t, string(printed), want)
+	}
+}
+
+func TestKubeconfigKeepsWhatItHeld(t *testing.T) {
+	t.Parallel()
+	held := filepath.Join(t.TempDir(), "config")
+	if err := os.WriteFile(held, []byte(`
+current-context: work
+clusters: [{name: work, cluster: {server: "https://work.example.test", certificate-authority: ca.crt}}]
+users: [{name: me, user: {token: sesame}}]
+contexts: [{name: work, context: {cluster: work, user: me}}]
+`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for path, current := range map[string]string{held: "work", filepath.Join(t.TempDir(), "new", "config"): "mini-apiserver"} {
+		s := serve(t, "--in-memory", "--kubeconfig", path)
+		config, err := clientcmd.LoadFromFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if config.CurrentContext != current || config.Clusters[config.Contexts["mini-apiserver"].Cluster].Server != s.url {
+			t.Errorf("%s holds %+v", path, config)
+		}
+		if path == held && (config.AuthInfos["me"].Token != "sesame" || config.Clusters["work"].CertificateAuthority != "ca.crt") {
+			t.Errorf("what %s held has changed: %+v", path, config)
+		}
+	}
+}
