@@ -65,6 +65,8 @@ type Resource struct {
 	GroupVersion schema.GroupVersion
 	metav1.APIResource
 	ListKind string
+	// Stored is the storage resource that holds its objects. It is empty for a subresource or a kind that stores none.
+	Stored string
 	// Schema is nil for a built-in kind. Otherwise it returns the definition's openAPIV3Schema as JSON.
 	Schema func() []byte
 }
@@ -98,6 +100,9 @@ func describe(k *kind.Kind) []Resource {
 		Name: k.Plural, SingularName: k.SingularName(), Kind: k.GVK.Kind, Namespaced: k.Namespaced,
 		ShortNames: k.ShortNames, Categories: k.Categories, Verbs: verbsOf(k, nil),
 	}}
+	if k.Action == nil && k.Compute == nil {
+		main.Stored = k.Stored()
+	}
 	if k.Custom != nil {
 		main.Schema = k.Custom.Schema
 	}

@@ -3,12 +3,10 @@ package nodestats
 import (
 	"encoding/json"
 	"io"
-	"net/http"
 	"strconv"
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -20,7 +18,7 @@ import (
 func serveProxy(call kind.RawCall) (kind.RawAnswer, error) {
 	switch {
 	case call.Path != "stats/summary" && call.Path != "metrics/resource":
-		return kind.RawAnswer{}, refusal(http.StatusNotFound, metav1.StatusReasonNotFound,
+		return kind.RawAnswer{}, errNoSuchPath(call,
 			"mini-apiserver never connects to a node: its proxy serves only stats/summary and metrics/resource, not %q", call.Path)
 	case call.Verb != "get":
 		return kind.RawAnswer{}, apierrors.NewMethodNotSupported(schema.GroupResource{Resource: "nodes/proxy"}, call.Verb)
@@ -79,7 +77,7 @@ func pushed(call kind.RawCall, key storage.Key) (*storage.Record, error) {
 	if record := call.Cluster.Store().Get(key); record != nil {
 		return record, nil
 	}
-	return nil, refusal(http.StatusNotFound, metav1.StatusReasonNotFound, "no stats have been pushed to node %q", call.Name)
+	return nil, errNoSuchPath(call, "no stats have been pushed to node %q", call.Name)
 }
 
 func answerWith(mediaType string, body []byte) kind.RawAnswer {

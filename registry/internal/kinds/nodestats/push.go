@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -30,7 +29,7 @@ func isSummary(body []byte) bool {
 func serveStats(call kind.RawCall) (kind.RawAnswer, error) {
 	switch {
 	case call.Path != "stats" && call.Path != "":
-		return kind.RawAnswer{}, refusal(http.StatusNotFound, metav1.StatusReasonNotFound,
+		return kind.RawAnswer{}, errNoSuchPath(call,
 			"a node's status has nothing at %q; its Summary is at status/stats", call.Path)
 	case call.Verb == "get":
 		return serveSummary(call)
@@ -99,8 +98,9 @@ func recordEvent(call kind.Call, node kind.Object, reason string) {
 	}
 }
 
-func refusal(code int32, reason metav1.StatusReason, format string, args ...any) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: code, Reason: reason, Message: fmt.Sprintf(format, args...),
-	}}
+// errNoSuchPath has details, without which the server would answer with its general message for unknown paths.
+func errNoSuchPath(call kind.RawCall, format string, args ...any) error {
+	refusal := apierrors.NewNotFound(schema.GroupResource{Resource: "nodes/" + call.Subresource}, call.Name)
+	refusal.ErrStatus.Message = fmt.Sprintf(format, args...)
+	return refusal
 }
