@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/server"
 )
+
+const defaultAddress = "127.0.0.1:8080"
 
 // serveFlags are the flags of serve: those that are a server's options as they stand, and the rest.
 type serveFlags struct {
@@ -38,13 +41,19 @@ func serveCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.options.Listen, "listen", "127.0.0.1:8080", "`HOST:PORT` to listen on; port 0 picks a free one")
+	flags.StringVar(&f.options.Listen, "listen", defaultAddress, "`HOST:PORT` to listen on; port 0 picks a free one")
 	f.data.addTo(command)
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "add a context for this server to `FILE`, and make it current if none is")
 	flags.StringVar(&f.controllers, "controllers", "all", "built-in controllers to run: all, none, or a `LIST` of names")
 	flags.StringVar(&f.options.ServiceClusterIPRange, "service-cluster-ip-range", "10.0.0.0/16", "`CIDR` from which Services get addresses")
 	flags.StringVar(&f.options.ServiceNodePortRange, "service-node-port-range", "30000-32767", "`RANGE` from which Services get node ports")
 	flags.DurationVar(&f.options.EventTTL, "event-ttl", time.Hour, "how long an Event is kept after its last write")
+	flags.Func("eviction-hard", "`THRESHOLDS` at which pushed stats put a node under pressure, such as 'memory.available<1Gi,pid.available<10%' (default: the kubelet's)",
+		func(list string) error {
+			// An empty flag means none, as to a kubelet, while an empty option means the defaults.
+			f.options.EvictionHard = cmp.Or(list, "memory.available<0%")
+			return nil
+		})
 	flags.BoolVar(&f.options.Legacy, "legacy", false, "fill in selfLink and a Node's externalID, as the API of 2015 did")
 	f.log.addTo(command)
 	return command
