@@ -83,6 +83,7 @@ func (b *backend) follow(ctx context.Context, revision int64) {
 		b.log.Warn("the watch on etcd ended", zap.Error(err))
 		if errors.Is(err, rpctypes.ErrCompacted) {
 			if loaded, err := b.load(ctx); err == nil {
+				b.log.Info("caught up with etcd after a compaction")
 				revision = loaded
 				continue
 			}
