@@ -134,25 +134,28 @@ func TestSeededDamageIsRefusedOrHarmless(t *testing.T) {
 	}
 }
 
+// Runs of writes and deletions split and merge pages at every level. The check must never refuse the result.
 func TestWholeFilesPassTheCheckAtEveryStage(t *testing.T) {
-	path, random := dataPath(t), rand.New(rand.NewPCG(2, 0))
-	want := Snapshot{Revision: firstRevision}
-	for round := range 40 {
-		s := openFile(t, path)
-		equal(t, describeSnapshot(s.Snapshot()), describeSnapshot(want)...)
-		if round < 20 {
-			churn(t, s, random, 20*(round%5+1))
-		} else { // Emptying it from either end merges its pages.
-			records := want.sorted()
-			if round%2 == 0 {
-				slices.Reverse(records)
-			}
-			for _, record := range records[:min(3, len(records))] {
-				remove(t, s, record.Key)
+	const names = 1500
+	medium, random := must(openBoltMedium(dataPath(t))), rand.New(rand.NewPCG(2, 0))
+	defer func() { succeed(t, medium.close()) }()
+	present := map[Key]*Record{}
+	for revision := int64(2); revision < 200; revision++ {
+		batch := map[Key]*Record{}
+		for range 1 + random.IntN(3) {
+			first, step, deleting := random.IntN(names), 1+random.IntN(2), random.IntN(2) == 0
+			for i := range 1 + random.IntN(1<<random.IntN(12)) {
+				key := pod(fmt.Sprintf("%0200d", (first+i*step)%names))
+				batch[key] = &Record{Key: key, Revision: revision}
+				if delete(present, key); !deleting {
+					batch[key].Value, present[key] = make([]byte, random.IntN(1<<random.IntN(14))), batch[key]
+				}
 			}
 		}
-		want = s.Snapshot()
-		succeed(t, s.Close())
+		succeed(t, medium.save(revision, batch))
+		if contents, err := medium.file.read(); err != nil || len(contents.Records) != len(present) {
+			t.Fatalf("revision %d: read %d of %d records: %v", revision, len(contents.Records), len(present), err)
+		}
 	}
 }
 
