@@ -6,10 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
 
 	"github.com/mini-apiserver/mini-apiserver/storage"
+	"github.com/mini-apiserver/mini-apiserver/storage/etcd"
 )
 
 const dataFileName = "mini-apiserver.db"
@@ -18,21 +22,53 @@ const dataFileName = "mini-apiserver.db"
 type dataFlags struct {
 	dir      string
 	inMemory bool
+	etcd     etcdFlags
 }
 
-func (d *dataFlags) addTo(command *cobra.Command) {
+func (d *dataFlags) addFolderTo(command *cobra.Command) {
 	command.Flags().StringVar(&d.dir, "data-dir", "", "`FOLDER` of the data file (default: mini-apiserver in the user's data folder)")
-	command.Flags().BoolVar(&d.inMemory, "in-memory", false, "keep nothing on disk")
-	command.MarkFlagsMutuallyExclusive("data-dir", "in-memory")
 	_ = command.MarkFlagDirname("data-dir") // fails only for an unknown flag
 }
 
-// open returns the backend, and words for where it keeps the data.
-func (d *dataFlags) open() (backend storage.Backend, where string, err error) {
-	if d.inMemory {
-		return storage.NewMemory(storage.Snapshot{}), "in memory, and gone when the server stops", nil
+func (d *dataFlags) addDurableTo(command *cobra.Command) {
+	d.addFolderTo(command)
+	d.etcd.addTo(command)
+	command.MarkFlagsMutuallyExclusive("data-dir", "etcd-servers")
+}
+
+// addTo adds all the flags, for a server.
+func (d *dataFlags) addTo(command *cobra.Command) {
+	command.Flags().BoolVar(&d.inMemory, "in-memory", false, "keep nothing on disk")
+	d.addDurableTo(command)
+	command.Flags().DurationVar(&d.etcd.CompactionInterval, "etcd-compaction-interval", 5*time.Minute, "how much history etcd keeps; 0 leaves its compaction to others")
+	command.MarkFlagsMutuallyExclusive("data-dir", "in-memory")
+	command.MarkFlagsMutuallyExclusive("etcd-servers", "in-memory")
+}
+
+// locate returns the path of the data file, or words for where else the data is.
+func (d *dataFlags) locate() (where string, inEtcd bool, err error) {
+	switch inEtcd, err = d.etcd.chosen(); {
+	case inEtcd:
+		where = fmt.Sprintf("etcd at %s, under %s", strings.Join(d.etcd.Servers, ","), d.etcd.Prefix)
+	case d.inMemory:
+		where = "in memory, and gone when the server stops"
+	case err == nil:
+		where, err = d.file()
 	}
-	if where, err = d.file(); err == nil {
+	return where, inEtcd, err
+}
+
+// open returns the backend, and words for where it keeps the data.
+func (d *dataFlags) open(log *zap.Logger) (backend storage.Backend, where string, err error) {
+	where, inEtcd, err := d.locate()
+	switch {
+	case err != nil:
+	case inEtcd:
+		d.etcd.Logger = log
+		backend, err = etcd.New(d.etcd.Options)
+	case d.inMemory:
+		backend = storage.NewMemory(storage.Snapshot{})
+	default:
 		backend, err = storage.OpenBolt(where)
 	}
 	return backend, where, err

@@ -66,7 +66,7 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	var where string
-	if options.Backend, where, err = f.data.open(); err != nil {
+	if options.Backend, where, err = f.data.open(options.Log); err != nil {
 		return err
 	}
 	s, err := server.Start(ctx, options)

@@ -40,6 +40,7 @@ func (a *API) Mount(router chi.Router) {
 		get(path, a.serveHealth)
 		router.Get(path+"/{check}", handle(a.serveHealth))
 	}
+	router.Get("/snapshot", handle(a.serveSnapshot))
 	get("/api", a.serveCoreVersions)
 	get("/apis", a.serveGroups)
 	get("/apis/{group}", a.serveGroup)
