@@ -60,14 +60,10 @@ func sliceAddress(address string, addressType discoveryv1.AddressType, list *fie
 	if len(faults) > 0 {
 		return faults
 	}
-	ip := netutils.ParseIPSloppy(address)
-	if netutils.IsIPv6(ip) != (addressType == discoveryv1.AddressTypeIPv6) {
+	if netutils.IsIPv6String(address) != (addressType == discoveryv1.AddressTypeIPv6) {
 		faults = rule.Invalid(list, address, "must be an "+string(addressType)+" address")
 	}
-	if ip.IsUnspecified() || ip.IsLoopback() || ip.IsLinkLocalUnicast() || ip.IsLinkLocalMulticast() {
-		faults = append(faults, field.Invalid(path, address, "may not be unspecified, loopback or link-local"))
-	}
-	return faults
+	return append(faults, rule.ReachableIP(path, address)...)
 }
 
 func sliceWarnings(slice, _ *discoveryv1.EndpointSlice, _ string) (warnings []string) {
