@@ -85,7 +85,7 @@ func groupSamples(t *testing.T) []groupSample {
 	request, authority := signingSamples(t, "testers")
 	return []groupSample{
 		{"coordination leases", "spec: {holderIdentity: h, preferredHolder: p}", "h|0s", "spec.preferredHolder=", false},
-		{"rbac.authorization roles", "", created, "", false},
+		{"rbac.authorization roles", "rules: []", created, "rules=", false},
 		{"rbac.authorization clusterroles", "", created, "", false},
 		{"rbac.authorization rolebindings", grant, "ClusterRole/r|0s|u, v||m/s", "subjects.0.apiGroup=rbac.authorization.k8s.io subjects.2.apiGroup=", false},
 		{"rbac.authorization clusterrolebindings", grant, "ClusterRole/r|0s|u, v||m/s", "roleRef.apiGroup=rbac.authorization.k8s.io", false},

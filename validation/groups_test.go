@@ -17,6 +17,7 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	nodev1 "k8s.io/api/node/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -358,6 +359,13 @@ func TestRulesOfSchemaCheckedGroups(t *testing.T) {
 	blankOf[aggregatorv1.APIService](t, aggregatorv1.SchemeGroupVersion,
 		"spec: {group: a.b, version: v1, groupPriorityMinimum: 1, versionPriority: 1}, metadata: {name: %s}").
 		creates(verdicts{"v1.a.b": "", "v2.a.b": "metadata.name:Invalid"})
+	blankOf[flowcontrolv1.FlowSchema](t, flowcontrolv1.SchemeGroupVersion,
+		"spec: {matchingPrecedence: 1, priorityLevelConfiguration: {name: p}, rules: [{subjects: [{kind: User, user: {name: u}}], nonResourceRules: [{verbs: [get], nonResourceURLs: [/a/*]}], %s}]}").
+		creates(verdicts{
+			"":                          "",
+			"nonResourceRules: []":      "spec.rules[0]:Required",
+			"subjects: [{kind: Group}]": "spec.rules[0].subjects[0].group:Required",
+		})
 	const one = "{name: a, exactly: {deviceClassName: c}}"
 	blankOf[resourcev1.ResourceClaim](t, resourcev1.SchemeGroupVersion, "spec: {devices: {requests: [%s]}}").creates(verdicts{
 		one:                      "",

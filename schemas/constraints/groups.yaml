@@ -236,7 +236,11 @@ admissionregistration.v1.ValidatingAdmissionPolicyBindingSpec:
 admissionregistration.v1.MutatingAdmissionPolicyBindingSpec:
   required: [policyName]
   properties: {policyName: *subdomain}
-admissionregistration.v1.ParamKind: {required: [apiVersion, kind]}
+admissionregistration.v1.ParamKind:
+  required: [apiVersion, kind]
+  properties:
+    apiVersion: {pattern: '^([a-z0-9.-]*/)?[a-z]([a-z0-9-]*[a-z0-9])?$'}
+    kind: {pattern: '^[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?$'}
 admissionregistration.v1.ParamRef:
   required: [parameterNotFoundAction]
   properties: {name: *segment, parameterNotFoundAction: {enum: [Allow, Deny]}}
@@ -262,6 +266,28 @@ apiregistration.v1.ServiceReference:
 flowcontrol.v1: *markers
 flowcontrol.v1.FlowSchemaSpec:
   properties: {matchingPrecedence: {minimum: 1, maximum: 10000}}
+flowcontrol.v1.FlowDistinguisherMethod:
+  properties: {type: {enum: [ByNamespace, ByUser]}}
+flowcontrol.v1.Subject:
+  properties: {kind: {enum: [Group, ServiceAccount, User]}}
+  allOf:
+    - {if: {properties: {kind: {const: Group}}}, then: {required: [group]}}
+    - {if: {properties: {kind: {const: ServiceAccount}}}, then: {required: [serviceAccount]}}
+    - {if: {properties: {kind: {const: User}}}, then: {required: [user]}}
+x-verbs: &verbs
+  properties: {verbs: {items: {enum: ["*", create, delete, deletecollection, get, list, patch, proxy, update, watch]}}}
+flowcontrol.v1.ResourcePolicyRule: *verbs
+flowcontrol.v1.NonResourcePolicyRule:
+  allOf: [*verbs]
+  properties: {nonResourceURLs: {items: {pattern: '^(\*|/[^ *]*|(/[^ *]*)?/\*)$'}}}
+flowcontrol.v1.PriorityLevelConfigurationSpec:
+  properties: {type: {enum: [Exempt, Limited]}}
+  if: {properties: {type: {const: Limited}}}
+  then: {required: [limited]}
+flowcontrol.v1.LimitResponse:
+  properties: {type: {enum: [Queue, Reject]}}
+  if: {properties: {type: {const: Queue}}}
+  then: {required: [queuing]}
 flowcontrol.v1.PriorityLevelConfigurationReference:
   properties: {name: *subdomain}
 flowcontrol.v1.LimitedPriorityLevelConfiguration:
@@ -279,6 +305,9 @@ resource.v1.DeviceSubRequest:
   properties: {name: *label, deviceClassName: *subdomain}
 resource.v1.ExactDeviceRequest:
   properties: {deviceClassName: *subdomain}
+resource.v1.DeviceSelector: {required: [cel]}
+resource.v1.DeviceRequestAllocationResult:
+  properties: {device: *label}
 resource.v1.Device:
   properties: {name: *label}
 resource.v1.ResourceSliceSpec:

@@ -1,6 +1,8 @@
 package groups
 
 import (
+	"reflect"
+
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -12,15 +14,20 @@ import (
 
 func discoveryRules() []rule.Set {
 	return []rule.Set{rule.For[*discoveryv1.EndpointSlice]{
-		Object: endpointSlice,
+		Object: slicePorts,
+		Create: sliceEndpoints,
 		Update: func(slice, old *discoveryv1.EndpointSlice) field.ErrorList {
-			return rule.Immutable(slice.AddressType, old.AddressType, field.NewPath("addressType"))
+			faults := rule.Immutable(slice.AddressType, old.AddressType, field.NewPath("addressType"))
+			if reflect.DeepEqual(slice.Endpoints, old.Endpoints) {
+				return faults
+			}
+			return append(faults, sliceEndpoints(slice)...)
 		},
 		Warnings: sliceWarnings,
 	}}
 }
 
-func endpointSlice(slice *discoveryv1.EndpointSlice) field.ErrorList {
+func slicePorts(slice *discoveryv1.EndpointSlice) field.ErrorList {
 	ports := field.NewPath("ports")
 	nameOf := func(port discoveryv1.EndpointPort) string { return ptr.Deref(port.Name, "") }
 	faults := rule.Repeats(slice.Ports, ports, "name", nameOf)
@@ -30,6 +37,10 @@ func endpointSlice(slice *discoveryv1.EndpointSlice) field.ErrorList {
 			faults = append(faults, rule.Invalid(ports.Index(i).Child("name"), name, validation.IsDNS1123Label(name)...)...)
 		}
 	}
+	return faults
+}
+
+func sliceEndpoints(slice *discoveryv1.EndpointSlice) (faults field.ErrorList) {
 	for i, endpoint := range slice.Endpoints {
 		path := field.NewPath("endpoints").Index(i)
 		for j, address := range endpoint.Addresses {

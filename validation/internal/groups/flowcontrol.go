@@ -2,11 +2,30 @@ package groups
 
 import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-// flowControlRules holds the metadata to the rules of built-in kinds. The rest is left to the schema.
 func flowControlRules() []rule.Set {
-	return []rule.Set{rule.For[*flowcontrolv1.FlowSchema]{Name: anySegment}, rule.For[*flowcontrolv1.PriorityLevelConfiguration]{Name: anySegment}}
+	return []rule.Set{
+		rule.For[*flowcontrolv1.FlowSchema]{Object: flowRules},
+		rule.For[*flowcontrolv1.PriorityLevelConfiguration]{Object: priorityLevel},
+	}
+}
+
+func flowRules(flow *flowcontrolv1.FlowSchema) (faults field.ErrorList) {
+	for i, matched := range flow.Spec.Rules {
+		if len(matched.ResourceRules)+len(matched.NonResourceRules) == 0 {
+			faults = append(faults, field.Required(specPath().Child("rules").Index(i), "a rule needs resourceRules or nonResourceRules"))
+		}
+	}
+	return faults
+}
+
+func priorityLevel(level *flowcontrolv1.PriorityLevelConfiguration) field.ErrorList {
+	if exempt := level.Spec.Type == flowcontrolv1.PriorityLevelEnablementExempt; exempt != (level.Name == flowcontrolv1.PriorityLevelConfigurationNameExempt) {
+		return rule.Invalid(specPath().Child("type"), level.Spec.Type, "must be 'Exempt' if and only if the name is 'exempt'")
+	}
+	return nil
 }

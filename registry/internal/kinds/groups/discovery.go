@@ -16,6 +16,8 @@ import (
 func discoveryKinds() []*kind.Kind {
 	return []*kind.Kind{{
 		Type: kind.TypeOf(discoveryv1.SchemeGroupVersion, func(slice *discoveryv1.EndpointSlice) {
+			nullIfEmpty(&slice.Endpoints)
+			nullIfEmpty(&slice.Ports)
 			for i := range slice.Ports {
 				fill(&slice.Ports[i].Name, "")
 				fill(&slice.Ports[i].Protocol, corev1.ProtocolTCP)

@@ -45,6 +45,13 @@ func fill[T any](field **T, value T) {
 	}
 }
 
+// nullIfEmpty stores an empty list as a real server gives it back. It is for fields without omitempty.
+func nullIfEmpty[T any](list *[]T) {
+	if len(*list) == 0 {
+		*list = nil
+	}
+}
+
 // table has the name, the given columns and the age.
 func table(columns ...kind.Column) kind.Table {
 	return kind.Table{Columns: slices.Concat([]kind.Column{kind.NameColumn()}, columns, []kind.Column{kind.AgeColumn()})}

@@ -13,11 +13,11 @@ func rbacKinds() []*kind.Kind {
 	version, strategy := rbacv1.SchemeGroupVersion, kind.Strategy{CreatedByUpdate: true}
 	return []*kind.Kind{
 		{
-			Type:   kind.TypeOf[rbacv1.Role](version, nil),
+			Type:   kind.TypeOf(version, func(role *rbacv1.Role) { nullIfEmpty(&role.Rules) }),
 			Plural: "roles", Namespaced: true, Strategy: strategy, Table: creationTable(),
 		},
 		{
-			Type:   kind.TypeOf[rbacv1.ClusterRole](version, nil),
+			Type:   kind.TypeOf(version, func(role *rbacv1.ClusterRole) { nullIfEmpty(&role.Rules) }),
 			Plural: "clusterroles", Strategy: strategy, Table: creationTable(),
 		},
 		{

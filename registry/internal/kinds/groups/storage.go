@@ -42,7 +42,12 @@ func storageKinds() []*kind.Kind {
 			Deletion: returned, Table: driverTable(),
 		},
 		{
-			Type:     kind.TypeOf[storagev1.CSINode](version, nil),
+			Type: kind.TypeOf(version, func(node *storagev1.CSINode) {
+				nullIfEmpty(&node.Spec.Drivers)
+				for i := range node.Spec.Drivers {
+					nullIfEmpty(&node.Spec.Drivers[i].TopologyKeys)
+				}
+			}),
 			Plural:   "csinodes",
 			Strategy: conditional, Deletion: returned, Subresources: statusAlone(),
 			Table: table(kind.Cells("Drivers", "How many CSI drivers the node has.", func(node *storagev1.CSINode) int64 {
