@@ -21,7 +21,7 @@ func Chain() []kind.Plugin {
 		priority(),
 		defaultTolerationSeconds(),
 
-		// DefaultStorageClass, StorageObjectInUseProtection, PersistentVolumeClaimResize
+		defaultStorageClass(), storageObjectInUseProtection(), persistentVolumeClaimResize(),
 
 		runtimeClass(),
 

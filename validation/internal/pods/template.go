@@ -1,21 +1,173 @@
 package pods
 
 import (
+	"fmt"
+	"iter"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // Template judges a pod template.
-func Template(template *corev1.PodTemplateSpec, path *field.Path) field.ErrorList { return nil }
+func Template(template *corev1.PodTemplateSpec, path *field.Path) field.ErrorList {
+	c := checkSpec(&template.Spec, path.Child("spec"))
+	c.add(metavalidation.ValidateLabels(template.Labels, path.Child("labels"))...)
+	c.add(apivalidation.ValidateAnnotations(template.Annotations, path.Child("annotations"))...)
+	c.annotations(template.Annotations, path.Child("annotations"))
+	c.profilesAgree(template.Annotations)
+	if len(template.Spec.EphemeralContainers) > 0 {
+		c.forbidden(c.path.Child("ephemeralContainers"), "ephemeral containers not allowed in pod template")
+	}
+	return c.faults
+}
 
-// TemplateWarnings returns what the writer of a valid pod template should be told.
-func TemplateWarnings(template *corev1.PodTemplateSpec, path *field.Path) []string { return nil }
+// specCheck is the report on one pod spec, which many rules need to see whole.
+type specCheck struct {
+	report
+	spec *corev1.PodSpec
+	path *field.Path
+}
 
-// ClaimSpec judges the spec of a claim, or of a template of one.
-func ClaimSpec(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) field.ErrorList { return nil }
+func checkSpec(spec *corev1.PodSpec, path *field.Path) *specCheck {
+	c := &specCheck{spec: spec, path: path}
+	c.volumes()
+	c.containers()
+	c.podResources()
+	c.placement()
+	c.dns()
+	c.podSecurity()
+	c.operatingSystem()
+	c.hostProcesses()
+	c.hostnameOverride()
+	c.schedulingGates()
+	c.evictionResponders()
+	return c
+}
 
-// Tolerations judges a list of tolerations.
-func Tolerations(tolerations []corev1.Toleration, path *field.Path) field.ErrorList { return nil }
+// role says in which of a pod's lists a container is. Its value is the list's name.
+type role string
 
-// NodeSelector judges a node selector.
-func NodeSelector(selector *corev1.NodeSelector, path *field.Path) field.ErrorList { return nil }
+const (
+	regular   role = "containers"
+	initial   role = "initContainers"
+	ephemeral role = "ephemeralContainers"
+)
+
+// placed is a container with its place in a pod.
+type placed struct {
+	*corev1.Container
+	role role
+	path *field.Path
+}
+
+func (p placed) isSidecar() bool {
+	return p.role == initial && is(p.RestartPolicy, corev1.ContainerRestartPolicyAlways)
+}
+
+// containersOf yields the regular, init and ephemeral containers, in that order.
+func containersOf(spec *corev1.PodSpec, path *field.Path) iter.Seq[placed] {
+	return func(yield func(placed) bool) {
+		next := func(container *corev1.Container, in role, i int) bool {
+			return yield(placed{container, in, path.Child(string(in)).Index(i)})
+		}
+		for i := range spec.Containers {
+			if !next(&spec.Containers[i], regular, i) {
+				return
+			}
+		}
+		for i := range spec.InitContainers {
+			if !next(&spec.InitContainers[i], initial, i) {
+				return
+			}
+		}
+		for i := range spec.EphemeralContainers {
+			if !next((*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon), ephemeral, i) {
+				return
+			}
+		}
+	}
+}
+
+// containerNamed returns a container whose Container is nil if the pod has none of that name.
+func containerNamed(spec *corev1.PodSpec, name string) placed {
+	for container := range containersOf(spec, nil) {
+		if container.Name == name {
+			return container
+		}
+	}
+	return placed{}
+}
+
+func (c *specCheck) dns() {
+	const maxNameservers, maxSearches, maxSearchLength = 3, 32, 2048
+	config, path := c.spec.DNSConfig, c.path.Child("dnsConfig")
+	if c.spec.DNSPolicy == corev1.DNSNone {
+		if config == nil {
+			c.required(path, "must provide `dnsConfig` when `dnsPolicy` is None")
+		} else if len(config.Nameservers) == 0 {
+			c.required(path.Child("nameservers"), "must provide at least one DNS nameserver when `dnsPolicy` is None")
+		}
+	}
+	if config == nil {
+		return
+	}
+	if len(config.Nameservers) > maxNameservers {
+		c.invalid(path.Child("nameservers"), config.Nameservers, fmt.Sprintf("must not have more than %d nameservers", maxNameservers))
+	}
+	if len(config.Searches) > maxSearches || len(strings.Join(config.Searches, " ")) > maxSearchLength {
+		c.invalid(path.Child("searches"), config.Searches,
+			fmt.Sprintf("must not have more than %d search paths, or %d characters with spaces between them", maxSearches, maxSearchLength))
+	}
+	for i, search := range config.Searches {
+		if search != "." {
+			c.invalid(path.Child("searches").Index(i), search, validation.IsDNS1123SubdomainWithUnderscore(strings.TrimSuffix(search, "."))...)
+		}
+	}
+	for i, option := range config.Options {
+		if option.Name == "" {
+			c.required(path.Child("options").Index(i), "must have a name")
+		}
+	}
+}
+
+func (c *specCheck) hostnameOverride() {
+	if c.spec.HostnameOverride != nil && (c.spec.HostNetwork || is(c.spec.SetHostnameAsFQDN, true)) {
+		c.forbidden(c.path.Child("hostnameOverride"), "may not be set when hostNetwork or setHostnameAsFQDN is true")
+	}
+}
+
+func (c *specCheck) schedulingGates() {
+	names := seen[string]{}
+	for i, gate := range c.spec.SchedulingGates {
+		path := c.path.Child("schedulingGates").Index(i)
+		c.invalid(path, gate.Name, content.IsLabelKey(gate.Name)...)
+		if names.again(gate.Name) {
+			c.add(field.Duplicate(path, gate.Name))
+		}
+	}
+}
+
+func (c *specCheck) evictionResponders() {
+	const lowestOpenPriority = 1000
+	names := seen[string]{}
+	for i, responder := range c.spec.EvictionResponders {
+		list := c.path.Child("evictionResponders")
+		if c.spec.SchedulingGroup != nil {
+			c.forbidden(list, "may not be set when schedulingGroup is")
+		}
+		if names.again(responder.Name) {
+			c.add(field.Duplicate(list.Index(i), responder.Name))
+		}
+		domain, _, _ := strings.Cut("."+responder.Name, "/")
+		if strings.HasSuffix(domain, ".k8s.io") || strings.HasSuffix(domain, ".kubernetes.io") {
+			c.invalid(list.Index(i).Child("name"), responder.Name, "the domains k8s.io and kubernetes.io are reserved")
+		} else if priority := responder.Priority; priority != nil && *priority < lowestOpenPriority {
+			c.invalid(list.Index(i).Child("priority"), *priority, "priorities below 1000 are reserved")
+		}
+	}
+}

@@ -1,19 +1,220 @@
 package pods
 
 import (
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 )
 
 // DefaultTemplate fills in what a pod template may leave out.
-func DefaultTemplate(template *corev1.PodTemplateSpec) {}
-
-// DefaultClaimSpec fills in what a claim, or a template of one, may leave out.
-func DefaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {}
+func DefaultTemplate(template *corev1.PodTemplateSpec) { defaultSpec(&template.Spec) }
 
 // RoundUp rounds each quantity up to a whole thousandth, the finest that Kubernetes keeps.
 func RoundUp(resources corev1.ResourceList) {
 	for name, quantity := range resources {
 		quantity.RoundUp(-3)
 		resources[name] = quantity
+	}
+}
+
+// fill gives a field a value unless it has one.
+func fill[T comparable](field *T, value T) {
+	if *field == *new(T) {
+		*field = value
+	}
+}
+
+// fillPointer is [fill] for an optional field, whose zero value counts as a value.
+func fillPointer[T any](field **T, value T) {
+	if *field == nil {
+		*field = new(value)
+	}
+}
+
+// fillResources copies the wanted resources that a list lacks.
+func fillResources(list *corev1.ResourceList, from corev1.ResourceList, wanted func(corev1.ResourceName) bool) {
+	for name, quantity := range from {
+		if _, has := (*list)[name]; has || !wanted(name) {
+			continue
+		}
+		if *list == nil {
+			*list = corev1.ResourceList{}
+		}
+		(*list)[name] = quantity.DeepCopy()
+	}
+}
+
+// defaultPod adds the defaults that templates do not get, so that a template keeps saying what its author wrote.
+func defaultPod(pod *corev1.Pod) {
+	spec := &pod.Spec
+	defaultSpec(spec)
+	fillPointer(&spec.EnableServiceLinks, corev1.DefaultEnableServiceLinks)
+	if *spec.TerminationGracePeriodSeconds < 0 {
+		*spec.TerminationGracePeriodSeconds = 1
+	}
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			container := &containers[i]
+			fillResources(&container.Resources.Requests, container.Resources.Limits, func(corev1.ResourceName) bool { return true })
+			for j := range container.Ports {
+				if port := &container.Ports[j]; spec.HostNetwork {
+					fill(&port.HostPort, port.ContainerPort)
+				}
+			}
+		}
+	}
+	if spec.Resources != nil {
+		defaultPodResources(pod)
+	}
+	defaultPodStatus(&pod.Status)
+}
+
+// defaultPodResources completes the resources of the pod as a whole from those of its containers.
+func defaultPodResources(pod *corev1.Pod) {
+	whole := pod.Spec.Resources
+	isHugePages := func(name corev1.ResourceName) bool {
+		return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+	}
+	if len(whole.Limits)+len(whole.Requests) > 0 {
+		fillResources(&whole.Limits, resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{}),
+			func(name corev1.ResourceName) bool {
+				_, requested := whole.Requests[name]
+				return isHugePages(name) && !requested
+			})
+	}
+	if len(whole.Limits) > 0 {
+		fillResources(&whole.Requests, resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{}),
+			func(name corev1.ResourceName) bool { return slices.Contains(computeResources(), name) })
+		fillResources(&whole.Requests, whole.Limits, resourcehelper.IsSupportedPodLevelResource)
+	}
+}
+
+func defaultPodStatus(status *corev1.PodStatus) {
+	// The older field wins, because a client that knows only it sends the list back unchanged.
+	if status.PodIP != "" && (len(status.PodIPs) == 0 || status.PodIPs[0].IP != status.PodIP) {
+		status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}
+	}
+	if len(status.PodIPs) > 0 {
+		status.PodIP = status.PodIPs[0].IP
+	}
+	RoundUp(status.AllocatedResources)
+	roundRequirements(status.Resources)
+	for _, list := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses} {
+		for i := range list {
+			RoundUp(list[i].AllocatedResources)
+			roundRequirements(list[i].Resources)
+		}
+	}
+}
+
+func roundRequirements(requirements *corev1.ResourceRequirements) {
+	if requirements != nil {
+		RoundUp(requirements.Limits)
+		RoundUp(requirements.Requests)
+	}
+}
+
+func defaultSpec(spec *corev1.PodSpec) {
+	fill(&spec.DNSPolicy, corev1.DNSClusterFirst)
+	fill(&spec.RestartPolicy, corev1.RestartPolicyAlways)
+	fill(&spec.SchedulerName, corev1.DefaultSchedulerName)
+	fillPointer(&spec.SecurityContext, corev1.PodSecurityContext{})
+	fillPointer(&spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	fill(&spec.ServiceAccountName, spec.DeprecatedServiceAccount)
+	spec.DeprecatedServiceAccount = spec.ServiceAccountName
+	RoundUp(spec.Overhead)
+	roundRequirements(spec.Resources)
+	for i := range spec.Volumes {
+		defaultVolumeSource(&spec.Volumes[i].VolumeSource)
+	}
+	for _, container := range allContainers(spec) {
+		defaultContainer(container)
+	}
+}
+
+// allContainers returns the init, regular and ephemeral containers, in that order.
+func allContainers(spec *corev1.PodSpec) []*corev1.Container {
+	all := make([]*corev1.Container, 0, len(spec.InitContainers)+len(spec.Containers)+len(spec.EphemeralContainers))
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			all = append(all, &containers[i])
+		}
+	}
+	for i := range spec.EphemeralContainers {
+		all = append(all, (*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon))
+	}
+	return all
+}
+
+func defaultContainer(container *corev1.Container) {
+	defaultPullPolicy(&container.ImagePullPolicy, container.Image)
+	fill(&container.TerminationMessagePath, corev1.TerminationMessagePathDefault)
+	fill(&container.TerminationMessagePolicy, corev1.TerminationMessageReadFile)
+	roundRequirements(&container.Resources)
+	for i := range container.Ports {
+		fill(&container.Ports[i].Protocol, corev1.ProtocolTCP)
+	}
+	for _, variable := range container.Env {
+		if source := variable.ValueFrom; source != nil {
+			defaultFieldRef(source.FieldRef)
+			if source.FileKeyRef != nil {
+				fillPointer(&source.FileKeyRef.Optional, false)
+			}
+		}
+	}
+	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe, container.StartupProbe} {
+		if probe != nil {
+			defaultProbe(probe)
+		}
+	}
+	if lifecycle := container.Lifecycle; lifecycle != nil {
+		for _, handler := range []*corev1.LifecycleHandler{lifecycle.PostStart, lifecycle.PreStop} {
+			if handler != nil {
+				defaultHTTPGet(handler.HTTPGet)
+			}
+		}
+	}
+}
+
+func defaultPullPolicy(policy *corev1.PullPolicy, image string) {
+	if *policy != "" {
+		return
+	}
+	*policy = corev1.PullIfNotPresent
+	// Parsing is costly, and a tag or digest other than "latest" settles it whether or not the rest is well formed.
+	if last := image[strings.LastIndexByte(image, '/')+1:]; strings.Contains(last, ":") && !strings.Contains(last, ":latest") {
+		return
+	}
+	if named, err := reference.ParseNormalizedNamed(image); err == nil {
+		if tagged, ok := reference.TagNameOnly(named).(reference.Tagged); ok && tagged.Tag() == "latest" {
+			*policy = corev1.PullAlways
+		}
+	}
+}
+
+func defaultProbe(probe *corev1.Probe) {
+	fill(&probe.TimeoutSeconds, 1)
+	fill(&probe.PeriodSeconds, 10)
+	fill(&probe.SuccessThreshold, 1)
+	fill(&probe.FailureThreshold, 3)
+	defaultHTTPGet(probe.HTTPGet)
+	if probe.GRPC != nil {
+		fillPointer(&probe.GRPC.Service, "")
+	}
+}
+
+func defaultHTTPGet(action *corev1.HTTPGetAction) {
+	if action != nil {
+		fill(&action.Path, "/")
+		fill(&action.Scheme, corev1.URISchemeHTTP)
+	}
+}
+
+func defaultFieldRef(selector *corev1.ObjectFieldSelector) {
+	if selector != nil {
+		fill(&selector.APIVersion, "v1")
 	}
 }

@@ -1,0 +1,32 @@
+package admission
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	volumehelper "k8s.io/component-helpers/storage/volume"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+const storageClasses = "storageclasses.storage.k8s.io"
+
+// defaultStorageClass gives a new claim that names no class the newest of the default ones.
+func defaultStorageClass() kind.Plugin {
+	return kind.Plugin{Name: "DefaultStorageClass", Mutate: kind.Typed(func(w *kind.Write, claim, _ *corev1.PersistentVolumeClaim) error {
+		if w.Operation != kind.Create || volumehelper.PersistentVolumeClaimHasClass(claim) {
+			return nil
+		}
+		var newest *storagev1.StorageClass
+		for _, class := range kind.List[storagev1.StorageClass](w.Cluster, storageClasses, "") {
+			isDefault := class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+				class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+			if isDefault && (newest == nil || newest.CreationTimestamp.Before(&class.CreationTimestamp)) {
+				newest = class
+			}
+		}
+		if newest != nil {
+			claim.Spec.StorageClassName = new(newest.Name)
+		}
+		return nil
+	})}
+}

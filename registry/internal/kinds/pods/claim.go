@@ -1,0 +1,79 @@
+package pods
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	volumehelper "k8s.io/component-helpers/storage/volume"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+func claimKind() *kind.Kind {
+	type claim = *corev1.PersistentVolumeClaim
+	onceBound := func(cell func(claim) string) func(claim) string {
+		return func(c claim) string {
+			if c.Spec.VolumeName == "" {
+				return ""
+			}
+			return cell(c)
+		}
+	}
+	return &kind.Kind{
+		Type:         kind.TypeOf(corev1.SchemeGroupVersion, defaultClaim),
+		Plural:       "persistentvolumeclaims",
+		ShortNames:   []string{"pvc"},
+		Namespaced:   true,
+		Strategy:     kind.Strategy{Prepare: kind.Typed(prepareClaim)},
+		Deletion:     kind.Deletion{ReturnsObject: true},
+		Subresources: []kind.Subresource{kind.Status(nil)},
+		Table: kind.Table{Columns: []kind.Column{
+			kind.NameColumn(),
+			kind.Cells("Status", "The claim's phase.", func(c claim) string { return phaseCell(c, string(c.Status.Phase)) }),
+			kind.Cells("Volume", "The volume that it has.", func(c claim) string { return c.Spec.VolumeName }),
+			kind.Cells("Capacity", "That volume's size.", onceBound(func(c claim) string { return c.Status.Capacity.Storage().String() })),
+			kind.Cells("Access Modes", "How that can be mounted.", onceBound(func(c claim) string { return accessModesCell(c.Status.AccessModes) })),
+			kind.Cells("StorageClass", "The wanted storage class.", volumehelper.GetPersistentVolumeClaimClass),
+			kind.Cells("VolumeAttributesClass", "The wanted attributes class.", func(c claim) string { return orUnset(c.Spec.VolumeAttributesClassName) }),
+			kind.AgeColumn(),
+			kind.Cells("VolumeMode", "File system or block device.", func(c claim) string { return orUnset(c.Spec.VolumeMode) }).Wide(),
+		}},
+	}
+}
+
+// DefaultClaimSpec fills in what a claim, or a template of one, may leave out.
+func DefaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {
+	fillPointer(&spec.VolumeMode, corev1.PersistentVolumeFilesystem)
+	RoundUp(spec.Resources.Limits)
+	RoundUp(spec.Resources.Requests)
+}
+
+func defaultClaim(claim *corev1.PersistentVolumeClaim) {
+	DefaultClaimSpec(&claim.Spec)
+	fill(&claim.Status.Phase, corev1.ClaimPending)
+	RoundUp(claim.Status.Capacity)
+	RoundUp(claim.Status.AllocatedResources)
+}
+
+// prepareClaim makes dataSource and its successor dataSourceRef say the same.
+func prepareClaim(_ *kind.Write, claim, old *corev1.PersistentVolumeClaim) error {
+	if old == nil {
+		claim.Status.Phase = corev1.ClaimPending
+	}
+	spec := &claim.Spec
+	hadSource := old != nil && (old.Spec.DataSource != nil || old.Spec.DataSourceRef != nil)
+	switch source, ref := spec.DataSource, spec.DataSourceRef; {
+	case source != nil && ref == nil && !hadSource && !isClaimOrSnapshot(source):
+		spec.DataSource = nil // as the field's documentation promises
+	case source != nil && ref == nil:
+		spec.DataSourceRef = &corev1.TypedObjectReference{APIGroup: source.APIGroup, Kind: source.Kind, Name: source.Name}
+	case source == nil && ref != nil && (ref.Namespace == nil || *ref.Namespace == ""):
+		spec.DataSource = &corev1.TypedLocalObjectReference{APIGroup: ref.APIGroup, Kind: ref.Kind, Name: ref.Name}
+	}
+	return nil
+}
+
+func isClaimOrSnapshot(source *corev1.TypedLocalObjectReference) bool {
+	if source.APIGroup == nil || *source.APIGroup == "" {
+		return source.Kind == "PersistentVolumeClaim"
+	}
+	return *source.APIGroup == "snapshot.storage.k8s.io" && source.Kind == "VolumeSnapshot"
+}

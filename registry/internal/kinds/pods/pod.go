@@ -1,0 +1,202 @@
+package pods
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+func podKind() *kind.Kind {
+	return &kind.Kind{
+		Type:       kind.TypeOf(corev1.SchemeGroupVersion, defaultPod),
+		Plural:     "pods",
+		ShortNames: []string{"po"},
+		Categories: []string{"all"},
+		Namespaced: true,
+		Strategy:   kind.Strategy{Prepare: kind.Typed(preparePod), Check: kind.Typed(checkQOSKept), NewGeneration: kind.SpecChanged},
+		Deletion:   kind.Deletion{GracePeriod: gracePeriod, ReturnsObject: true},
+		Subresources: append(connections(),
+			kind.Status(kind.Typed(preparePodStatus),
+				fieldpath.MakePathOrDie("metadata", "deletionTimestamp"), fieldpath.MakePathOrDie("metadata", "ownerReferences")),
+			binding(), ephemeralContainers(), eviction(), log(), resize()),
+		Fields: []kind.Field{
+			{Name: "spec.nodeName", Indexed: true},
+			{Name: "spec.host", Paths: []string{"spec.nodeName"}},
+			{Name: "spec.restartPolicy"},
+			{Name: "spec.schedulerName"},
+			{Name: "spec.serviceAccountName"},
+			{Name: "spec.hostNetwork", Absent: "false"},
+			{Name: "status.phase"},
+			{Name: "status.podIP"},
+			{Name: "status.nominatedNodeName"},
+		},
+		Table: podTable(),
+	}
+}
+
+func preparePod(_ *kind.Write, pod, old *corev1.Pod) error {
+	if old != nil {
+		return nil
+	}
+	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
+	if len(pod.Spec.SchedulingGates) > 0 {
+		pod.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now().Rfc3339Copy(),
+			Reason: corev1.PodReasonSchedulingGated, Message: "Scheduling is blocked due to non-empty scheduling gates",
+		}}
+	}
+	resolveLabelKeys(pod)
+	adoptAppArmorAnnotations(pod)
+	return nil
+}
+
+// resolveLabelKeys turns the label keys that placement rules name into requirements on the pod's own values.
+func resolveLabelKeys(pod *corev1.Pod) {
+	require := func(selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator) {
+		for _, key := range keys {
+			if value, has := pod.Labels[key]; has && selector != nil {
+				selector.MatchExpressions = append(selector.MatchExpressions,
+					metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
+			}
+		}
+	}
+	for _, constraint := range pod.Spec.TopologySpreadConstraints {
+		require(constraint.LabelSelector, constraint.MatchLabelKeys, metav1.LabelSelectorOpIn)
+	}
+	affinity := pod.Spec.Affinity
+	if affinity == nil {
+		return
+	}
+	for _, rules := range []*corev1.PodAffinity{affinity.PodAffinity, (*corev1.PodAffinity)(affinity.PodAntiAffinity)} {
+		if rules == nil {
+			continue
+		}
+		terms := slices.Clone(rules.RequiredDuringSchedulingIgnoredDuringExecution)
+		for _, weighted := range rules.PreferredDuringSchedulingIgnoredDuringExecution {
+			terms = append(terms, weighted.PodAffinityTerm)
+		}
+		for _, term := range terms {
+			require(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
+			require(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
+		}
+	}
+}
+
+// adoptAppArmorAnnotations copies profiles from the older annotations into the fields that kubelets read.
+func adoptAppArmorAnnotations(pod *corev1.Pod) {
+	if len(pod.Annotations) == 0 || pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows {
+		return
+	}
+	for _, container := range allContainers(&pod.Spec) {
+		profile := parseAppArmor(pod.Annotations[corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix+container.Name])
+		if profile == nil || equality.Semantic.DeepEqual(profile, pod.Spec.SecurityContext.AppArmorProfile) {
+			continue
+		}
+		fillPointer(&container.SecurityContext, corev1.SecurityContext{})
+		fill(&container.SecurityContext.AppArmorProfile, profile)
+	}
+}
+
+// parseAppArmor returns nil for text that names no profile.
+func parseAppArmor(text string) *corev1.AppArmorProfile {
+	name, isLocal := strings.CutPrefix(text, corev1.DeprecatedAppArmorBetaProfileNamePrefix)
+	switch {
+	case text == corev1.DeprecatedAppArmorBetaProfileRuntimeDefault:
+		return &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeRuntimeDefault}
+	case text == corev1.DeprecatedAppArmorBetaProfileNameUnconfined:
+		return &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeUnconfined}
+	case isLocal && name != "" && name == strings.TrimSpace(name):
+		return &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeLocalhost, LocalhostProfile: &name}
+	}
+	return nil
+}
+
+// preparePodStatus keeps what older kubelets would erase because they do not know it.
+func preparePodStatus(_ *kind.Write, pod, old *corev1.Pod) error {
+	pod.OwnerReferences = slices.Clone(old.OwnerReferences)
+	fill(&pod.Status.QOSClass, old.Status.QOSClass)
+	fill(&pod.Status.ObservedGeneration, old.Status.ObservedGeneration)
+	for i := range pod.Status.Conditions {
+		if before := condition(old, pod.Status.Conditions[i].Type); before != nil {
+			fill(&pod.Status.Conditions[i].ObservedGeneration, before.ObservedGeneration)
+		}
+	}
+	return nil
+}
+
+// condition returns the pod's condition of a type, or nil.
+func condition(pod *corev1.Pod, conditionType corev1.PodConditionType) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if pod.Status.Conditions[i].Type == conditionType {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+func hasFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func gracePeriod(object kind.Object, requested *int64) int64 {
+	pod := object.(*corev1.Pod)
+	if pod.Spec.NodeName == "" || hasFinished(pod) {
+		return 0 // no kubelet has anything to stop
+	}
+	seconds := *cmp.Or(requested, pod.Spec.TerminationGracePeriodSeconds, new(int64))
+	if seconds < 0 {
+		return 1
+	}
+	return seconds
+}
+
+// specPart is a subresource through which only some of the spec changes: take copies that from the spec as sent.
+func specPart(name string, take func(spec, sent *corev1.PodSpec), owned ...*fieldpath.SetMatcher) kind.Subresource {
+	return kind.Subresource{Name: name, Part: &kind.Part{
+		Owns: fieldpath.NewIncludeMatcherFilter(owned...),
+		Prepare: kind.Typed(func(_ *kind.Write, pod, old *corev1.Pod) error {
+			sent, kept := pod.Spec, old.DeepCopy()
+			pod.Spec, pod.Status = kept.Spec, kept.Status
+			metav1.ResetObjectMetaForStatus(pod, kept)
+			take(&pod.Spec, &sent)
+			return nil
+		}),
+	}}
+}
+
+func ephemeralContainers() kind.Subresource {
+	return specPart("ephemeralcontainers",
+		func(spec, sent *corev1.PodSpec) { spec.EphemeralContainers = sent.EphemeralContainers },
+		fieldpath.MakePrefixMatcherOrDie("spec", "ephemeralContainers"))
+}
+
+func resize() kind.Subresource {
+	var owned []*fieldpath.SetMatcher
+	for _, list := range []string{"containers", "initContainers"} {
+		for _, name := range []string{"resources", "resizePolicy"} {
+			owned = append(owned, fieldpath.MakePrefixMatcherOrDie("spec", list, fieldpath.MatchAnyPathElement(), name))
+		}
+	}
+	return specPart("resize", func(spec, sent *corev1.PodSpec) {
+		spec.Containers = resized(spec.Containers, sent.Containers)
+		spec.InitContainers = resized(spec.InitContainers, sent.InitContainers)
+	}, owned...)
+}
+
+// resized returns the containers with the sizes as sent. Other containers than these are left for validation to refuse.
+func resized(containers, sent []corev1.Container) []corev1.Container {
+	if !slices.Equal(each(containers, containerName), each(sent, containerName)) {
+		return sent
+	}
+	for i := range containers {
+		containers[i].Resources, containers[i].ResizePolicy = sent[i].Resources, sent[i].ResizePolicy
+	}
+	return containers
+}

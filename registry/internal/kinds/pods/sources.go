@@ -1,0 +1,103 @@
+package pods
+
+import corev1 "k8s.io/api/core/v1"
+
+// defaultVolumeSource fills in what a pod's volume may leave out.
+func defaultVolumeSource(source *corev1.VolumeSource) {
+	fill(source, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	defaultHostPath(source.HostPath)
+	defaultAzureDisk(source.AzureDisk)
+	if s := source.Secret; s != nil {
+		fillPointer(&s.DefaultMode, corev1.SecretVolumeSourceDefaultMode)
+	}
+	if s := source.ConfigMap; s != nil {
+		fillPointer(&s.DefaultMode, corev1.ConfigMapVolumeSourceDefaultMode)
+	}
+	if s := source.DownwardAPI; s != nil {
+		fillPointer(&s.DefaultMode, corev1.DownwardAPIVolumeSourceDefaultMode)
+		defaultDownwardFiles(s.Items)
+	}
+	if s := source.Projected; s != nil {
+		defaultProjected(s)
+	}
+	if s := source.Ephemeral; s != nil && s.VolumeClaimTemplate != nil {
+		DefaultClaimSpec(&s.VolumeClaimTemplate.Spec)
+	}
+	if s := source.Image; s != nil {
+		defaultPullPolicy(&s.PullPolicy, s.Reference)
+	}
+	if s := source.ISCSI; s != nil {
+		fill(&s.ISCSIInterface, defaultISCSIInterface)
+	}
+	if s := source.RBD; s != nil {
+		defaultRBD(&s.RBDPool, &s.RadosUser, &s.Keyring)
+	}
+	if s := source.ScaleIO; s != nil {
+		defaultScaleIO(&s.StorageMode, &s.FSType)
+	}
+}
+
+// defaultPersistentSource is defaultVolumeSource for a PersistentVolume, many of whose sources have types of their own.
+func defaultPersistentSource(source *corev1.PersistentVolumeSource) {
+	defaultHostPath(source.HostPath)
+	defaultAzureDisk(source.AzureDisk)
+	if s := source.ScaleIO; s != nil {
+		defaultScaleIO(&s.StorageMode, &s.FSType)
+	}
+	if s := source.RBD; s != nil {
+		defaultRBD(&s.RBDPool, &s.RadosUser, &s.Keyring)
+	}
+	if s := source.ISCSI; s != nil {
+		fill(&s.ISCSIInterface, defaultISCSIInterface)
+	}
+}
+
+const defaultISCSIInterface = "default"
+
+func defaultProjected(volume *corev1.ProjectedVolumeSource) {
+	const hour = 3600
+	fillPointer(&volume.DefaultMode, corev1.ProjectedVolumeSourceDefaultMode)
+	for _, source := range volume.Sources {
+		if source.DownwardAPI != nil {
+			defaultDownwardFiles(source.DownwardAPI.Items)
+		}
+		if source.ServiceAccountToken != nil {
+			fillPointer(&source.ServiceAccountToken.ExpirationSeconds, hour)
+		}
+		if source.PodCertificate != nil {
+			fillPointer(&source.PodCertificate.MaxExpirationSeconds, 24*hour)
+		}
+	}
+}
+
+func defaultDownwardFiles(files []corev1.DownwardAPIVolumeFile) {
+	for _, file := range files {
+		defaultFieldRef(file.FieldRef)
+	}
+}
+
+func defaultHostPath(source *corev1.HostPathVolumeSource) {
+	if source != nil {
+		fillPointer(&source.Type, corev1.HostPathUnset)
+	}
+}
+
+func defaultAzureDisk(source *corev1.AzureDiskVolumeSource) {
+	if source != nil {
+		fillPointer(&source.CachingMode, corev1.AzureDataDiskCachingReadWrite)
+		fillPointer(&source.Kind, corev1.AzureSharedBlobDisk)
+		fillPointer(&source.FSType, "ext4")
+		fillPointer(&source.ReadOnly, false)
+	}
+}
+
+func defaultRBD(pool, user, keyring *string) {
+	fill(pool, "rbd")
+	fill(user, "admin")
+	fill(keyring, "/etc/ceph/keyring")
+}
+
+func defaultScaleIO(storageMode, fsType *string) {
+	fill(storageMode, "ThinProvisioned")
+	fill(fsType, "xfs")
+}

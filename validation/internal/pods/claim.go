@@ -1,0 +1,103 @@
+package pods
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+func checkClaim(claim *corev1.PersistentVolumeClaim) field.ErrorList {
+	return ClaimSpec(&claim.Spec, specPath())
+}
+
+// ClaimSpec judges the spec of a claim, or of a template of one.
+func ClaimSpec(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) field.ErrorList {
+	var r report
+	r.accessModes(spec.AccessModes, path.Child("accessModes"))
+	r.labelSelector(spec.Selector, path.Child("selector"))
+	if size, sized := spec.Resources.Requests[corev1.ResourceStorage]; !sized {
+		r.required(path.Child("resources").Key("storage"), "")
+	} else if size.Sign() <= 0 {
+		r.invalid(path.Child("resources").Key("storage"), size.String(), "must be greater than zero")
+	}
+
+	source, ref := spec.DataSource, spec.DataSourceRef
+	if source != nil {
+		r.dataSource(valueOf(source.APIGroup), source.Kind, path.Child("dataSource"))
+	}
+	if ref != nil {
+		r.dataSource(valueOf(ref.APIGroup), ref.Kind, path.Child("dataSourceRef"))
+	}
+	switch {
+	case source == nil || ref == nil:
+	case valueOf(ref.Namespace) != "":
+		r.invalid(path, "dataSource", "may not be specified when dataSourceRef.namespace is specified")
+	case !same(source, &corev1.TypedLocalObjectReference{APIGroup: ref.APIGroup, Kind: ref.Kind, Name: ref.Name}):
+		r.invalid(path, "dataSource", "must match dataSourceRef")
+	}
+	return r.faults
+}
+
+func (r *report) dataSource(group, kind string, path *field.Path) {
+	if group != "" {
+		r.invalid(path.Child("apiGroup"), group, validation.IsDNS1123Subdomain(group)...)
+	} else if kind != "PersistentVolumeClaim" {
+		r.invalid(path, kind, "must be 'PersistentVolumeClaim' when referencing the default apiGroup")
+	}
+}
+
+func checkClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList {
+	var r report
+	path := specPath()
+	rest := claim.Spec.DeepCopy()
+	if old.Spec.VolumeName == "" {
+		rest.VolumeName = ""
+	}
+	annotated, hasAnnotation := claim.Annotations[corev1.BetaStorageClassAnnotation]
+	oldAnnotated, hadAnnotation := old.Annotations[corev1.BetaStorageClassAnnotation]
+	// A claim without a class can get one, which must be the one that its annotation named, if any.
+	getsClass := old.Spec.StorageClassName == nil && rest.StorageClassName != nil && (!hadAnnotation || *rest.StorageClassName == oldAnnotated)
+	if getsClass {
+		rest.StorageClassName = nil
+	}
+	if annotated != oldAnnotated && (hasAnnotation || !getsClass) {
+		r.invalid(field.NewPath("metadata", "annotations").Child(corev1.BetaStorageClassAnnotation), annotated, apivalidation.FieldImmutableErrorMsg)
+	}
+	size, oldSize := claim.Spec.Resources.Requests.Storage(), old.Spec.Resources.Requests.Storage()
+	if claim.Status.Phase == corev1.ClaimBound {
+		rest.VolumeAttributesClassName = old.Spec.VolumeAttributesClassName
+		if rest.Resources.Requests != nil {
+			rest.Resources.Requests[corev1.ResourceStorage] = *oldSize
+		}
+	}
+	if !same(rest, &old.Spec) {
+		r.forbidden(path, "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims")
+	}
+	if size.Cmp(*oldSize) < 0 && size.Cmp(*old.Status.Capacity.Storage()) <= 0 {
+		r.forbidden(path.Child("resources", "requests", "storage"), "field can not be less than status.capacity")
+	}
+	r.add(apivalidation.ValidateImmutableField(claim.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
+	if class := claim.Spec.VolumeAttributesClassName; old.Status.CurrentVolumeAttributesClassName != nil &&
+		valueOf(class) == "" && !same(class, old.Spec.VolumeAttributesClassName) {
+		r.forbidden(path.Child("volumeAttributesClassName"), "may not be removed while status.currentVolumeAttributesClassName is set")
+	}
+	return r.faults
+}
+
+func checkClaimStatus(claim, _ *corev1.PersistentVolumeClaim) field.ErrorList {
+	var r report
+	check := func(list string, names []corev1.ResourceName) {
+		for _, name := range names {
+			path := field.NewPath("status", list)
+			r.invalid(path, name, content.IsLabelKey(string(name))...)
+			if name != corev1.ResourceStorage && !isExtended(name) {
+				r.add(field.NotSupported(path, name, []string{"storage"}))
+			}
+		}
+	}
+	check("allocatedResources", namesIn(claim.Status.AllocatedResources))
+	check("allocatedResourceStatuses", namesIn(claim.Status.AllocatedResourceStatuses))
+	return r.faults
+}

@@ -1,0 +1,69 @@
+package pods
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+func (c *specCheck) volumeNamed(name string) *corev1.Volume {
+	for i := range c.spec.Volumes {
+		if c.spec.Volumes[i].Name == name {
+			return &c.spec.Volumes[i]
+		}
+	}
+	return nil
+}
+
+func (c *specCheck) mounts(container placed) {
+	mountPaths := seen[string]{}
+	for i, mount := range container.VolumeMounts {
+		list := container.path.Child("volumeMounts")
+		path := list.Index(i)
+		if volume := c.volumeNamed(mount.Name); volume == nil {
+			c.add(field.NotFound(path.Child("name"), mount.Name))
+		} else if volume.Image != nil && len(mount.BindMountOptions) > 0 {
+			c.forbidden(path.Child("bindMountOptions"), "may not be set for an image volume")
+		}
+		if mountPaths.again(mount.MountPath) {
+			c.invalid(path.Child("mountPath"), mount.MountPath, "must be unique")
+		}
+		if mount.SubPath != "" && mount.SubPathExpr != "" {
+			c.invalid(path.Child("subPathExpr"), mount.SubPathExpr, "subPathExpr and subPath are mutually exclusive")
+		}
+		if is(mount.MountPropagation, corev1.MountPropagationBidirectional) && !is(valueOf(container.SecurityContext).Privileged, true) {
+			c.forbidden(list.Child("mountPropagation"), "Bidirectional mount propagation is available only to privileged containers")
+		}
+		recursive := is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyEnabled) || is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyIfPossible)
+		if recursive && (!mount.ReadOnly || mount.MountPropagation != nil && *mount.MountPropagation != corev1.MountPropagationNone) {
+			c.forbidden(list.Child("recursiveReadOnly"), "may only be specified when readOnly is true and mountPropagation is None or not specified")
+		}
+	}
+}
+
+func (c *specCheck) devices(container placed) {
+	names, devicePaths := seen[string]{}, seen[string]{}
+	for i, device := range container.VolumeDevices {
+		path := container.path.Child("volumeDevices").Index(i)
+		if volume := c.volumeNamed(device.Name); volume == nil {
+			c.add(field.NotFound(path.Child("name"), device.Name))
+		} else if volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
+			c.invalid(path.Child("name"), device.Name, "can only use volume source type of PersistentVolumeClaim or Ephemeral for block mode")
+		}
+		if names.again(device.Name) {
+			c.invalid(path.Child("name"), device.Name, "must be unique")
+		}
+		if devicePaths.again(device.DevicePath) {
+			c.invalid(path.Child("devicePath"), device.DevicePath, "must be unique")
+		}
+		clash := func(value, deviceField, mountField string, clashes func(corev1.VolumeMount) bool) {
+			if j := slices.IndexFunc(container.VolumeMounts, clashes); j >= 0 {
+				c.invalid(path.Child(deviceField), value, "must not already exist in volumeMounts")
+				c.invalid(container.path.Child("volumeMounts").Index(j).Child(mountField), value, "must not already exist in volumeDevices")
+			}
+		}
+		clash(device.Name, "name", "name", func(m corev1.VolumeMount) bool { return m.Name == device.Name })
+		clash(device.DevicePath, "devicePath", "mountPath", func(m corev1.VolumeMount) bool { return m.MountPath == device.DevicePath })
+	}
+}

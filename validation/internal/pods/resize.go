@@ -1,0 +1,68 @@
+package pods
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+func checkResize(pod, old *corev1.Pod) field.ErrorList {
+	refuse := func(path *field.Path, why string) field.ErrorList { return field.ErrorList{field.Forbidden(path, why)} }
+	switch {
+	case isStatic(pod):
+		return refuse(field.NewPath(""), "static pods cannot be resized")
+	case valueOf(pod.Spec.OS).Name == corev1.Windows:
+		return refuse(field.NewPath(""), "windows pods cannot be resized")
+	case pod.Spec.Resources != nil:
+		return refuse(specPath(), "pods with pod-level resources cannot be resized")
+	}
+	c := specCheck{report: report{checkPod(pod)}, spec: &pod.Spec, path: specPath()}
+	if !c.sameContainerCount(&old.Spec) {
+		return c.faults
+	}
+	// A kubelet that can resize says what each running container has.
+	statuses := old.Status.ContainerStatuses
+	if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.State.Running != nil }); i >= 0 && statuses[i].Resources == nil {
+		c.forbidden(c.path, "Pod running on node without support for resize")
+	}
+	before := slices.Collect(containersOf(&old.Spec, nil))
+	for i, container := range slices.Collect(containersOf(c.spec, c.path)) {
+		c.resizedContainer(container, before[i].Container)
+	}
+	return c.faults
+}
+
+func (c *specCheck) resizedContainer(container placed, old *corev1.Container) {
+	if container.Name != old.Name {
+		c.forbidden(container.path.Child("name"), "containers may not be renamed or reordered on resize")
+		return
+	}
+	if container.role == initial && !container.isSidecar() {
+		if !same(container.Container, old) {
+			c.forbidden(c.path, "resources for non-sidecar init containers are immutable")
+		}
+		return
+	}
+	fixedPart := func(list corev1.ResourceList) corev1.ResourceList {
+		list = maps.Clone(list)
+		maps.DeleteFunc(list, func(name corev1.ResourceName, _ resource.Quantity) bool { return isCompute(name) })
+		return list
+	}
+	othersKept := same(container.Resources.Claims, old.Resources.Claims)
+	check := func(bound string, list, before corev1.ResourceList) {
+		othersKept = othersKept && same(fixedPart(list), fixedPart(before))
+		for name := range before {
+			if _, kept := list[name]; !kept {
+				c.forbidden(container.path.Child("resources", bound), "resource "+bound+" cannot be removed")
+			}
+		}
+	}
+	check("requests", container.Resources.Requests, old.Resources.Requests)
+	check("limits", container.Resources.Limits, old.Resources.Limits)
+	if !othersKept {
+		c.forbidden(c.path, "only cpu and memory resources are mutable")
+	}
+}

@@ -1,0 +1,177 @@
+package pods
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+func isHugePages(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
+func isCompute(name corev1.ResourceName) bool {
+	return name == corev1.ResourceCPU || name == corev1.ResourceMemory
+}
+
+// isContainerResource reports whether the name is one that needs no domain.
+func isContainerResource(name corev1.ResourceName) bool {
+	return isCompute(name) || name == corev1.ResourceEphemeralStorage || isHugePages(name)
+}
+
+// isExtended reports whether the name is in a domain other than Kubernetes' own.
+func isExtended(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
+}
+
+func namesIn[V any](list map[corev1.ResourceName]V) []corev1.ResourceName {
+	if len(list) == 0 {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(list))
+}
+
+// Overhead judges the resources that a runtime adds to each pod.
+func Overhead(overhead corev1.ResourceList, path *field.Path) field.ErrorList {
+	var r report
+	r.requirements(&corev1.ResourceRequirements{Limits: overhead}, path)
+	return r.faults
+}
+
+func (r *report) requirements(wanted *corev1.ResourceRequirements, path *field.Path) {
+	limits, requests := path.Child("limits"), path.Child("requests")
+	var hasHugePages, hasCompute bool
+	for _, name := range namesIn(wanted.Limits) {
+		r.amount(name, wanted.Limits[name], limits)
+		hasHugePages, hasCompute = hasHugePages || isHugePages(name), hasCompute || isCompute(name)
+	}
+	for _, name := range namesIn(wanted.Requests) {
+		request := wanted.Requests[name]
+		r.amount(name, request, requests)
+		hasHugePages, hasCompute = hasHugePages || isHugePages(name), hasCompute || isCompute(name)
+		limit, limited := wanted.Limits[name]
+		switch exact := isExtended(name) || isHugePages(name); {
+		case exact && !limited:
+			r.required(limits, "Limit must be set for non overcommitable resources")
+		case exact && request.Cmp(limit) != 0:
+			r.invalid(requests, request.String(), fmt.Sprintf("must be equal to %s limit of %s", name, &limit))
+		case limited && request.Cmp(limit) > 0:
+			r.invalid(requests, request.String(), fmt.Sprintf("must be less than or equal to %s limit of %s", name, &limit))
+		}
+	}
+	if hasHugePages && !hasCompute {
+		r.forbidden(path, "HugePages require cpu or memory")
+	}
+}
+
+func (r *report) amount(name corev1.ResourceName, amount resource.Quantity, list *field.Path) {
+	path := list.Key(string(name))
+	if amount.Sign() < 0 {
+		r.invalid(path, amount.String(), "must be greater than or equal to 0")
+	}
+	if isCompute(name) {
+		return
+	}
+	r.invalid(path, name, content.IsLabelKey(string(name))...)
+	switch {
+	case !strings.Contains(string(name), "/") && !isContainerResource(name):
+		r.invalid(path, name, "must be a standard resource for containers")
+	case isHugePages(name):
+		page, err := resource.ParseQuantity(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
+		if err != nil || page.Sign() <= 0 || isFractional(page) || amount.Value()%page.Value() != 0 {
+			r.invalid(path, amount.String(), fmt.Sprintf("%s is not positive integer multiple of %s", &amount, name))
+		}
+	case !isExtended(name):
+	case strings.HasPrefix(string(name), corev1.DefaultResourceRequestsPrefix) ||
+		len(content.IsLabelKey(corev1.DefaultResourceRequestsPrefix+string(name))) > 0:
+		r.invalid(path, name, "doesn't follow extended resource name standard")
+	case isFractional(amount):
+		r.invalid(path, amount.String(), "must be an integer")
+	}
+}
+
+func isFractional(amount resource.Quantity) bool { return amount.MilliValue()%1000 != 0 }
+
+func (c *specCheck) containerResources(container placed) {
+	path := container.path.Child("resources")
+	c.requirements(&container.Resources, path)
+	for i, claim := range container.Resources.Claims {
+		path := path.Child("claims").Index(i)
+		overlaps := func(earlier corev1.ResourceClaim) bool {
+			return earlier.Name == claim.Name && (earlier.Request == claim.Request || earlier.Request == "" || claim.Request == "")
+		}
+		switch {
+		case claim.Name == "":
+			c.required(path, "")
+		case slices.ContainsFunc(container.Resources.Claims[:i], overlaps):
+			c.add(field.Duplicate(path, claim.Name))
+		case !hasClaim(c.spec, claim.Name):
+			c.add(field.NotFound(path, claim.Name))
+		}
+		if claim.Request != "" {
+			c.invalid(path.Child("request"), claim.Request, validation.IsDNS1123Label(claim.Request)...)
+		}
+	}
+}
+
+func hasClaim(spec *corev1.PodSpec, name string) bool {
+	return slices.ContainsFunc(spec.ResourceClaims, func(claim corev1.PodResourceClaim) bool { return claim.Name == name })
+}
+
+func (c *specCheck) podResources() {
+	names := seen[string]{}
+	for i, claim := range c.spec.ResourceClaims {
+		path := c.path.Child("resourceClaims").Index(i)
+		if names.again(claim.Name) {
+			c.add(field.Duplicate(path.Child("name"), claim.Name))
+		}
+		if (claim.ResourceClaimName == nil) == (claim.ResourceClaimTemplateName == nil) {
+			c.invalid(path, claim.Name, "must specify exactly one of: `resourceClaimName`, `resourceClaimTemplateName`")
+		}
+	}
+	if len(c.spec.Overhead) > 0 {
+		c.add(Overhead(c.spec.Overhead, c.path.Child("overhead"))...)
+	}
+	if c.spec.Resources != nil {
+		c.sharedResources(c.spec.Resources, c.path.Child("resources"))
+	}
+}
+
+// sharedResources judges the resources of the pod as a whole, which must cover those of its containers.
+func (c *specCheck) sharedResources(whole *corev1.ResourceRequirements, path *field.Path) {
+	if len(whole.Claims) > 0 {
+		c.forbidden(path.Child("claims"), "claims may not be set for Resources at pod-level")
+	}
+	c.requirements(whole, path)
+	check := func(list, containers corev1.ResourceList, bound string) {
+		for _, name := range namesIn(list) {
+			at, amount, needed := path.Child(bound).Key(string(name)), list[name], containers[name]
+			if !resourcehelper.IsSupportedPodLevelResource(name) {
+				c.add(field.NotSupported(at, name, []string{"cpu", "hugepages-", "memory"}))
+			} else if amount.Cmp(needed) < 0 && !needed.IsZero() && (bound == "requests" || isHugePages(name)) {
+				c.invalid(at, amount.String(), fmt.Sprintf("must be greater than or equal to aggregate container %s of %s", bound, &needed))
+			}
+		}
+	}
+	pod := &corev1.Pod{Spec: *c.spec}
+	check(whole.Requests, resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{}), "requests")
+	check(whole.Limits, resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{}), "limits")
+	for i := range c.spec.Containers {
+		limits := c.spec.Containers[i].Resources.Limits
+		for _, name := range namesIn(limits) {
+			own := limits[name]
+			if shared, limited := whole.Limits[name]; limited && own.Cmp(shared) > 0 {
+				c.invalid(path.Child("containers").Index(i).Key(string(name)).Child("limits"), own.String(),
+					"must be less than or equal to pod limits of "+shared.String())
+			}
+		}
+	}
+}

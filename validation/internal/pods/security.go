@@ -1,0 +1,166 @@
+package pods
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/component-helpers/node/util/sysctl"
+)
+
+func (c *specCheck) podSecurity() {
+	if c.spec.HostPID && is(c.spec.ShareProcessNamespace, true) {
+		c.invalid(c.path.Child("shareProcessNamespace"), true, "ShareProcessNamespace and HostPID cannot both be enabled")
+	}
+	if is(c.spec.HostUsers, false) {
+		c.forbidFields(c.spec, c.path, needsHostUsers, "hostNetwork", "hostPID", "hostIPC")
+	}
+	context := c.spec.SecurityContext
+	if context == nil {
+		return
+	}
+	path := c.path.Child("securityContext")
+	c.profiles(context.SeccompProfile, context.AppArmorProfile, path)
+	c.windowsUser(context.WindowsOptions, path)
+	names := seen[string]{}
+	for i, setting := range context.Sysctls {
+		path := path.Child("sysctls").Index(i).Child("name")
+		switch namespace, _, _ := sysctl.GetNamespace(setting.Name); {
+		case names.again(setting.Name):
+			c.add(field.Duplicate(path, setting.Name))
+		case c.spec.HostNetwork && namespace == sysctl.NetNamespace:
+			c.invalid(path, setting.Name, "may not be specified when 'hostNetwork' is true")
+		case c.spec.HostIPC && namespace == sysctl.IPCNamespace:
+			c.invalid(path, setting.Name, "may not be specified when 'hostIPC' is true")
+		}
+	}
+}
+
+const needsHostUsers = "may not be set when `hostUsers` is false"
+
+func (c *specCheck) containerSecurity(container placed) {
+	if is(c.spec.HostUsers, false) && len(container.VolumeDevices) > 0 {
+		c.forbidden(container.path.Child("volumeDevices"), needsHostUsers)
+	}
+	context := container.SecurityContext
+	if context == nil {
+		return
+	}
+	path := container.path.Child("securityContext")
+	c.profiles(context.SeccompProfile, context.AppArmorProfile, path)
+	c.windowsUser(context.WindowsOptions, path)
+	if is(context.ProcMount, corev1.UnmaskedProcMount) && !is(c.spec.HostUsers, false) {
+		c.invalid(path.Child("procMount"), *context.ProcMount, "`hostUsers` must be false to use `Unmasked`")
+	}
+	if !is(context.AllowPrivilegeEscalation, false) {
+		return
+	}
+	if is(context.Privileged, true) {
+		c.invalid(path, field.OmitValueType{}, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
+	}
+	if slices.Contains(valueOf(context.Capabilities).Add, "CAP_SYS_ADMIN") {
+		c.invalid(path, field.OmitValueType{}, "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN")
+	}
+}
+
+func (r *report) profiles(seccomp *corev1.SeccompProfile, appArmor *corev1.AppArmorProfile, context *field.Path) {
+	const needed, unwanted = "must be set when the type is Localhost", "can only be set when the type is Localhost"
+	if seccomp != nil {
+		path, local := context.Child("seccompProfile", "localhostProfile"), seccomp.Type == corev1.SeccompProfileTypeLocalhost
+		if name := seccomp.LocalhostProfile; local && name == nil {
+			r.required(path, needed)
+		} else if !local && name != nil {
+			r.invalid(path, *name, unwanted)
+		}
+	}
+	if appArmor == nil {
+		return
+	}
+	path, name := context.Child("appArmorProfile", "localhostProfile"), valueOf(appArmor.LocalhostProfile)
+	switch appArmor.Type {
+	case corev1.AppArmorProfileTypeLocalhost:
+		if name == "" {
+			r.required(path, needed)
+		}
+		r.unpadded(name, path)
+	case corev1.AppArmorProfileTypeRuntimeDefault, corev1.AppArmorProfileTypeUnconfined:
+		if appArmor.LocalhostProfile != nil {
+			r.invalid(path, name, unwanted)
+		}
+	}
+}
+
+func (r *report) unpadded(text string, path *field.Path) {
+	if text != strings.TrimSpace(text) {
+		r.invalid(path, text, "must not have leading or trailing whitespace")
+	}
+}
+
+// windowsAccount matches USER or DOMAIN\USER, where the domain is a NetBIOS or a DNS name.
+var windowsAccount = sync.OnceValue(func() *regexp.Regexp {
+	const (
+		netBIOS = `[^\\/:*?"<>|.][^\\/:*?"<>|]{0,14}`
+		label   = `[[:alnum:]]([[:alnum:]-]{0,61}[[:alnum:]])?`
+		user    = `[^"/\\:;|=,+*?<>@\[\]]{1,104}`
+	)
+	return regexp.MustCompile(`^((` + netBIOS + `|` + label + `(\.` + label + `)+)\\)?` + user + `$`)
+})
+
+func (r *report) windowsUser(options *corev1.WindowsSecurityContextOptions, context *field.Path) {
+	const maxDomainLength = 255
+	if options == nil || options.RunAsUserName == nil {
+		return
+	}
+	account := *options.RunAsUserName
+	split := strings.IndexByte(account, '\\')
+	if !windowsAccount().MatchString(account) || split > maxDomainLength || strings.Trim(account[split+1:], ". ") == "" ||
+		strings.ContainsFunc(account, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+		r.invalid(context.Child("windowsOptions", "runAsUserName"), account, `must be a Windows account name, USER or DOMAIN\USER`)
+	}
+}
+
+// operatingSystem refuses the settings that mean nothing on the pod's system.
+func (c *specCheck) operatingSystem() {
+	var foreign []string
+	system := valueOf(c.spec.OS).Name
+	why := "cannot be set for a " + string(system) + " pod"
+	switch system {
+	case corev1.Linux:
+		foreign = []string{"windowsOptions"}
+	case corev1.Windows:
+		foreign = []string{"appArmorProfile", "seLinuxOptions", "seLinuxChangePolicy", "seccompProfile", "fsGroup", "fsGroupChangePolicy",
+			"sysctls", "runAsUser", "runAsGroup", "supplementalGroups", "supplementalGroupsPolicy",
+			"capabilities", "readOnlyRootFilesystem", "privileged", "allowPrivilegeEscalation", "procMount"}
+		c.forbidFields(c.spec, c.path, why, "hostUsers", "hostPID", "hostIPC", "shareProcessNamespace", "resources")
+	default:
+		return
+	}
+	c.forbidFields(c.spec.SecurityContext, c.path.Child("securityContext"), why, foreign...)
+	for container := range containersOf(c.spec, c.path) {
+		c.forbidFields(container.SecurityContext, container.path.Child("securityContext"), why, foreign...)
+	}
+}
+
+// hostProcesses asks that all of a Windows pod's containers are host processes, or none.
+func (c *specCheck) hostProcesses() {
+	ofPod := valueOf(valueOf(c.spec.SecurityContext).WindowsOptions).HostProcess
+	var some, notAll bool
+	for container := range containersOf(c.spec, c.path) {
+		own := valueOf(valueOf(container.SecurityContext).WindowsOptions).HostProcess
+		if own != nil && ofPod != nil && *own != *ofPod {
+			c.invalid(container.path.Child("securityContext", "windowsOptions", "hostProcess"), *own,
+				"pod hostProcess value must be identical if both are specified")
+		}
+		isHostProcess := is(own, true) || own == nil && is(ofPod, true)
+		some, notAll = some || isHostProcess, notAll || !isHostProcess
+	}
+	if some && notAll {
+		c.invalid(c.path, "", "If pod contains any hostProcess containers then all containers must be HostProcess containers")
+	}
+	if some && !c.spec.HostNetwork {
+		c.invalid(c.path.Child("hostNetwork"), false, "hostNetwork must be true if pod contains any hostProcess containers")
+	}
+}

@@ -1,0 +1,305 @@
+package pods
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// advice gathers warnings.
+type advice []string
+
+func (a *advice) add(path *field.Path, format string, args ...any) {
+	*a = append(*a, path.String()+": "+fmt.Sprintf(format, args...))
+}
+
+func (a *advice) address(address string, path *field.Path) {
+	*a = append(*a, validation.GetWarningsForIP(path, address)...)
+}
+
+func podWarnings(pod, old *corev1.Pod, subresource string) []string {
+	var a advice
+	if subresource == "status" {
+		for i, address := range podIPs(&pod.Status) {
+			a.address(address, field.NewPath("status", "podIPs").Index(i).Child("ip"))
+		}
+		for i, address := range hostIPs(&pod.Status) {
+			a.address(address, field.NewPath("status", "hostIPs").Index(i).Child("ip"))
+		}
+	}
+	if old != nil {
+		return a
+	}
+	// The name is a valid subdomain, so only these keep it from being a label.
+	if len(pod.Name) > validation.DNS1123LabelMaxLength || strings.Contains(pod.Name, ".") {
+		a.add(field.NewPath("metadata", "name"), "this is used in the Pod's hostname, so a DNS label is recommended: %v", validation.IsDNS1123Label(pod.Name))
+	}
+	a.pod(pod.Annotations, &pod.Spec, nil)
+	return a
+}
+
+// TemplateWarnings returns what the writer of a valid pod template should be told.
+func TemplateWarnings(template *corev1.PodTemplateSpec, path *field.Path) []string {
+	var a advice
+	a.pod(template.Annotations, &template.Spec, path)
+	return a
+}
+
+func (a *advice) pod(annotations map[string]string, spec *corev1.PodSpec, root *field.Path) {
+	path := root.Child("spec")
+	a.annotations(annotations, spec, root.Child("metadata", "annotations"))
+	a.placement(spec, path)
+	for i := range spec.Volumes {
+		a.volume(&spec.Volumes[i], path.Child("volumes").Index(i))
+	}
+	a.containers(spec, path)
+
+	aliases, secrets := seen[string]{}, seen[string]{}
+	for i, alias := range spec.HostAliases {
+		at := path.Child("hostAliases").Index(i).Child("ip")
+		if aliases.again(alias.IP) {
+			a.add(at, "duplicate ip %q", alias.IP)
+		}
+		a.address(alias.IP, at)
+	}
+	for i, server := range valueOf(spec.DNSConfig).Nameservers {
+		a.address(server, path.Child("dnsConfig", "nameservers").Index(i))
+	}
+	for i, secret := range spec.ImagePullSecrets {
+		if at := path.Child("imagePullSecrets").Index(i).Child("name"); secret.Name == "" {
+			a.add(at, "invalid empty name %q", secret.Name)
+		} else if secrets.again(secret.Name) {
+			a.add(at, "duplicate name %q", secret.Name)
+		}
+	}
+	if valueOf(spec.TerminationGracePeriodSeconds) < 0 {
+		a.add(path.Child("terminationGracePeriodSeconds"), "must be >= 0; negative values are invalid and will be treated as 1")
+	}
+}
+
+func (a *advice) annotations(annotations map[string]string, spec *corev1.PodSpec, path *field.Path) {
+	ofPod := valueOf(spec.SecurityContext)
+	for _, key := range keysOf(annotations) {
+		_, name, _ := strings.Cut(key, "/")
+		switch container := containerNamed(spec, name); {
+		case key == "scheduler.alpha.kubernetes.io/critical-pod":
+			a.add(path.Key(key), `non-functional in v1.16+; use the "priorityClassName" field instead`)
+		case key == "security.alpha.kubernetes.io/sysctls", key == "security.alpha.kubernetes.io/unsafe-sysctls":
+			a.add(path.Key(key), `non-functional in v1.11+; use the "sysctls" field instead`)
+		case key == corev1.SeccompPodAnnotationKey && ofPod.SeccompProfile == nil,
+			strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix) && container.Container != nil && valueOf(container.SecurityContext).SeccompProfile == nil:
+			a.add(path.Key(key), `non-functional in v1.27+; use the "seccompProfile" field instead`)
+		case strings.HasPrefix(key, appArmorPrefix) && container.Container != nil &&
+			valueOf(container.SecurityContext).AppArmorProfile == nil && ofPod.AppArmorProfile == nil:
+			a.add(path.Key(key), `deprecated since v1.30; use the "appArmorProfile" field instead`)
+		}
+	}
+}
+
+// successorOf returns the node label that has replaced a deprecated one, or nothing.
+func successorOf(label string) string {
+	switch label {
+	case "beta.kubernetes.io/arch":
+		return corev1.LabelArchStable
+	case "beta.kubernetes.io/os":
+		return corev1.LabelOSStable
+	case corev1.LabelInstanceType:
+		return corev1.LabelInstanceTypeStable
+	case corev1.LabelFailureDomainBetaRegion:
+		return corev1.LabelTopologyRegion
+	case corev1.LabelFailureDomainBetaZone:
+		return corev1.LabelTopologyZone
+	}
+	return ""
+}
+
+func (a *advice) nodeLabel(label string, path *field.Path) {
+	successor := successorOf(label)
+	if label == "node-role.kubernetes.io/master" {
+		successor = "node-role.kubernetes.io/control-plane"
+	}
+	if successor != "" {
+		a.add(path, "%s is deprecated; use %q instead", label, successor)
+	}
+}
+
+func (a *advice) nodeTerm(term corev1.NodeSelectorTerm, path *field.Path) {
+	for i, wanted := range term.MatchExpressions {
+		at := path.Child("matchExpressions").Index(i)
+		a.nodeLabel(wanted.Key, at.Child("key"))
+		for j, value := range wanted.Values {
+			if len(validation.IsValidLabelValue(value)) > 0 {
+				a.add(at.Child("values").Index(j), "no label can have the value %q", value)
+			}
+		}
+	}
+}
+
+func (a *advice) nodeSelector(selector *corev1.NodeSelector, path *field.Path) {
+	for i, term := range valueOf(selector).NodeSelectorTerms {
+		a.nodeTerm(term, path.Child("nodeSelectorTerms").Index(i))
+	}
+}
+
+func (a *advice) placement(spec *corev1.PodSpec, path *field.Path) {
+	const matchesNothing = "a null labelSelector results in matching no pod"
+	for _, label := range keysOf(spec.NodeSelector) {
+		a.nodeLabel(label, path.Child("nodeSelector").Key(label))
+	}
+	for i, constraint := range spec.TopologySpreadConstraints {
+		at := path.Child("topologySpreadConstraints").Index(i)
+		a.nodeLabel(constraint.TopologyKey, at.Child("topologyKey"))
+		if constraint.LabelSelector == nil {
+			a.add(at.Child("labelSelector"), matchesNothing)
+		}
+	}
+	if spec.Affinity == nil {
+		return
+	}
+	nodes, at := valueOf(spec.Affinity.NodeAffinity), path.Child("affinity", "nodeAffinity")
+	a.nodeSelector(nodes.RequiredDuringSchedulingIgnoredDuringExecution, at.Child(requiredTerms))
+	for i, term := range nodes.PreferredDuringSchedulingIgnoredDuringExecution {
+		a.nodeTerm(term.Preference, at.Child(preferredTerms).Index(i).Child("preference"))
+	}
+	for term, at := range podTerms(spec.Affinity, path) {
+		if term.LabelSelector == nil {
+			a.add(at.Child("labelSelector"), matchesNothing)
+		}
+	}
+}
+
+// retiredSources warns of the volume types that kubelets no longer mount.
+func (a *advice) retiredSources(union any, path *field.Path) {
+	for _, name := range setFields(union) {
+		switch name {
+		case "cephfs", "flocker", "gitRepo", "glusterfs", "photonPersistentDisk", "quobyte", "rbd", "scaleIO", "storageos":
+			a.add(path.Child(name), "deprecated, and non-functional on current nodes")
+		}
+	}
+}
+
+func (a *advice) volume(volume *corev1.Volume, path *field.Path) {
+	a.retiredSources(&volume.VolumeSource, path)
+	if template := valueOf(volume.Ephemeral).VolumeClaimTemplate; template != nil {
+		a.claimSpec(&template.Spec, path.Child("ephemeral", "volumeClaimTemplate", "spec"))
+	}
+	files := projectedFiles(&corev1.VolumeProjection{
+		Secret:      &corev1.SecretProjection{Items: valueOf(volume.Secret).Items},
+		ConfigMap:   &corev1.ConfigMapProjection{Items: valueOf(volume.ConfigMap).Items},
+		DownwardAPI: &corev1.DownwardAPIProjection{Items: valueOf(volume.DownwardAPI).Items},
+	})
+	for i, source := range valueOf(volume.Projected).Sources {
+		if source == (corev1.VolumeProjection{}) {
+			a.add(path.Child("projected", "sources").Index(i), "has no sources provided")
+		}
+		files = append(append(files, projectedFiles(&source)...), valueOf(source.ServiceAccountToken).Path)
+	}
+	// With a slash at its end, a path sorts just before those that it holds.
+	files = slices.DeleteFunc(files, func(file string) bool { return file == "" })
+	for i, file := range files {
+		files[i] = strings.TrimRight(file, "/") + "/"
+	}
+	slices.Sort(files)
+	for i := 1; i < len(files); i++ {
+		if strings.HasPrefix(files[i], files[i-1]) {
+			a.add(path, "overlapping paths: %q with %q", strings.TrimSuffix(files[i-1], "/"), strings.TrimSuffix(files[i], "/"))
+		}
+	}
+}
+
+func (a *advice) containers(spec *corev1.PodSpec, path *field.Path) {
+	var ports []corev1.ContainerPort
+	portNames := seen[string]{}
+	for container := range containersOf(spec, path) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+			a.wholeBytes(container.Resources.Limits, container.Resources.Requests, name, container.path)
+		}
+		a.hiddenVariables(container)
+		for i, port := range container.Ports {
+			at := container.path.Child("ports").Index(i)
+			if port.HostIP != "" && port.HostPort == 0 {
+				a.add(at, "hostIP set without hostPort")
+			}
+			if slices.ContainsFunc(ports, func(earlier corev1.ContainerPort) bool { return portsOverlap(port, earlier) }) {
+				a.add(at, "duplicate port definition for %d/%s", port.ContainerPort, port.Protocol)
+			}
+			if portNames.again(port.Name) {
+				a.add(at, "duplicate port name %q; services and probes that select ports by name will use the first", port.Name)
+			}
+			ports = append(ports, port)
+		}
+	}
+}
+
+func portsOverlap(a, b corev1.ContainerPort) bool {
+	if a.ContainerPort != b.ContainerPort || a.Protocol != b.Protocol {
+		return false
+	}
+	if a.HostPort != b.HostPort {
+		return a.HostPort == 0 || b.HostPort == 0
+	}
+	return a.HostIP == b.HostIP || a.HostIP == "" || b.HostIP == ""
+}
+
+// hiddenVariables warns of a second definition, unless it or one in between builds on the first.
+func (a *advice) hiddenVariables(container placed) {
+	unused := seen[string]{}
+	for i, variable := range container.Env {
+		for rest, found := variable.Value, true; found; {
+			if _, rest, found = strings.Cut(rest, "$("); found {
+				name, _, _ := strings.Cut(rest, ")")
+				delete(unused, name)
+			}
+		}
+		if unused.again(variable.Name) {
+			a.add(container.path.Child("env").Index(i), "hides previous definition of %q, which may be dropped when using apply", variable.Name)
+		}
+	}
+}
+
+func (a *advice) wholeBytes(limits, requests corev1.ResourceList, name corev1.ResourceName, parent *field.Path) {
+	check := func(bound string, list corev1.ResourceList) {
+		if amount := list[name]; isFractional(amount) {
+			a.add(parent.Child("resources", bound).Key(string(name)), "fractional byte value %q is invalid, must be an integer", amount.String())
+		}
+	}
+	check("limits", limits)
+	check("requests", requests)
+}
+
+func (a *advice) claimSpec(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) {
+	a.wholeBytes(spec.Resources.Limits, spec.Resources.Requests, corev1.ResourceStorage, path)
+}
+
+func (a *advice) classAnnotation(annotations map[string]string) {
+	if _, has := annotations[corev1.BetaStorageClassAnnotation]; has {
+		a.add(annotationsPath().Key(corev1.BetaStorageClassAnnotation), `deprecated since v1.8; use "storageClassName" attribute instead`)
+	}
+}
+
+func claimWarnings(claim, _ *corev1.PersistentVolumeClaim, subresource string) []string {
+	var a advice
+	if subresource == "" {
+		a.classAnnotation(claim.Annotations)
+		a.claimSpec(&claim.Spec, specPath())
+	}
+	return a
+}
+
+func volumeWarnings(volume, _ *corev1.PersistentVolume, subresource string) []string {
+	if subresource != "" {
+		return nil
+	}
+	var a advice
+	a.classAnnotation(volume.Annotations)
+	if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle {
+		a.add(specPath().Child("persistentVolumeReclaimPolicy"), "the Recycle policy is deprecated; use dynamic provisioning instead")
+	}
+	a.nodeSelector(valueOf(volume.Spec.NodeAffinity).Required, specPath().Child("nodeAffinity", "required"))
+	a.retiredSources(&volume.Spec.PersistentVolumeSource, specPath())
+	return a
+}
