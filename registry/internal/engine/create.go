@@ -53,9 +53,6 @@ func (c *call) create(body Body, options metav1.CreateOptions) (Answer, error) {
 		if action != nil {
 			return c.act(w, f, action, object)
 		}
-		if object.GetResourceVersion() != "" && !w.DryRun {
-			return Answer{}, errors.New("resourceVersion should not be set on objects to be created")
-		}
 		clearSystemFields(object)
 		generated := object.GetName() == ""
 		answer, err := c.insert(w, c.fieldManager(f).track(f.empty(), object, options.FieldManager))
@@ -78,7 +75,6 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Answer, error) {
 		return Answer{}, err
 	}
 	clearSystemFields(object)
-	object.SetResourceVersion("")
 	object.SetUID(uuid.NewUUID())
 	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
 	if object.GetName() == "" && object.GetGenerateName() != "" {
@@ -98,6 +94,9 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Answer, error) {
 		return Answer{}, err
 	}
 
+	if kind.RevisionOf(w.Object) != 0 && !w.DryRun {
+		return Answer{}, errors.New("resourceVersion should not be set on objects to be created")
+	}
 	if existing := c.engine.store.Get(w.Key()); existing != nil {
 		err := apierrors.NewAlreadyExists(c.Kind.GroupResource(), w.Name)
 		if old, loadErr := c.load(existing); loadErr == nil && old.GetDeletionTimestamp() != nil {

@@ -108,6 +108,9 @@ func (f form) fromJSON(data []byte) (object kind.Object, strict []error, err err
 	if err != nil {
 		return nil, nil, err
 	}
+	if _, err := schema.ParseGroupVersion(gjson.GetBytes(data, "apiVersion").Str); err != nil {
+		return nil, nil, err
+	}
 	sent := object.GetObjectKind().GroupVersionKind()
 	if isCustom && (sent.Kind == "" || sent.Version == "") {
 		return nil, nil, errors.New("Object 'Kind' is missing, or its apiVersion is") //nolint:staticcheck // clients match on it

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -58,7 +57,7 @@ func parseVersion(resourceVersion string) (int64, error) {
 	}
 	revision, err := strconv.ParseUint(resourceVersion, 10, 63)
 	if err != nil {
-		return 0, apierrors.NewBadRequest(fmt.Sprintf("invalid resource version: %q", resourceVersion))
+		return 0, fmt.Errorf("invalid resource version: %q", resourceVersion)
 	}
 	return int64(revision), nil
 }

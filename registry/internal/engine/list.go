@@ -115,6 +115,10 @@ func (c *call) fillComputed(list *List, selected *selection) error {
 
 // viewFor returns the snapshot that a list reads, and the position in it after which it starts.
 func (c *call) viewFor(selected *selection, options metav1.ListOptions) (storage.View, position, error) {
+	// A real server counts this as the client's fault only in a list.
+	if _, err := parseVersion(options.ResourceVersion); err != nil {
+		return storage.View{}, position{}, apierrors.NewBadRequest(err.Error())
+	}
 	revision, err := c.reach(options.ResourceVersion)
 	if err != nil {
 		return storage.View{}, position{}, err

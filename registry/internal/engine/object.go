@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"sync"
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -161,6 +162,6 @@ func (o Object) at(revision int64) Object {
 	return Object{kind: o.kind, record: record}
 }
 
-var metadataKind = onceKind(func() kind.Type {
-	return kind.TypeOf[metav1.PartialObjectMetadata](metav1.SchemeGroupVersion, nil)
+var metadataKind = sync.OnceValue(func() *kind.Kind {
+	return &kind.Kind{Type: kind.TypeOf[metav1.PartialObjectMetadata](metav1.SchemeGroupVersion, nil)}
 })

@@ -101,27 +101,25 @@ func (c *call) apply(old kind.Object, f form, patch []byte, strict []error, opti
 		c.dropLegacyFields(object, old)
 	} else if object.GetUID() != "" {
 		return nil, c.errConflict("uid mismatch: the provided object specified UID %s, and no existing object was found", object.GetUID())
-	} else if object.GetName() == "" {
-		object.SetName(c.Name)
 	}
 	return object, nil
 }
 
 func (c *call) patch(current Object, f form, patchType types.PatchType, patch []byte, fieldValidation string) (kind.Object, error) {
 	var patched []byte
-	var duplicates []error
+	var inPatch []error
 	var err error
 	if original := current.AppendJSON(nil); patchType == types.JSONPatchType {
-		patched, err = applyJSONPatch(original, patch)
+		patched, inPatch, err = applyJSONPatch(original, patch)
 	} else {
-		patched, duplicates, err = applyMergePatch(original, patch, patchType, f)
+		patched, inPatch, err = applyMergePatch(original, patch, patchType, f)
 	}
 	if err != nil {
 		return nil, err
 	}
 	object, strict, err := f.fromJSON(patched)
 	if err == nil {
-		err = judgeFields(append(duplicates, strict...), fieldValidation, c.Warn)
+		err = judgeFields(append(inPatch, strict...), fieldValidation, c.Warn)
 	}
 	if err != nil {
 		// The patched object is left out of the message: it may be a Secret.
@@ -133,20 +131,26 @@ func (c *call) patch(current Object, f form, patchType types.PatchType, patch []
 	return object, nil
 }
 
-func applyJSONPatch(original, patch []byte) ([]byte, error) {
+func applyJSONPatch(original, patch []byte) (patched []byte, strict []error, err error) {
 	operations, err := jsonpatch.DecodePatch(patch)
 	if err != nil {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
+		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
 	}
 	if len(operations) > maxPatchOperations {
-		return nil, apierrors.NewRequestEntityTooLargeError(
+		return nil, nil, apierrors.NewRequestEntityTooLargeError(
 			fmt.Sprintf("The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
 	}
-	patched, err := operations.Apply(original)
-	if err != nil {
-		return nil, errUnappliable(err)
+	if patched, err = operations.Apply(original); err != nil {
+		return nil, nil, errUnappliable(err)
 	}
-	return patched, nil
+	var known []struct {
+		Op    any `json:"op"`
+		Path  any `json:"path"`
+		From  any `json:"from"`
+		Value any `json:"value"`
+	}
+	strict, err = kjson.UnmarshalStrict(patch, &known)
+	return patched, strict, err
 }
 
 func applyMergePatch(original, patch []byte, patchType types.PatchType, f form) (patched []byte, duplicates []error, err error) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -88,6 +90,9 @@ func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, ver
 	}
 	if !c.allows(verb) {
 		return nil, c.errVerb(verb)
+	}
+	if faults := content.IsPathSegmentName(request.Name); len(faults) > 0 {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", request.Name, strings.Join(faults, "; ")))
 	}
 	if k.Deprecation != "" {
 		c.Warn(k.Deprecation)

@@ -56,7 +56,7 @@ func (s *selection) require(requirement fields.Requirement) error {
 	known := s.call.Kind.Fields
 	if i := slices.IndexFunc(known, func(f kind.Field) bool { return f.Name == requirement.Field }); i >= 0 {
 		test.field = known[i]
-	} else if requirement.Field != "metadata.name" && requirement.Field != "metadata.namespace" {
+	} else if requirement.Field != "metadata.name" && (requirement.Field != "metadata.namespace" || !selectsOnNamespace(s.call.Kind)) {
 		return apierrors.NewBadRequest(fmt.Sprintf("field label not supported: %s", requirement.Field))
 	}
 	s.fields = append(s.fields, test)
@@ -71,6 +71,11 @@ func (s *selection) require(requirement fields.Requirement) error {
 		s.within.Index = &test.value
 	}
 	return nil
+}
+
+// selectsOnNamespace is true, as on a real server, even of cluster-scoped kinds that have no fields of their own.
+func selectsOnNamespace(k *kind.Kind) bool {
+	return k.Namespaced || len(k.Fields) == 0 && k.Custom == nil
 }
 
 // isPlain reports whether the selection is all objects of a namespace, or of all namespaces.

@@ -88,6 +88,7 @@ func (c *call) update(options metav1.UpdateOptions, revise revision) (Answer, er
 			w.Options = &metav1.CreateOptions{
 				DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
 			}
+			object.SetResourceVersion("")
 			answer, err := c.insert(w, object)
 			if apierrors.IsAlreadyExists(err) {
 				err = errTryAgain

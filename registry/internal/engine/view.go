@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"path"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,10 +10,6 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
-
-func onceKind(of func() kind.Type) func() *kind.Kind {
-	return sync.OnceValue(func() *kind.Kind { return &kind.Kind{Type: of()} })
-}
 
 // view returns a stored record in the form of the call's kind.
 func (c *call) view(stored *storage.Record) (Object, error) {

@@ -41,6 +41,10 @@ func (a *API) serveResource(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
+	if rt.Flag("export") {
+		return apierrors.NewBadRequest("the export parameter is no longer supported")
+	}
+
 	ctx := r.Context()
 	if rt.IsLongRunning() {
 		var cancel context.CancelFunc

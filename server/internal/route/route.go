@@ -57,7 +57,7 @@ func Parse(r *http.Request) *Route {
 }
 
 func (r *Route) verb(method string, watchPath bool) string {
-	isRead := method == http.MethodGet || method == http.MethodHead
+	isRead := method == http.MethodGet
 	switch {
 	case isRead && (watchPath || r.Name == "" && r.Flag("watch")):
 		return "watch"

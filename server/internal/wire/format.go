@@ -87,7 +87,7 @@ func (f Format) isConversion(group string) bool {
 	if f.as == "" {
 		return group == "" && f.asVersion == ""
 	}
-	return group == metav1.GroupName && (f.asVersion == "v1" || f.asVersion == "v1beta1") &&
+	return group == metav1.GroupName && (f.asVersion == "v1" || f.asVersion == "v1beta1" && f.as == asTable) &&
 		(f.as == asTable || f.as == asMetadata || f.as == asMetadataList)
 }
 
