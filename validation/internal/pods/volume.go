@@ -11,7 +11,7 @@ import (
 
 func checkVolume(volume *corev1.PersistentVolume) field.ErrorList {
 	spec, at := &volume.Spec, specPath()
-	r := report{volumeSpec(volume.Name, spec, at)}
+	r := report{VolumeSpec(volume.Name, spec, at)}
 	size, sized := spec.Capacity[corev1.ResourceStorage]
 	switch {
 	case len(spec.Capacity) == 0:
@@ -35,8 +35,8 @@ func checkVolume(volume *corev1.PersistentVolume) field.ErrorList {
 	return r.faults
 }
 
-// volumeSpec judges how a volume is reached.
-func volumeSpec(name string, spec *corev1.PersistentVolumeSpec, at *field.Path) field.ErrorList {
+// VolumeSpec judges how a volume is reached.
+func VolumeSpec(name string, spec *corev1.PersistentVolumeSpec, at *field.Path) field.ErrorList {
 	var r report
 	r.accessModes(spec.AccessModes, at.Child("accessModes"))
 	r.exactlyOne(&spec.PersistentVolumeSource, "volume type", at)

@@ -117,6 +117,13 @@ func successorOf(label string) string {
 	return ""
 }
 
+// NodeLabelWarnings says what has replaced a node label, if it is deprecated.
+func NodeLabelWarnings(label string, path *field.Path) []string {
+	var a advice
+	a.nodeLabel(label, path)
+	return a
+}
+
 func (a *advice) nodeLabel(label string, path *field.Path) {
 	successor := successorOf(label)
 	if label == "node-role.kubernetes.io/master" {
