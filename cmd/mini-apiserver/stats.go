@@ -5,26 +5,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/mini-apiserver/mini-apiserver/cmd/mini-apiserver/internal/stats"
 )
 
-// connectionFlags find a server as kubectl's do.
-type connectionFlags struct {
-	kubeconfig string
-	overrides  clientcmd.ConfigOverrides
-}
-
 func (f *connectionFlags) client(node string) (*stats.Client, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	kubeconfig, err := rules.Load()
-	if err != nil {
-		return nil, err
-	}
-	f.overrides.ClusterDefaults.Server = "http://" + defaultAddress
-	config, err := clientcmd.NewDefaultClientConfig(*kubeconfig, &f.overrides).ClientConfig()
+	config, err := f.config()
 	if err != nil {
 		return nil, err
 	}
@@ -40,10 +26,7 @@ func statsCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	flags := command.PersistentFlags()
-	flags.StringVar(&connection.overrides.ClusterInfo.Server, "server", "", "`URL` of the server (default: the kubeconfig's, or http://"+defaultAddress+")")
-	flags.StringVar(&connection.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default: as for kubectl)")
-	flags.StringVar(&connection.overrides.CurrentContext, "context", "", "`NAME` of the kubeconfig's context (default: the current one)")
+	connection.addTo(command)
 	command.AddCommand(statsPushCommand(&connection), statsShowCommand(&connection))
 	return command
 }
