@@ -50,6 +50,6 @@ func tend(ctx context.Context, cluster kind.Cluster, record *storage.Record, ove
 		return false, settle(ctx, cluster, record.Name)
 	default:
 		// The request that made the change is settling it. Racing that would double the cost of an install.
-		return !isSettled(cluster, head), nil
+		return !isSettled(cluster, record), nil
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
-	"k8s.io/apimachinery/pkg/util/sets"
 	webhookutil "k8s.io/apiserver/pkg/util/webhook"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -19,7 +18,7 @@ import (
 
 // settle gives a definition the names that are free and the conditions that follow. It writes nothing if it has them.
 func settle(ctx context.Context, cluster kind.Cluster, name string) error {
-	if record := cluster.Store().Get(definitionKey(name)); record == nil || isSettled(cluster, headOf(record)) {
+	if record := cluster.Store().Get(definitionKey(name)); record == nil || isSettled(cluster, record) {
 		return nil
 	}
 	return editStatus(ctx, cluster, name, func(w *kind.Write, d *definition) {
@@ -33,8 +32,27 @@ func settle(ctx context.Context, cluster kind.Cluster, name string) error {
 	})
 }
 
-func isSettled(cluster kind.Cluster, d *definition) bool {
-	return equality.Semantic.DeepEqual(settledStatus(cluster, d), d.Status)
+type settledSlot struct{}
+
+func isSettled(cluster kind.Cluster, record *storage.Record) bool {
+	head := headOf(record)
+	compare := func() (bool, error) {
+		return equality.Semantic.DeepEqual(settledStatus(cluster, head), head.Status), nil
+	}
+	var settled bool
+	if hasItsNames(head) {
+		// No other definition has a say, so the answer holds for as long as the record does.
+		settled, _ = storage.Derive(record, settledSlot{}, nil, compare)
+	} else {
+		settled, _ = compare()
+	}
+	return settled
+}
+
+func hasItsNames(d *definition) bool {
+	a, b := &d.Spec.Names, &d.Status.AcceptedNames
+	return a.Plural == b.Plural && a.Singular == b.Singular && a.Kind == b.Kind && a.ListKind == b.ListKind &&
+		slices.Equal(a.ShortNames, b.ShortNames) && slices.Equal(a.Categories, b.Categories)
 }
 
 // editStatus writes as a cluster's own controllers do. A definition that has gone needs nothing more.
@@ -127,20 +145,20 @@ type nameConflict struct{ reason, message string }
 
 // acceptNames moves each wanted name that is free into accepted, and returns the last conflict, if any.
 func acceptNames(cluster kind.Cluster, d *definition, accepted *apiextensionsv1.CustomResourceDefinitionNames) (conflict *nameConflict) {
-	wanted := d.Spec.Names
-	if equality.Semantic.DeepEqual(&wanted, accepted) {
+	if hasItsNames(d) {
 		return nil
 	}
-	resources, kinds := sets.New[string](), sets.New[string]()
+	wanted := d.Spec.Names
+	var resources, kinds []string
 	for _, member := range groupMembers(cluster, d.Spec.Group) {
-		names := member.Status.AcceptedNames
-		resources.Insert(names.Plural, names.Singular).Insert(names.ShortNames...)
-		kinds.Insert(names.Kind, names.ListKind)
+		names := &member.Status.AcceptedNames
+		resources = append(append(resources, names.Plural, names.Singular), names.ShortNames...)
+		kinds = append(kinds, names.Kind, names.ListKind)
 	}
-	free := func(reason string, taken sets.Set[string], names []string, own ...string) bool {
+	free := func(reason string, taken, names []string, own ...string) bool {
 		var clashes []error
 		for _, name := range names {
-			if taken.Has(name) && !slices.Contains(own, name) {
+			if slices.Contains(taken, name) && !slices.Contains(own, name) {
 				clashes = append(clashes, fmt.Errorf("%q is already in use", name))
 			}
 		}
@@ -149,7 +167,7 @@ func acceptNames(cluster kind.Cluster, d *definition, accepted *apiextensionsv1.
 		}
 		return clashes == nil
 	}
-	take := func(reason string, taken sets.Set[string], name string, own *string) {
+	take := func(reason string, taken []string, name string, own *string) {
 		if free(reason, taken, []string{name}, *own) {
 			*own = name
 		}
