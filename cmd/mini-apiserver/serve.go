@@ -54,6 +54,8 @@ func serveCommand() *cobra.Command {
 			f.options.EvictionHard = cmp.Or(list, "memory.available<0%")
 			return nil
 		})
+	flags.StringToStringVar(&f.options.WebhookServices, "webhook-service", nil,
+		"call the webhooks of a Service at an HTTPS URL, given as `NAMESPACE/NAME[:PORT]=URL`; can be repeated")
 	flags.BoolVar(&f.options.Legacy, "legacy", false, "fill in selfLink and a Node's externalID, as the API of 2015 did")
 	f.log.addTo(command)
 	return command
