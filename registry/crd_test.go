@@ -147,6 +147,12 @@ func TestCustomObjectsArePrunedAndDefaulted(t *testing.T) {
 		warnsOf(`metadata.finalizers: "bare": prefer a domain-qualified finalizer name to avoid accidental conflicts with other finalizer writers`)
 	a.merge(widgetA, `{"spec":{"size":"x"},"metadata":{"labels":{"a b":""}}}`).fails(422, "spec.size", "metadata.labels")
 	a.update(widgetA, widgetYAML("v1", "a", "")).fails(422, "must be specified for an update")
+	a.apply(widgetA, "other", widgetYAML("v1", "a", "spec: {note: null}")).fails(422, "spec.note in body must be of type string")
+	a.create(widgetsV1, "{apiVersion: example.test/v1, kind: Other, metadata: {name: b}}").fails(422, "must be Widget")
+	a.get(widgetA+"/status").fails(404, `"a" not found`)
+	if err := a.merge(widgetA, `{"spec":{"size":1.5}}`).err; err == nil || !strings.HasSuffix(err.Error(), `must be of type integer: "number"`) {
+		t.Errorf("a fraction gave %v, want one fault of type", err)
+	}
 }
 
 func TestReadsFollowTodaysSchema(t *testing.T) {
@@ -218,7 +224,7 @@ func TestCustomStatusAndScale(t *testing.T) {
 		has("spec.size", "2").has("metadata.labels", "").has("metadata.generation", "2")
 	a.get(widgetA+"/scale").has("status", `{"replicas":1,"selector":"a=b"}`)
 	a.merge(widgetA, `{"status":null}`).has("status.size", "1").has("metadata.generation", "2")
-	a.merge(widgetA, `{"spec":{"size":-1}}`).fails(422, "should be a non-negative integer")
+	a.merge(widgetA+"/scale", `{"spec":{"replicas":-1}}`).fails(422, ".spec.size", "should be a non-negative integer")
 }
 
 func TestCustomColumnsAndFields(t *testing.T) {
@@ -229,6 +235,9 @@ func TestCustomColumnsAndFields(t *testing.T) {
 	list, err := a.List(t.Context(), a.request(widgetsV1), metav1.ListOptions{FieldSelector: "spec.size=4"})
 	if err != nil {
 		t.Fatal(err)
+	}
+	if meta := string(list.MetaJSON()); !strings.Contains(meta, `"continue":""`) {
+		t.Errorf("the list's metadata %s lacks an empty continue token", meta)
 	}
 	table, err := list.Table(metav1.IncludeNone)
 	if err != nil {

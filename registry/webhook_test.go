@@ -1,17 +1,24 @@
 package registry_test
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,8 +56,18 @@ func newReviewer(t *testing.T, respond func(request gjson.Result) string) *revie
 	return r
 }
 
+// serveWebhook has a certificate that is no CA, for loopback and for the Service team/hooks.
 func serveWebhook(t *testing.T, handler http.HandlerFunc) *httptest.Server {
-	server := httptest.NewTLSServer(handler)
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	template := &x509.Certificate{DNSNames: []string{"hooks.team.svc"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewUnstartedServer(handler)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // some handshakes are meant to fail
+	server.StartTLS()
 	t.Cleanup(server.Close)
 	return server
 }
@@ -110,6 +127,12 @@ func TestWebhookSeesEachOperation(t *testing.T) {
 		`["CREATE","CreateOptions","a","default","ConfigMap","admin",false,{"k":"one"}]`,
 		`["UPDATE","UpdateOptions","a","default","ConfigMap","admin",true,{"k":"two"},"one"]`,
 		`["DELETE","DeleteOptions","a","default","ConfigMap","admin",false,"one"]`)
+
+	a.create(hookedMaps, "metadata: {name: b}").ok()
+	if _, err := a.DeleteCollection(t.Context(), a.request(hookedMaps), metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	hook.saw(t, "request.name", "b", "")
 }
 
 func TestWebhookDenials(t *testing.T) {
@@ -238,6 +261,13 @@ func TestValidatingWebhooksAreCalledAtOnce(t *testing.T) {
 	a.create(hookedMaps, "metadata: {name: a}").ok()
 }
 
+func TestBrokenManagedFieldsArePutBack(t *testing.T) {
+	a := open(t, registry.Options{})
+	hook := newReviewer(t, answering(patching(`[{"op":"replace","path":"/metadata/managedFields/0/operation","value":"x"}]`)))
+	a.configureWebhook("Mutating", "break", reach(hook.Server), "")
+	a.create(hookedMaps, "{metadata: {name: a}, data: {k: v}}").has("metadata.managedFields.0.operation", "Update")
+}
+
 func TestWebhookSeesAScale(t *testing.T) {
 	a := withWidgets(t, anyContent, "subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}")
 	a.createWidget("a", "spec: {size: 1}").ok()
@@ -262,18 +292,50 @@ func TestEquivalentVersionIsConverted(t *testing.T) {
 
 func TestMappedWebhookService(t *testing.T) {
 	hook := newReviewer(t, answering(`{"allowed":true}`))
-	a := open(t, registry.Options{WebhookServices: map[string]string{"team/hooks:8443": hook.URL}})
-	service := func(port int) string {
-		return fmt.Sprintf("{service: {namespace: team, name: hooks, path: /review, port: %d}, caBundle: %q}", port, caBundleOf(hook.Server))
+	a := open(t, registry.Options{WebhookServices: map[string]string{"team/hooks:8443": hook.URL, "team/other": hook.URL}})
+	createThrough := func(name string, port int) result {
+		a.configureWebhook("Validating", "check",
+			fmt.Sprintf("{service: {namespace: team, name: %s, path: /review, port: %d}, caBundle: %q}", name, port, caBundleOf(hook.Server)), "")
+		return a.create(hookedMaps, "metadata: {name: a}")
 	}
-	a.configureWebhook("Validating", "check", service(443), "")
-	a.create(hookedMaps, "metadata: {name: a}").fails(500, "service team/hooks:443 cannot be reached")
-	a.configureWebhook("Validating", "check", service(8443), "")
-	a.create(hookedMaps, "metadata: {name: a}").fails(500, "not hooks.team.svc")
+	createThrough("hooks", 443).fails(500, "service team/hooks:443 cannot be reached")
+	createThrough("other", 443).fails(500, "not other.team.svc")
+	createThrough("hooks", 8443).ok()
+	hook.saw(t, "request.name", "a")
 
 	for service, url := range map[string]string{"hooks": hook.URL, "team/hooks:0": hook.URL, "team/hooks": "http://127.0.0.1"} {
 		if _, err := registry.Open(t.Context(), registry.Options{WebhookServices: map[string]string{service: url}}); err == nil {
 			t.Errorf("%s=%s was accepted", service, url)
+		}
+	}
+}
+
+func TestWebhookConnectionIsKeptUntilTheServerStops(t *testing.T) {
+	a, hook := open(t, registry.Options{}), newReviewer(t, answering(`{"allowed":true}`))
+	states := make(chan http.ConnState, 100)
+	watched := httptest.NewUnstartedServer(hook.Config.Handler)
+	watched.TLS, watched.Config.ConnState = hook.TLS, func(_ net.Conn, state http.ConnState) { states <- state }
+	watched.StartTLS()
+	defer watched.Close()
+	a.configureWebhook("Validating", "check", reach(watched), "")
+	a.create(hookedMaps, "metadata: {name: a}").ok()
+	a.create(hookedMaps, "metadata: {name: b}").ok()
+	if err := a.Close(); err != nil {
+		t.Fatal(err)
+	}
+	for opened, limit := 0, time.After(20*time.Second); ; {
+		select {
+		case state := <-states:
+			if state == http.StateNew {
+				opened++
+			} else if state == http.StateClosed {
+				if opened != 1 {
+					t.Errorf("%d connections were opened, want 1", opened)
+				}
+				return
+			}
+		case <-limit:
+			t.Fatal("the connection is still open")
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -60,6 +61,9 @@ func (f form) decode(body Body, fieldValidation string, warn func(string)) (kind
 		return nil, errMediaType(body.MediaType, textMediaTypes)
 	default:
 		return nil, errMediaType(body.MediaType, builtInMediaTypes)
+	}
+	if apierrors.IsInvalid(err) {
+		return nil, err
 	}
 	if err == nil {
 		err = judgeFields(strict, fieldValidation, warn)
@@ -114,6 +118,11 @@ func (f form) fromJSON(data []byte) (object kind.Object, strict []error, err err
 	sent := object.GetObjectKind().GroupVersionKind()
 	if isCustom && (sent.Kind == "" || sent.Version == "") {
 		return nil, nil, errors.New("Object 'Kind' is missing, or its apiVersion is") //nolint:staticcheck // clients match on it
+	}
+	if isCustom && sent.Kind != f.GVK.Kind && sent.GroupVersion() == f.GVK.GroupVersion() {
+		return nil, nil, apierrors.NewInvalid(sent.GroupKind(), custom.GetName(), field.ErrorList{
+			field.Invalid(field.NewPath("kind"), sent.Kind, "must be "+f.GVK.Kind),
+		})
 	}
 	if err := f.adopt(object, sent); err != nil {
 		return nil, nil, err

@@ -44,7 +44,7 @@ func (e *Engine) DeleteCollection(ctx context.Context, request Request, options 
 		if err := ctx.Err(); err != nil {
 			return nil, apierrors.NewTimeoutError("only some of the objects were deleted: "+err.Error(), 0)
 		}
-		c.Name = item.Name()
+		c.Name, c.OfCollection = item.Name(), true
 		if _, err := c.delete(options); err != nil && !apierrors.IsNotFound(err) {
 			return nil, err
 		}

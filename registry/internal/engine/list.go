@@ -28,6 +28,19 @@ func (l *List) GroupVersionKind() schema.GroupVersionKind {
 	return l.kind.GVK.GroupVersion().WithKind(l.kind.ListKindName())
 }
 
+// MetaJSON returns the list's metadata. That of custom resources has a continue token even if it is empty.
+func (l *List) MetaJSON() []byte {
+	var meta any = l.Meta
+	if l.kind.Custom != nil {
+		meta = struct {
+			metav1.ListMeta
+			Continue string `json:"continue"`
+		}{l.Meta, l.Meta.Continue}
+	}
+	data, _ := json.Marshal(meta) // strings and a number always encode
+	return data
+}
+
 // AppendItemJSON appends an item as it stands in the list's JSON.
 func (l *List) AppendItemJSON(to []byte, i int) []byte { return l.Items[i].appendListItem(to) }
 

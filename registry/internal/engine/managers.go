@@ -96,7 +96,11 @@ func (m fieldManager) New(schema.GroupVersionKind) (runtime.Object, error) {
 // Default implements runtime.ObjectDefaulter.
 func (m fieldManager) Default(object runtime.Object) {
 	if custom, ok := object.(*unstructured.Unstructured); ok {
-		_, _ = m.form.custom.Prune(custom) // for its handling of nulls: the merge has refused unknown fields
+		// Only the metadata is tidied. The merge has refused unknown fields, and validation is to refuse nulls.
+		head := &unstructured.Unstructured{Object: map[string]any{"metadata": custom.Object["metadata"]}}
+		if _, err := m.form.custom.Prune(head); err == nil {
+			custom.Object["metadata"] = head.Object["metadata"]
+		}
 	}
 	m.form.setDefaults(object.(kind.Object))
 }

@@ -118,6 +118,9 @@ func (c *call) patch(current Object, f form, patchType types.PatchType, patch []
 		return nil, err
 	}
 	object, strict, err := f.fromJSON(patched)
+	if apierrors.IsInvalid(err) {
+		return nil, err
+	}
 	if err == nil {
 		err = judgeFields(append(inPatch, strict...), fieldValidation, c.Warn)
 	}

@@ -85,6 +85,9 @@ func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, ver
 		Context: ctx, Cluster: e.cluster(), Kind: k, User: request.User, Warn: distinct(request.Warn),
 		Subresource: request.Subresource, Namespace: request.Namespace, Name: request.Name,
 	}}
+	if c.sub == nil && request.Subresource != "" && k.Custom != nil {
+		return nil, c.errNotFound()
+	}
 	if c.sub == nil && request.Subresource != "" || request.Path != "" && !c.hasRaw() {
 		return nil, errNoSuchPath()
 	}

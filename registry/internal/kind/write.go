@@ -19,7 +19,9 @@ type Call struct {
 	Kind    *Kind
 	// Name is empty for a collection, and for a create until a name has been generated.
 	Subresource, Namespace, Name string
-	User                         authenticationv1.UserInfo
+	// OfCollection marks the delete of one object among many, whose request named none.
+	OfCollection bool
+	User         authenticationv1.UserInfo
 	// Warn sends the client a warning. It is never nil, and repeats are dropped.
 	Warn func(string)
 }

@@ -51,6 +51,9 @@ func newCall(h *hook, w *kind.Write, as *kind.Kind) (*call, error) {
 		UserInfo:           w.User,
 		DryRun:             new(w.DryRun),
 	}
+	if w.OfCollection {
+		c.request.Name = ""
+	}
 	var objectErr, oldErr error
 	c.object, objectErr = c.show(w.Object)
 	c.old, oldErr = c.show(w.Old)

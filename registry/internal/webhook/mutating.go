@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -82,6 +83,10 @@ func (m *mutation) invoke(h *hook, w *kind.Write) error {
 	patched, err := c.apply(patch)
 	if err != nil {
 		return apierrors.NewInternalError(err)
+	}
+	if err := managedfields.ValidateManagedFields(patched.GetManagedFields()); err != nil {
+		patched.SetManagedFields(w.Object.GetManagedFields())
+		w.Warn(fmt.Sprintf(".metadata.managedFields was in an invalid state after admission by %q, and was put back: %v", h.Name, err))
 	}
 	if !equality.Semantic.DeepEqual(patched, w.Object) {
 		w.Object = patched

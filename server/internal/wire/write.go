@@ -112,8 +112,7 @@ func (f Format) WriteList(w http.ResponseWriter, list *registry.List) error {
 // appendJSONList calls drain whenever a chunk is full, and goes on with what that returns.
 func appendJSONList(to []byte, list *registry.List, drain func([]byte) []byte) []byte {
 	gvk := list.GroupVersionKind()
-	meta, _ := json.Marshal(list.Meta) // strings and a number always encode
-	to = fmt.Appendf(to, `{"kind":%q,"apiVersion":%q,"metadata":%s,"items":[`, gvk.Kind, gvk.GroupVersion(), meta)
+	to = fmt.Appendf(to, `{"kind":%q,"apiVersion":%q,"metadata":%s,"items":[`, gvk.Kind, gvk.GroupVersion(), list.MetaJSON())
 	for i := range list.Items {
 		if i > 0 {
 			to = append(to, ',')

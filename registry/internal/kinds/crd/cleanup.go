@@ -14,6 +14,8 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
+const cleanupInProgress = "InstanceDeletionInProgress"
+
 func beginCleanup(_ *kind.Write, d, _ *definition) error {
 	if !apihelpers.CRDHasFinalizer(d, apiextensionsv1.CustomResourceCleanupFinalizer) {
 		d.Finalizers = append(d.Finalizers, apiextensionsv1.CustomResourceCleanupFinalizer)
@@ -32,6 +34,10 @@ func cleanUp(ctx context.Context, cluster kind.Cluster, record *storage.Record) 
 	var failure error
 	if cluster.Store().Count(record.Name, "") > 0 {
 		failure = deleteObjects(ctx, cluster, record)
+	}
+	progress := apihelpers.FindCRDCondition(headOf(record), apiextensionsv1.Terminating)
+	if failure == nil && progress != nil && progress.Reason == cleanupInProgress && cluster.Store().Count(record.Name, "") > 0 {
+		return nil // a finalizer may hold an object for long, and waiting should cost little
 	}
 	return reportCleanup(ctx, cluster, record.Name, failure)
 }
@@ -68,7 +74,7 @@ func reportCleanup(ctx context.Context, cluster kind.Cluster, name string, failu
 			// The cause goes to the log. It may differ each time, and every change here brings on another try.
 			setCondition(d, apiextensionsv1.Terminating, true, "InstanceDeletionFailed", "could not issue all deletes")
 		default:
-			setCondition(d, apiextensionsv1.Terminating, true, "InstanceDeletionInProgress", "CustomResource deletion is in progress")
+			setCondition(d, apiextensionsv1.Terminating, true, cleanupInProgress, "CustomResource deletion is in progress")
 		}
 	}))
 }

@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/kube-openapi/pkg/validation/spec"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
@@ -182,7 +181,7 @@ func (v *version) deprecation() string {
 func (v *version) subresources() []kind.Subresource {
 	var subresources []kind.Subresource
 	if v.Subresources.Status != nil {
-		subresources = append(subresources, kind.Status(kind.Typed(keepMetadata), fieldpath.MakePathOrDie("metadata")))
+		subresources = append(subresources, kind.Status(kind.Typed(keepMetadata)))
 	}
 	if v.Subresources.Scale != nil {
 		subresources = append(subresources, v.scale())

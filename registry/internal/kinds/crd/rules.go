@@ -59,7 +59,7 @@ func (v *version) faults(w *kind.Write) (field.ErrorList, error) {
 		c.pairs = celcommon.NewCorrelatedObject(c.content, c.old, &model.Structural{Structural: r.shape})
 	}
 	statusOnly := w.Subresource == "status"
-	faults := slices.Concat(c.schemaFaults(statusOnly), v.scaleFaults(c.content, statusOnly))
+	faults := slices.Concat(withoutRangeEchoes(c.schemaFaults(statusOnly)), v.scaleFaults(c.content, statusOnly))
 	if !statusOnly {
 		faults = append(faults, objectmeta.Validate(w.Context, nil, c.content, r.shape, false)...)
 	}
@@ -90,6 +90,19 @@ func (c change) schemaFaults(statusOnly bool) field.ErrorList {
 	}
 	return schemavalidation.ValidateCustomResourceUpdate(field.NewPath("status"), status, c.old["status"], c.status,
 		schemavalidation.WithRatcheting(c.pairs.Key("status")))
+}
+
+// withoutRangeEchoes drops the second, pathless fault that the library reports for a fraction where an integer belongs.
+func withoutRangeEchoes(faults field.ErrorList) field.ErrorList {
+	mistyped := map[string]bool{}
+	for _, fault := range faults {
+		mistyped[fault.Field] = mistyped[fault.Field] || fault.Type == field.ErrorTypeTypeInvalid
+	}
+	return slices.DeleteFunc(faults, func(fault *field.Error) bool {
+		text, isRange := strings.CutPrefix(fault.Detail, "Checked value must be of type")
+		_, path, _ := strings.Cut(text, " in ")
+		return isRange && (mistyped[path] || mistyped["status."+path])
+	})
 }
 
 // listFaults finds repeats in sets and keyed lists. An object that already had some may keep them.
