@@ -2,12 +2,12 @@ package workloads
 
 import (
 	"bytes"
+	"encoding/json"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
@@ -96,7 +96,7 @@ func daemonSetRules() rule.Set {
 	type set = appsv1.DaemonSet
 	return rule.For[*set]{
 		Object: func(s *set) field.ErrorList {
-			return append(replicatedPods(s.Spec.Selector, &s.Spec.Template), daemonSetStrategy(s.Spec.UpdateStrategy)...)
+			return append(lastingPods(s.Spec.Selector, &s.Spec.Template), daemonSetStrategy(s.Spec.UpdateStrategy)...)
 		},
 		Update: func(s, old *set) field.ErrorList {
 			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, inSpec("selector"))
@@ -127,17 +127,20 @@ func daemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy) field.ErrorList 
 func revisionRules() rule.Set {
 	path := field.NewPath("data")
 	return rule.For[*appsv1.ControllerRevision]{
-		Object: func(revision *appsv1.ControllerRevision) field.ErrorList {
+		Create: func(revision *appsv1.ControllerRevision) field.ErrorList {
 			if !bytes.HasPrefix(bytes.TrimSpace(revision.Data.Raw), []byte("{")) {
 				return field.ErrorList{field.Required(path, "must be a JSON object")}
 			}
 			return nil
 		},
 		Update: func(revision, old *appsv1.ControllerRevision) field.ErrorList {
-			if !jsonpatch.Equal(revision.Data.Raw, old.Data.Raw) {
-				return field.ErrorList{field.Invalid(path, field.OmitValueType{}, apivalidation.FieldImmutableErrorMsg)}
-			}
-			return nil
+			return rule.Immutable(compact(revision.Data), compact(old.Data), path)
 		},
 	}
+}
+
+// compact returns data as it is stored: without spaces, and with its keys in the order in which they came.
+func compact(data runtime.RawExtension) json.RawMessage {
+	text, _ := json.Marshal(data) // what is not JSON gives nil, which equals nothing stored
+	return text
 }

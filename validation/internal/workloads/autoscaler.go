@@ -97,7 +97,8 @@ func metricSource(metric autoscalingv2.MetricSpec, path *field.Path) (faults fie
 
 func isContainerResource(name corev1.ResourceName) bool {
 	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage ||
-		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) || strings.Contains(string(name), "/")
+		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) ||
+		strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), corev1.DefaultResourceRequestsPrefix)
 }
 
 func valueTarget(target autoscalingv2.MetricTarget, source *field.Path) field.ErrorList {

@@ -67,7 +67,7 @@ func indexLimits(spec *batchv1.JobSpec, path *field.Path) (faults field.ErrorLis
 		}
 	}
 	unset := func(name string, value *int32) {
-		if value != nil {
+		if value != nil && ptr.Deref(spec.CompletionMode, batchv1.NonIndexedCompletion) == batchv1.NonIndexedCompletion {
 			faults = append(faults, field.Invalid(path.Child(name), *value, "requires indexed completion mode"))
 		}
 	}

@@ -22,8 +22,12 @@ func jobStatusUpdate(job, old *batchv1.Job) field.ErrorList {
 }
 
 func holds(job *batchv1.Job, conditionType batchv1.JobConditionType) bool {
+	return hasCondition(job, conditionType, corev1.ConditionTrue)
+}
+
+func hasCondition(job *batchv1.Job, conditionType batchv1.JobConditionType, status corev1.ConditionStatus) bool {
 	return slices.ContainsFunc(job.Status.Conditions, func(condition batchv1.JobCondition) bool {
-		return condition.Type == conditionType && condition.Status == corev1.ConditionTrue
+		return condition.Type == conditionType && condition.Status == status
 	})
 }
 
@@ -126,7 +130,7 @@ func jobProgress(job, old *batchv1.Job) field.ErrorList {
 	faults.invalidIf(was.CompletionTime != nil && status.CompletionTime != nil && !status.CompletionTime.Equal(was.CompletionTime),
 		"completionTime", status.CompletionTime, "field is immutable")
 
-	resuming := holds(old, batchv1.JobSuspended) && !holds(job, batchv1.JobSuspended)
+	resuming := holds(old, batchv1.JobSuspended) && hasCondition(job, batchv1.JobSuspended, corev1.ConditionFalse)
 	faults.requiredIf(was.StartTime != nil && !was.StartTime.Equal(status.StartTime) && !ptr.Deref(job.Spec.Suspend, false) && !resuming,
 		"startTime", "startTime cannot be removed or changed for unsuspended job")
 	return field.ErrorList(faults)

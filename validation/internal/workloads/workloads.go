@@ -48,13 +48,22 @@ func ownsTemplate(selector *metav1.LabelSelector, template *corev1.PodTemplateSp
 	faults := rule.Selector(selector, inSpec("selector"))
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
-		return append(faults, field.Invalid(inSpec("selector"), selector, "invalid label selector"))
+		return faults
 	}
 	return append(faults, selectsTemplate(parsed, template)...)
 }
 
-// replicatedPods judges the selector and the template of a kind of the apps group.
+// replicatedPods is [lastingPods] for the kinds with replicas, which also blame a bad selector as a whole.
 func replicatedPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
+	faults := lastingPods(selector, template)
+	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+		faults = append(faults, field.Invalid(inSpec("selector"), selector, "invalid label selector"))
+	}
+	return faults
+}
+
+// lastingPods judges the selector and the template of a kind of the apps group.
+func lastingPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
 	faults := append(ownsTemplate(selector, template), lastingTemplate(template)...)
 	if selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
 		faults = append(faults, field.Invalid(inSpec("selector"), selector, "empty selector is invalid"))

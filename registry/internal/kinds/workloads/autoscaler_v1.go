@@ -33,7 +33,7 @@ func dropCarriers(annotations map[string]string) {
 
 func autoscalersV1() *kind.Kind {
 	view := autoscalers()
-	view.Type = kind.TypeOf(autoscalingv1.SchemeGroupVersion, func(a *autoscalerV1) { fill(&a.Spec.MinReplicas, 1) })
+	view.Type = kind.TypeOf(autoscalingv1.SchemeGroupVersion, defaultAutoscalerV1)
 	view.Prepare = keepCarriers(readingsCarrier, conditionsCarrier)
 	view.Subresources = []kind.Subresource{kind.Status(keepCarriers(metricsCarrier, behaviorCarrier))}
 	view.Table = autoscalerTable(autoscalerToV2)
@@ -51,6 +51,13 @@ func autoscalersV1() *kind.Kind {
 		},
 	}
 	return view
+}
+
+// defaultAutoscalerV1 takes the defaults from v2, so that a writer manages the fields as they will be served.
+func defaultAutoscalerV1(a *autoscalerV1) {
+	if defaulted, err := autoscalerToV1(autoscalerToV2(a)); err == nil {
+		*a = *defaulted
+	}
 }
 
 // keepCarriers stops a write to the spec from changing the status by way of annotations, and the reverse.

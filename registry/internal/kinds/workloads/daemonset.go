@@ -2,13 +2,11 @@ package workloads
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -61,12 +59,12 @@ func defaultDaemonSet(set *appsv1.DaemonSet) {
 // countTemplates keeps the annotation that numbers a DaemonSet's templates. A client chooses only where it starts.
 func countTemplates(_ *kind.Write, set, old *appsv1.DaemonSet) error {
 	const key = appsv1.DeprecatedTemplateGeneration
-	number, err := strconv.ParseInt(set.Annotations[key], 10, 64)
+	number, err := numberAnnotation(set, key)
 	if err != nil {
-		return apierrors.NewBadRequest(fmt.Sprintf("the annotation %s must be a whole number: %v", key, err))
+		return err
 	}
 	if old != nil {
-		number, _ = strconv.ParseInt(old.Annotations[key], 10, 64) // written below
+		number, _ = numberAnnotation(old, key) // written below
 		if !equality.Semantic.DeepEqual(&set.Spec.Template, &old.Spec.Template) {
 			number++
 		}

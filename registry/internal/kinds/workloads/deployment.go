@@ -27,10 +27,16 @@ func deployments() *kind.Kind {
 		ShortNames: []string{"deploy"},
 		Categories: inCategoryAll(),
 		Namespaced: true,
-		// Annotations count, since the controller copies them to the ReplicaSets.
-		Strategy: kind.Strategy{NewGeneration: func(object, old kind.Object) bool {
-			return !maps.Equal(object.GetAnnotations(), old.GetAnnotations()) || kind.SpecChanged(object, old)
-		}},
+		Strategy: kind.Strategy{
+			Prepare: func(w *kind.Write) error {
+				_, err := numberAnnotation(w.Object, appsv1.DeprecatedRollbackTo)
+				return err
+			},
+			// Annotations count, since the controller copies them to the ReplicaSets.
+			NewGeneration: func(object, old kind.Object) bool {
+				return !maps.Equal(object.GetAnnotations(), old.GetAnnotations()) || kind.SpecChanged(object, old)
+			},
+		},
 		Subresources: []kind.Subresource{
 			scale(func(d *deployment) (**int32, int32, string) {
 				return &d.Spec.Replicas, d.Status.Replicas, metav1.FormatLabelSelector(d.Spec.Selector)

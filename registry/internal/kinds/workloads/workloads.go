@@ -5,10 +5,14 @@
 package workloads
 
 import (
+	"cmp"
+	"fmt"
+	"strconv"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -35,6 +39,15 @@ func fill[T any](field **T, value T) {
 	if *field == nil {
 		*field = &value
 	}
+}
+
+// numberAnnotation reads an annotation that stands for a field of an older API version. An absent one is zero.
+func numberAnnotation(object kind.Object, key string) (int64, error) {
+	number, err := strconv.ParseInt(cmp.Or(object.GetAnnotations()[key], "0"), 10, 64)
+	if err != nil {
+		return 0, apierrors.NewBadRequest(fmt.Sprintf("the annotation %s must be a whole number: %v", key, err))
+	}
+	return number, nil
 }
 
 // scale makes the scale subresource from an object's wanted replicas, present replicas and selector.
