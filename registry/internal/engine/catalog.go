@@ -114,7 +114,7 @@ func describe(k *kind.Kind) []Resource {
 			body = autoscalingv1.SchemeGroupVersion.WithKind("Scale")
 		case sub.Action != nil:
 			body = sub.Body.GVK
-		case sub.Part == nil && sub.Raw.Kind != "":
+		case sub.Part == nil && sub.Raw != nil && sub.Raw.Kind != "":
 			body.Kind = sub.Raw.Kind
 		}
 		resource := Resource{GroupVersion: main.GroupVersion, APIResource: metav1.APIResource{
