@@ -204,7 +204,7 @@ func TestStorageGroupRules(t *testing.T) {
 	}).updates("", "", verdicts{
 		"allowVolumeExpansion: true":                       "",
 		"parameters: {a: b}, volumeBindingMode: Immediate": "parameters:Forbidden volumeBindingMode:Invalid",
-	})
+	}).warns("allowedTopologies: [{matchLabelExpressions: [{key: failure-domain.beta.kubernetes.io/zone}]}]", "topology.kubernetes.io/zone")
 	blankOf[storagev1.VolumeAttributesClass](t, version, "driverName: d, %s").creates(verdicts{"": "parameters:Required"}).
 		updates("", "parameters: {a: b}", verdicts{"parameters: {a: c}": "parameters:Forbidden"})
 	const inline = "inlineVolumeSpec: {accessModes: [ReadWriteOnce], csi: {driver: d, volumeHandle: h}, "
@@ -212,6 +212,7 @@ func TestStorageGroupRules(t *testing.T) {
 		"":                                    "spec.source:Required",
 		inline + "}":                          "",
 		inline + "}, persistentVolumeName: p": "spec.source:Forbidden",
+		inline + "accessModes: [x]}":          "spec.source.inlineVolumeSpec.accessModes:NotSupported",
 		inline + "capacity: {storage: 1Gi}}":  "spec.source.inlineVolumeSpec.capacity:Forbidden",
 	}).updates("", "persistentVolumeName: p", verdicts{"persistentVolumeName: q": "spec:Invalid"})
 	blankOf[storagev1.CSIDriver](t, version, "spec: {%s}").creates(verdicts{
@@ -240,7 +241,10 @@ func TestPriorityAndRuntimeClassRules(t *testing.T) {
 		"handler: a.b":                                    "handler:Invalid",
 		"scheduling: {nodeSelector: {a b: c}}":            "scheduling.nodeSelector:Invalid",
 		"scheduling: {tolerations: [{key: k}, {key: k}]}": "scheduling.tolerations[1]:Duplicate",
-	}).updates("", "", verdicts{"handler: i": "handler:Invalid"})
+		"scheduling: {tolerations: [{}]}":                 "scheduling.tolerations[0].operator:Invalid",
+		"overhead: {podFixed: {cpu: '-1'}}":               "overhead.limits[cpu]:Invalid",
+	}).updates("", "", verdicts{"handler: i": "handler:Invalid"}).
+		warns("scheduling: {nodeSelector: {beta.kubernetes.io/os: linux}}", "deprecated")
 }
 
 // signedSamples returns a signing request, and a certificate that lasts through the first day of 2030.

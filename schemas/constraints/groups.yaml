@@ -118,8 +118,7 @@ storage.v1.VolumeAttachmentSpec:
 storage.v1.VolumeAttachmentSource:
   properties:
     persistentVolumeName: *subdomain
-    inlineVolumeSpec:
-      required: [csi, accessModes]
+    inlineVolumeSpec: {required: [csi]}
 storage.v1.VolumeError:
   properties: {message: {maxLength: 1024}, errorCode: {minimum: 0}}
 storage.v1.CSIDriverSpec:

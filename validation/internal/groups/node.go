@@ -1,6 +1,9 @@
 package groups
 
 import (
+	"maps"
+	"slices"
+
 	nodev1 "k8s.io/api/node/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -13,6 +16,7 @@ func nodeRules() []rule.Set {
 	return []rule.Set{rule.For[*nodev1.RuntimeClass]{
 		AnyFinalizer: true,
 		Object:       runtimeClass,
+		Warnings:     runtimeClassWarnings,
 		Update: func(class, old *nodev1.RuntimeClass) field.ErrorList {
 			return rule.Immutable(class.Handler, old.Handler, field.NewPath("handler"))
 		},
@@ -24,5 +28,18 @@ func runtimeClass(class *nodev1.RuntimeClass) (faults field.ErrorList) {
 		faults = append(metavalidation.ValidateLabels(scheduling.NodeSelector, path.Child("nodeSelector")),
 			pods.Tolerations(scheduling.Tolerations, path.Child("tolerations"))...)
 	}
+	if class.Overhead != nil {
+		faults = append(faults, pods.Overhead(class.Overhead.PodFixed, field.NewPath("overhead"))...)
+	}
 	return faults
+}
+
+func runtimeClassWarnings(class, _ *nodev1.RuntimeClass, _ string) (warnings []string) {
+	if class.Scheduling == nil {
+		return nil
+	}
+	for _, label := range slices.Sorted(maps.Keys(class.Scheduling.NodeSelector)) {
+		warnings = append(warnings, pods.NodeLabelWarnings(label, field.NewPath("scheduling", "nodeSelector"))...)
+	}
+	return warnings
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -24,7 +25,7 @@ const (
 func storageRules() []rule.Set {
 	type attachment = *storagev1.VolumeAttachment
 	return []rule.Set{
-		rule.For[*storagev1.StorageClass]{Object: storageClass, Update: storageClassUpdate},
+		rule.For[*storagev1.StorageClass]{Object: storageClass, Update: storageClassUpdate, Warnings: storageClassWarnings},
 		rule.For[*storagev1.VolumeAttributesClass]{
 			Object: func(class *storagev1.VolumeAttributesClass) field.ErrorList {
 				return append(provisionerName(class.DriverName, "driverName"), classParameters(class.Parameters)...)
@@ -84,6 +85,19 @@ func storageClassUpdate(class, old *storagev1.StorageClass) field.ErrorList {
 	)
 }
 
+func storageClassWarnings(class, _ *storagev1.StorageClass, _ string) (warnings []string) {
+	for i, term := range class.AllowedTopologies {
+		for j, label := range term.MatchLabelExpressions {
+			warnings = append(warnings, pods.NodeLabelWarnings(label.Key, topologyPath(i).Index(j).Child("key"))...)
+		}
+	}
+	return warnings
+}
+
+func topologyPath(term int) *field.Path {
+	return field.NewPath("allowedTopologies").Index(term).Child("matchLabelExpressions")
+}
+
 func provisionerName(name, fieldName string) field.ErrorList {
 	if name == "" {
 		return nil
@@ -118,7 +132,7 @@ func topologies(terms []corev1.TopologySelectorTerm) (faults field.ErrorList) {
 	type meaning = map[string]sets.Set[string]
 	seen := []meaning{{}}
 	for i, term := range terms {
-		path := field.NewPath("allowedTopologies").Index(i).Child("matchLabelExpressions")
+		path := topologyPath(i)
 		faults = append(faults, rule.Repeats(term.MatchLabelExpressions, path, "key",
 			func(label corev1.TopologySelectorLabelRequirement) string { return label.Key })...)
 		labels := meaning{}
@@ -160,10 +174,7 @@ func inlineVolume(spec *corev1.PersistentVolumeSpec, path *field.Path) (faults f
 	forbid("volumeMode", spec.VolumeMode != nil && *spec.VolumeMode != corev1.PersistentVolumeFilesystem)
 	forbid("persistentVolumeReclaimPolicy",
 		spec.PersistentVolumeReclaimPolicy != "" && spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain)
-	if spec.CSI != nil && spec.PersistentVolumeSource != (corev1.PersistentVolumeSource{CSI: spec.CSI}) {
-		faults = append(faults, field.Forbidden(path.Child("csi"), "may not specify more than 1 volume type"))
-	}
-	return faults
+	return append(faults, pods.VolumeSpec("", spec, path)...)
 }
 
 func driverTokens(driver *storagev1.CSIDriver) field.ErrorList {
