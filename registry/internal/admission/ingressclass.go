@@ -1,6 +1,9 @@
 package admission
 
 import (
+	"slices"
+	"time"
+
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -15,17 +18,21 @@ func defaultIngressClass() kind.Plugin {
 		if _, annotated := ingress.Annotations["kubernetes.io/ingress.class"]; annotated {
 			return nil
 		}
-		var newest *networkingv1.IngressClass
-		// The list is in order of name, and the first name wins a tie.
-		for _, class := range kind.List[networkingv1.IngressClass](w.Cluster, "ingressclasses.networking.k8s.io", "") {
-			if class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true" &&
-				(newest == nil || newest.CreationTimestamp.Before(&class.CreationTimestamp)) {
-				newest = class
-			}
-		}
-		if newest != nil {
-			ingress.Spec.IngressClassName = new(newest.Name)
-		}
+		classes := kind.List[networkingv1.IngressClass](w.Cluster, "ingressclasses.networking.k8s.io", "")
+		ingress.Spec.IngressClassName = newestDefault(classes, networkingv1.AnnotationIsDefaultIngressClass)
 		return nil
 	})}
+}
+
+// newestDefault returns the name of the newest class that one of the annotations marks, or nil.
+// The earlier in the list wins a tie.
+func newestDefault[P kind.Object](classes []P, annotations ...string) (name *string) {
+	var newest time.Time
+	for _, class := range classes {
+		marked := slices.ContainsFunc(annotations, func(key string) bool { return class.GetAnnotations()[key] == "true" })
+		if created := class.GetCreationTimestamp().Time; marked && created.After(newest) {
+			name, newest = new(class.GetName()), created
+		}
+	}
+	return name
 }

@@ -16,17 +16,8 @@ func defaultStorageClass() kind.Plugin {
 		if w.Operation != kind.Create || volumehelper.PersistentVolumeClaimHasClass(claim) {
 			return nil
 		}
-		var newest *storagev1.StorageClass
-		for _, class := range kind.List[storagev1.StorageClass](w.Cluster, storageClasses, "") {
-			isDefault := class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
-				class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
-			if isDefault && (newest == nil || newest.CreationTimestamp.Before(&class.CreationTimestamp)) {
-				newest = class
-			}
-		}
-		if newest != nil {
-			claim.Spec.StorageClassName = new(newest.Name)
-		}
+		claim.Spec.StorageClassName = newestDefault(kind.List[storagev1.StorageClass](w.Cluster, storageClasses, ""),
+			"storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
 		return nil
 	})}
 }
