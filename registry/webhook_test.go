@@ -261,6 +261,22 @@ func TestValidatingWebhooksAreCalledAtOnce(t *testing.T) {
 	a.create(hookedMaps, "metadata: {name: a}").ok()
 }
 
+func TestMutationsAreSeenAgain(t *testing.T) {
+	a := open(t, registry.Options{})
+	a.create("v1 limitranges default", "{metadata: {name: a}, spec: {limits: [{type: Container, default: {cpu: 1}}]}}").ok()
+	once, again := newReviewer(t, answering(`{"allowed":true}`)), newReviewer(t, answering(`{"allowed":true}`))
+	inject := newReviewer(t, answering(patching(`[{"op":"add","path":"/spec/containers/-","value":{"name":"side","image":"side:1"}}]`)))
+	a.configureWebhook("Mutating", "a", reach(once.Server), "")
+	a.configureWebhook("Mutating", "b", reach(again.Server), "reinvocationPolicy: IfNeeded")
+	a.configureWebhook("Mutating", "c", reach(inject.Server), "")
+
+	a.create("v1 pods default", "{metadata: {name: a}, spec: {containers: [{name: main, image: main}]}}").
+		has("spec.containers.#.name", `["main","side"]`).has("spec.containers.1.imagePullPolicy", "IfNotPresent")
+	once.saw(t, "request.object.spec.containers.#", "1")
+	again.saw(t, "request.object.spec.containers.#.resources.limits.cpu", `["1"]`, `["1","1"]`)
+	a.delete("v1 pods default/a", metav1.DeleteOptions{}).fails(500, "attempted to modify the object")
+}
+
 func TestBrokenManagedFieldsArePutBack(t *testing.T) {
 	a := open(t, registry.Options{})
 	hook := newReviewer(t, answering(patching(`[{"op":"replace","path":"/metadata/managedFields/0/operation","value":"x"}]`)))
