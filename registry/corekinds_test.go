@@ -37,6 +37,6 @@ func (fullDisk) Health(context.Context) error { return errors.New("no space left
 func TestComponentStatusReportsTheHealthOfStorage(t *testing.T) {
 	const path = "v1 componentstatuses storage"
 	open(t, registry.Options{}).get(path).has("conditions.0.status", "True")
-	open(t, registry.Options{Backend: fullDisk{storage.NewMemory()}}).get(path).
+	open(t, registry.Options{Backend: fullDisk{storage.NewMemory(storage.Snapshot{})}}).get(path).
 		has("conditions.0.status", "False").has("conditions.0.error", "no space left")
 }

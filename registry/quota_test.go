@@ -1,11 +1,18 @@
 package registry_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
 	"github.com/mini-apiserver/mini-apiserver/registry"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/quota"
+	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
 const defaultQuotas = "v1 resourcequotas default"
@@ -131,6 +138,40 @@ func TestQuotaChargesAResizeByItsGrowth(t *testing.T) {
 
 	a.merge(defaultQuotas+"/q/status", `{"status": {"used": null}}`).ok()
 	resize("2").fails(403, "status unknown for quota")
+}
+
+// storeOnly is as much of a cluster as working out usage needs.
+type storeOnly struct {
+	kind.Cluster
+	store *storage.Store
+}
+
+func (c storeOnly) Store() *storage.Store { return c.store }
+
+func TestUsageAddsUpANamespace(t *testing.T) {
+	a := open(t, registry.Options{})
+	a.createSizedPod("a", "requests: {cpu: 1}", "").ok()
+	a.createSizedPod("b", "requests: {cpu: 500m}", "activeDeadlineSeconds: 5").ok()
+	a.createSizedPod("done", "requests: {cpu: 4}", "").ok()
+	a.merge("v1 pods default/done/status", `{"status": {"phase": "Succeeded"}}`).ok()
+	a.createService("s", "type: NodePort").ok()
+	a.create("v1 secrets default", "metadata: {name: s}").ok()
+	a.create("v1 secrets kube-system", "metadata: {name: s}").ok()
+
+	for spec, want := range map[string]string{
+		"hard: {pods: 9, count/pods: 9, cpu: 9, limits.cpu: 9}":             `{"count/pods":"3","cpu":"1500m","limits.cpu":"0","pods":"2"}`,
+		"hard: {services: 9, services.nodeports: 9, secrets: 9}":            `{"secrets":"1","services":"2","services.nodeports":"1"}`,
+		"hard: {cpu: 9, count/secrets: 9}, scopes: [Terminating]":           `{"count/secrets":"0","cpu":"500m"}`,
+		"hard: {count/jobs.batch: 9, example.test/not-a-request-at-all: 9}": `{"count/jobs.batch":"0"}`,
+	} {
+		var q corev1.ResourceQuota
+		if err := yaml.Unmarshal([]byte("{metadata: {namespace: default}, spec: {"+spec+"}}"), &q); err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := json.Marshal(quota.Usage(storeOnly{store: a.Store()}, &q)); string(got) != want {
+			t.Errorf("%s uses %s, want %s", spec, got, want)
+		}
+	}
 }
 
 func TestLimitRangesFillInAndBound(t *testing.T) {
