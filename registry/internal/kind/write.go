@@ -7,6 +7,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -109,7 +110,12 @@ func (w *Write) Invalid(faults ...*field.Error) error {
 	if len(faults) == 0 {
 		return nil
 	}
-	return apierrors.NewInvalid(w.Object.GetObjectKind().GroupVersionKind().GroupKind(), w.Object.GetName(), faults)
+	named := w.Object.GetObjectKind().GroupVersionKind().GroupKind()
+	if w.Kind.View != nil && named == w.Kind.GVK.GroupKind() {
+		// Kubernetes names the group that the object is stored in.
+		named.Group = schema.ParseGroupResource(w.Kind.Stored()).Group
+	}
+	return apierrors.NewInvalid(named, w.Object.GetName(), faults)
 }
 
 // Forbidden returns the 403 with which admission refuses the write.
