@@ -63,6 +63,7 @@ func TestServiceRules(t *testing.T) {
 
 func TestEndpointsRules(t *testing.T) {
 	coreBlank[corev1.Endpoints](t, "subsets: [{%s}]").creates(verdicts{ //nolint:staticcheck // Deprecated, and still served.
+		"addresses: [{}]":                      "subsets[0].addresses[0].ip:Invalid",
 		"addresses: [{ip: 192.0.2.1}]":         "",
 		"":                                     "subsets[0]:Required",
 		"notReadyAddresses: [{ip: 'fe80::1'}]": "subsets[0].notReadyAddresses[0].ip:Invalid",
@@ -167,7 +168,7 @@ func TestResourceQuotaRules(t *testing.T) {
 	}).updates("", "scopes: [Terminating, BestEffort]", verdicts{
 		"scopes: [BestEffort, Terminating]": "",
 		"":                                  "spec.scopes:Invalid",
-	}).warns("hard: {cpu: 2, limits.cpu: 1}", "should be less than limits.cpu")
+	})
 }
 
 func TestEventRules(t *testing.T) {

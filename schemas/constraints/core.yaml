@@ -12,6 +12,7 @@ core.v1.ServiceSpec:
     ipFamilies: {items: {enum: [IPv4, IPv6]}, uniqueItems: true}
     ipFamilyPolicy: {enum: [PreferDualStack, RequireDualStack, SingleStack]}
     internalTrafficPolicy: {enum: [Cluster, Local]}
+    healthCheckNodePort: *port
     loadBalancerClass: {format: qualified-name}
     trafficDistribution: {enum: [PreferClose, PreferSameNode, PreferSameZone]}
 
@@ -34,9 +35,8 @@ core.v1.LoadBalancerIngress:
     hostname: {format: dns-subdomain}
 
 core.v1.EndpointAddress:
-  required: [ip]
   properties:
-    ip: {format: ip}
+    ip: {format: ip, allOf: [{not: {const: ""}, description: must be a valid IP address}]}
     hostname: {format: dns-label}
     nodeName: {format: dns-subdomain}
 
@@ -64,10 +64,6 @@ core.v1.NodeStatus:
   properties:
     capacity: *amounts
     allocatable: *amounts
-
-core.v1.NodeSwapStatus:
-  properties:
-    capacity: {minimum: 1}
 
 core.v1.ResourceQuotaSpec:
   properties:

@@ -9,6 +9,7 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -35,7 +36,7 @@ func coreEventRules() rule.Set {
 
 func groupEventRules() rule.Set {
 	return rule.For[*eventsv1.Event]{
-		Name: anyEventName, AnyFinalizer: true,
+		Name: anyEventName,
 		Object: func(e *eventsv1.Event) field.ErrorList {
 			return checkEvent(&corev1.Event{
 				ObjectMeta: e.ObjectMeta, InvolvedObject: e.Regarding, EventTime: e.EventTime,
@@ -86,8 +87,8 @@ func checkNewGroupEvent(event *eventsv1.Event) field.ErrorList {
 	if event.Name != "" {
 		faults = append(faults, rule.Invalid(field.NewPath("metadata", "name"), event.Name, validation.IsDNS1123Subdomain(event.Name)...)...)
 	}
-	for i, finalizer := range event.Finalizers {
-		faults = append(faults, rule.FinalizerDomain(field.NewPath("metadata", "finalizers").Index(i), finalizer)...)
+	if prefix := event.GenerateName; prefix != "" {
+		faults = append(faults, rule.Invalid(field.NewPath("metadata", "generateName"), prefix, apivalidation.NameIsDNSSubdomain(prefix, true)...)...)
 	}
 	if event.EventTime.IsZero() {
 		faults = append(faults, field.Required(field.NewPath("eventTime"), ""))

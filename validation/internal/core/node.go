@@ -17,7 +17,14 @@ import (
 
 func nodeRules() rule.Set {
 	return rule.For[*corev1.Node]{
-		Object: checkNode,
+		Object: func(node *corev1.Node) field.ErrorList {
+			faults := checkNode(node)
+			// Kubernetes takes any amount of swap through the status subresource.
+			if swap := node.Status.NodeInfo.Swap; swap != nil && ptr.Deref(swap.Capacity, 1) <= 0 {
+				faults = append(faults, field.Invalid(field.NewPath("status", "nodeInfo", "swap", "capacity"), *swap.Capacity, "must be greater than zero"))
+			}
+			return faults
+		},
 		Update: checkNodeUpdate,
 		Subresources: map[string]func(_, _ *corev1.Node) field.ErrorList{
 			"status": func(node, old *corev1.Node) field.ErrorList {

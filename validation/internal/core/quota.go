@@ -34,7 +34,6 @@ func quotaRules() rule.Set {
 					checkQuotaAmounts(field.NewPath("status", "used"), quota.Status.Used)...)
 			},
 		},
-		Warnings: quotaWarnings,
 	}
 }
 
@@ -109,21 +108,4 @@ func checkScopeSelector(path *field.Path, spec *corev1.ResourceQuotaSpec) (fault
 		}
 	}
 	return append(faults, checkScopes(path, path.Child("scopeName"), scopes, spec.Hard)...)
-}
-
-func quotaWarnings(quota, old *corev1.ResourceQuota, _ string) (warnings []string) {
-	if old != nil {
-		return nil
-	}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceStorage, corev1.ResourceEphemeralStorage} {
-		requestName := corev1.DefaultResourceRequestsPrefix + name
-		if _, ok := quota.Spec.Hard[requestName]; !ok && (name == corev1.ResourceCPU || name == corev1.ResourceMemory) {
-			requestName = name
-		}
-		request := quota.Spec.Hard[requestName]
-		if limit, ok := quota.Spec.Hard["limits."+name]; ok && request.Cmp(limit) > 0 {
-			warnings = append(warnings, fmt.Sprintf("ResourceQuota %s (%s) should be less than limits.%s (%s)", requestName, &request, name, &limit))
-		}
-	}
-	return warnings
 }

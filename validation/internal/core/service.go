@@ -110,7 +110,7 @@ func checkClusterIPs(specPath *field.Path, spec *corev1.ServiceSpec) (faults fie
 		if i == 0 && address == corev1.ClusterIPNone {
 			if len(addresses) > 1 {
 				refuse(path, "'None' must be the first and only value")
-			} else if spec.Type == corev1.ServiceTypeNodePort || spec.Type == corev1.ServiceTypeLoadBalancer {
+			} else if isHeadless(spec) && (spec.Type == corev1.ServiceTypeNodePort || spec.Type == corev1.ServiceTypeLoadBalancer) {
 				refuse(path.Index(0), "may not be set to 'None' for "+string(spec.Type)+" services")
 			}
 			continue
@@ -203,11 +203,8 @@ func checkServiceUpdate(service, oldService *schemas.Service) (faults field.Erro
 	if spec.Type == corev1.ServiceTypeExternalName || old.Type == corev1.ServiceTypeExternalName {
 		return nil
 	}
-	if firstDiffers(spec.ClusterIPs, old.ClusterIPs) {
+	if len(spec.ClusterIPs) > 0 && spec.ClusterIPs[0] != old.ClusterIP {
 		faults = append(faults, field.Invalid(path.Child("clusterIPs").Index(0), spec.ClusterIPs, setOnce))
-	}
-	if !isHeadless(spec) && !isHeadless(old) && firstDiffers(spec.IPFamilies, old.IPFamilies) {
-		faults = append(faults, field.Invalid(path.Child("ipFamilies").Index(0), spec.IPFamilies, setOnce))
 	}
 	if spec.Type == corev1.ServiceTypeLoadBalancer && old.Type == spec.Type && !ptr.Equal(spec.LoadBalancerClass, old.LoadBalancerClass) {
 		faults = append(faults, field.Invalid(path.Child("loadBalancerClass"), spec.LoadBalancerClass, setOnce))
@@ -216,10 +213,6 @@ func checkServiceUpdate(service, oldService *schemas.Service) (faults field.Erro
 		faults = append(faults, field.Forbidden(path.Child("healthCheckNodePort"), "field is immutable"))
 	}
 	return faults
-}
-
-func firstDiffers[T comparable](values, old []T) bool {
-	return len(values) > 0 && len(old) > 0 && values[0] != old[0]
 }
 
 func checkServiceStatus(service, _ *schemas.Service) (faults field.ErrorList) {

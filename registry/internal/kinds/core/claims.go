@@ -157,7 +157,7 @@ func (c claims) takePort(port int32) error {
 	switch ports := &c.w.Cluster.Settings().NodePorts; {
 	case port == 0 || c.held.Has(portKey(port)):
 		return nil
-	case !ports.Contains(int(port)):
+	case !ports.Contains(int(port)) && !c.w.DryRun: // Kubernetes, too, lets a dry run have any port
 		return fmt.Errorf("provided port is not in the valid range. The range of valid ports is %s", ports)
 	case !c.take(portKey(port)):
 		return errPortAllocated

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
@@ -19,13 +20,22 @@ func limitRanges() *kind.Kind {
 		Plural:     "limitranges",
 		ShortNames: []string{"limits"},
 		Namespaced: true,
-		Strategy:   kind.Strategy{CreatedByUpdate: true},
+		Strategy:   kind.Strategy{Prepare: nameIfNameless, CreatedByUpdate: true},
 		Table: kind.Table{Columns: []kind.Column{
 			kind.NameColumn(),
 			kind.Cells("Created At", "The time of creation.",
 				func(l *corev1.LimitRange) string { return l.CreationTimestamp.UTC().Format(time.RFC3339) }).As("date"),
 		}},
 	}
+}
+
+// nameIfNameless does what Kubernetes does for a LimitRange, and for no other kind.
+func nameIfNameless(w *kind.Write) error {
+	if w.Name == "" {
+		w.Name = string(uuid.NewUUID())
+		w.Object.SetName(w.Name)
+	}
+	return nil
 }
 
 func defaultLimitRange(limitRange *corev1.LimitRange) {
