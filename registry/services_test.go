@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
@@ -164,4 +165,36 @@ func TestDeletedSystemObjectsComeBack(t *testing.T) {
 		a.get(defaultServices+"/kubernetes").has("spec.clusterIP", "10.0.0.1")
 		a.get("v1 namespaces kube-node-lease").has("status.phase", "Active")
 	})
+}
+
+// BenchmarkServiceCreate compares creating and deleting a Service in an empty range and in one with a single address left.
+func BenchmarkServiceCreate(b *testing.B) {
+	const room = 1<<12 - 3
+	for name, present := range map[string]int{"empty": 0, "nearly full": room - 1} {
+		b.Run(name, func(b *testing.B) {
+			r, err := registry.Open(b.Context(), registry.Options{ServiceClusterIPRange: "10.0.0.0/20"})
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer r.Close()
+			request := registry.Request{Resource: corev1.SchemeGroupVersion.WithResource("services"), Namespace: "default"}
+			create := func(name string) {
+				body := registry.Body{MediaType: "application/json", Data: fmt.Appendf(nil, `{"metadata":{"name":%q},"spec":{"ports":[{"port":80}]}}`, name)}
+				if _, err := r.Create(b.Context(), request, body, metav1.CreateOptions{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+			for i := range present {
+				create(fmt.Sprint("s", i))
+			}
+			last := request
+			last.Name = "last"
+			for b.Loop() {
+				create(last.Name)
+				if _, err := r.Delete(b.Context(), last, metav1.DeleteOptions{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

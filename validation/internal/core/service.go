@@ -249,6 +249,7 @@ func serviceWarnings(service, _ *schemas.Service, subresource string) (warnings 
 		}
 		return warnings
 	}
+	irregular(path.Child("clusterIPs").Index(0), spec.ClusterIP)
 	for i, address := range spec.ExternalIPs {
 		irregular(path.Child("externalIPs").Index(i), address)
 	}

@@ -85,7 +85,6 @@ func (c claims) freeUnused(service *schemas.Service) {
 // assignAddress claims the cluster IP that the spec asks for, or else any.
 func (c claims) assignAddress(spec *corev1.ServiceSpec) error {
 	serviceRange := c.w.Cluster.Settings().ServiceRange
-	addresses := addressPool(serviceRange)
 	address, isRequested := parseAddress(spec.ClusterIP)
 	refuse := func(problem string) error {
 		return c.w.Invalid(field.Invalid(field.NewPath("spec", "clusterIPs"), spec.ClusterIPs,
@@ -93,17 +92,17 @@ func (c claims) assignAddress(spec *corev1.ServiceSpec) error {
 	}
 	switch {
 	case !isRequested:
-		number, err := c.takeAny(addresses, "serviceIP", serviceRange)
+		number, err := c.takeAny(addressPool(serviceRange), "serviceIP", serviceRange)
 		if err != nil {
 			return err
 		}
-		address = addressAt(serviceRange, number)
+		spec.ClusterIP = addressAt(serviceRange, number).String()
 	case !serviceRange.Contains(address) || !serviceRange.Contains(address.Prev()) || address.Is4() && !serviceRange.Contains(address.Next()):
 		return refuse(fmt.Sprintf("the provided IP is not in the valid range. The range of valid IPs is %s", serviceRange))
 	case !c.take(addressKey(address)):
 		return refuse("provided IP is already allocated")
 	}
-	spec.ClusterIP, spec.ClusterIPs = address.String(), []string{address.String()}
+	spec.ClusterIPs = []string{spec.ClusterIP}
 	return nil
 }
 
