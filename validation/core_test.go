@@ -63,7 +63,7 @@ func TestServiceRules(t *testing.T) {
 
 func TestEndpointsRules(t *testing.T) {
 	coreBlank[corev1.Endpoints](t, "subsets: [{%s}]").creates(verdicts{ //nolint:staticcheck // Deprecated, and still served.
-		"addresses: [{}]":                      "subsets[0].addresses[0].ip:Invalid",
+		"addresses: [{}]":                      "subsets[0].addresses[0].ip:Required",
 		"addresses: [{ip: 192.0.2.1}]":         "",
 		"":                                     "subsets[0]:Required",
 		"notReadyAddresses: [{ip: 'fe80::1'}]": "subsets[0].notReadyAddresses[0].ip:Invalid",

@@ -35,8 +35,9 @@ core.v1.LoadBalancerIngress:
     hostname: {format: dns-subdomain}
 
 core.v1.EndpointAddress:
+  required: [ip]
   properties:
-    ip: {format: ip, allOf: [{not: {const: ""}, description: must be a valid IP address}]}
+    ip: {format: ip}
     hostname: {format: dns-label}
     nodeName: {format: dns-subdomain}
 
