@@ -64,7 +64,7 @@ func checkNode(node *corev1.Node) field.ErrorList {
 
 func wholeAmounts(path *field.Path, amounts corev1.ResourceList) (faults field.ErrorList) {
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
-		if amount := amounts[name]; isCountable(name) && amount.MilliValue()%1000 != 0 {
+		if amount := amounts[name]; isCountable(name) && rule.IsFractional(amount) {
 			faults = append(faults, field.Invalid(path.Key(string(name)), amount.String(), "must be an integer"))
 		}
 	}

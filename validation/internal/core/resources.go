@@ -6,25 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func isNative(name corev1.ResourceName) bool {
-	return !strings.Contains(string(name), "/") || strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
-}
-
-func isExtended(name corev1.ResourceName) bool {
-	const prefix = corev1.DefaultResourceRequestsPrefix
-	return !isNative(name) && !strings.HasPrefix(string(name), prefix) && len(content.IsLabelKey(prefix+string(name))) == 0
-}
-
-func isHugePages(name corev1.ResourceName) bool {
-	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
-}
-
-func canOvercommit(name corev1.ResourceName) bool { return isNative(name) && !isHugePages(name) }
-
-func isContainerResource(name corev1.ResourceName) bool {
-	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || isHugePages(name)
+func canOvercommit(name corev1.ResourceName) bool {
+	return !rule.IsExtended(name) && !rule.IsHugePages(name)
 }
 
 func isObjectCount(name corev1.ResourceName) bool {
@@ -36,15 +23,17 @@ func isObjectCount(name corev1.ResourceName) bool {
 }
 
 // isCountable reports whether a resource comes only in whole numbers.
-func isCountable(name corev1.ResourceName) bool { return isObjectCount(name) || isExtended(name) }
+func isCountable(name corev1.ResourceName) bool {
+	return isObjectCount(name) || rule.IsExtended(name) && rule.CanHaveQuota(name)
+}
 
 // isQuotaResource reports whether a quota knows a name that has no domain.
 func isQuotaResource(name corev1.ResourceName) bool {
 	if limited, ok := strings.CutPrefix(string(name), "limits."); ok {
-		return isContainerResource(corev1.ResourceName(limited)) && !isHugePages(corev1.ResourceName(limited))
+		return rule.IsContainerResource(corev1.ResourceName(limited)) && !rule.IsHugePages(corev1.ResourceName(limited))
 	}
 	requested := corev1.ResourceName(strings.TrimPrefix(string(name), corev1.DefaultResourceRequestsPrefix))
-	return isContainerResource(requested) || name == corev1.ResourceRequestsStorage || isObjectCount(name)
+	return rule.IsContainerResource(requested) || name == corev1.ResourceRequestsStorage || isObjectCount(name)
 }
 
 // nameProblems judges the name of a resource, which needs a domain unless it is a standard one.
@@ -61,8 +50,8 @@ func resourceNameProblems(name corev1.ResourceName) []string {
 }
 
 func containerResourceProblems(name corev1.ResourceName) []string {
-	if !isNative(name) && !isExtended(name) {
+	if rule.IsExtended(name) && !rule.CanHaveQuota(name) {
 		return []string{"doesn't follow extended resource name standard"}
 	}
-	return nameProblems(name, isContainerResource(name), "must be a standard resource for containers")
+	return nameProblems(name, rule.IsContainerResource(name), "must be a standard resource for containers")
 }

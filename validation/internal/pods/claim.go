@@ -6,6 +6,8 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func checkClaim(claim *corev1.PersistentVolumeClaim) field.ErrorList {
@@ -92,7 +94,7 @@ func checkClaimStatus(claim, _ *corev1.PersistentVolumeClaim) field.ErrorList {
 		for _, name := range names {
 			path := field.NewPath("status", list)
 			r.invalid(path, name, content.IsLabelKey(string(name))...)
-			if name != corev1.ResourceStorage && !isExtended(name) {
+			if name != corev1.ResourceStorage && !rule.IsExtended(name) {
 				r.add(field.NotSupported(path, name, []string{"storage"}))
 			}
 		}

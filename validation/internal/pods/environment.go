@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func (c *specCheck) environment(container placed) {
@@ -86,7 +88,7 @@ func (r *report) resourceFieldRef(ref *corev1.ResourceFieldSelector, path *field
 	switch {
 	case ref.Resource == "":
 		r.required(path.Child("resource"), "")
-	case bound != "limits" && bound != "requests" || !isContainerResource(resource):
+	case bound != "limits" && bound != "requests" || !rule.IsContainerResource(resource):
 		r.add(field.NotSupported(path.Child("resource"), ref.Resource, []string{
 			"limits.cpu", "limits.ephemeral-storage", "limits.memory", "requests.cpu", "requests.ephemeral-storage", "requests.memory"}))
 	case !ref.Divisor.IsZero():

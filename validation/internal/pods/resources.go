@@ -12,24 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	resourcehelper "k8s.io/component-helpers/resource"
-)
 
-func isHugePages(name corev1.ResourceName) bool {
-	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
-}
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
 
 func isCompute(name corev1.ResourceName) bool {
 	return name == corev1.ResourceCPU || name == corev1.ResourceMemory
-}
-
-// isContainerResource reports whether the name is one that needs no domain.
-func isContainerResource(name corev1.ResourceName) bool {
-	return isCompute(name) || name == corev1.ResourceEphemeralStorage || isHugePages(name)
-}
-
-// isExtended reports whether the name is in a domain other than Kubernetes' own.
-func isExtended(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
 }
 
 func namesIn[V any](list map[corev1.ResourceName]V) []corev1.ResourceName {
@@ -51,14 +39,14 @@ func (r *report) requirements(wanted *corev1.ResourceRequirements, path *field.P
 	var hasHugePages, hasCompute bool
 	for _, name := range namesIn(wanted.Limits) {
 		r.amount(name, wanted.Limits[name], limits)
-		hasHugePages, hasCompute = hasHugePages || isHugePages(name), hasCompute || isCompute(name)
+		hasHugePages, hasCompute = hasHugePages || rule.IsHugePages(name), hasCompute || isCompute(name)
 	}
 	for _, name := range namesIn(wanted.Requests) {
 		request := wanted.Requests[name]
 		r.amount(name, request, requests)
-		hasHugePages, hasCompute = hasHugePages || isHugePages(name), hasCompute || isCompute(name)
+		hasHugePages, hasCompute = hasHugePages || rule.IsHugePages(name), hasCompute || isCompute(name)
 		limit, limited := wanted.Limits[name]
-		switch exact := isExtended(name) || isHugePages(name); {
+		switch exact := rule.IsExtended(name) || rule.IsHugePages(name); {
 		case exact && !limited:
 			r.required(limits, "Limit must be set for non overcommitable resources")
 		case exact && request.Cmp(limit) != 0:
@@ -82,23 +70,20 @@ func (r *report) amount(name corev1.ResourceName, amount resource.Quantity, list
 	}
 	r.invalid(path, name, content.IsLabelKey(string(name))...)
 	switch {
-	case !strings.Contains(string(name), "/") && !isContainerResource(name):
+	case !strings.Contains(string(name), "/") && !rule.IsContainerResource(name):
 		r.invalid(path, name, "must be a standard resource for containers")
-	case isHugePages(name):
+	case rule.IsHugePages(name):
 		page, err := resource.ParseQuantity(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
-		if err != nil || page.Sign() <= 0 || isFractional(page) || amount.Value()%page.Value() != 0 {
+		if err != nil || page.Sign() <= 0 || rule.IsFractional(page) || amount.Value()%page.Value() != 0 {
 			r.invalid(path, amount.String(), fmt.Sprintf("%s is not positive integer multiple of %s", &amount, name))
 		}
-	case !isExtended(name):
-	case strings.HasPrefix(string(name), corev1.DefaultResourceRequestsPrefix) ||
-		len(content.IsLabelKey(corev1.DefaultResourceRequestsPrefix+string(name))) > 0:
+	case !rule.IsExtended(name):
+	case !rule.CanHaveQuota(name):
 		r.invalid(path, name, "doesn't follow extended resource name standard")
-	case isFractional(amount):
+	case rule.IsFractional(amount):
 		r.invalid(path, amount.String(), "must be an integer")
 	}
 }
-
-func isFractional(amount resource.Quantity) bool { return amount.MilliValue()%1000 != 0 }
 
 func (c *specCheck) containerResources(container placed) {
 	path := container.path.Child("resources")
@@ -156,7 +141,7 @@ func (c *specCheck) sharedResources(whole *corev1.ResourceRequirements, path *fi
 			at, amount, needed := path.Child(bound).Key(string(name)), list[name], containers[name]
 			if !resourcehelper.IsSupportedPodLevelResource(name) {
 				c.add(field.NotSupported(at, name, []string{"cpu", "hugepages-", "memory"}))
-			} else if amount.Cmp(needed) < 0 && !needed.IsZero() && (bound == "requests" || isHugePages(name)) {
+			} else if amount.Cmp(needed) < 0 && !needed.IsZero() && (bound == "requests" || rule.IsHugePages(name)) {
 				c.invalid(at, amount.String(), fmt.Sprintf("must be greater than or equal to aggregate container %s of %s", bound, &needed))
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 // advice gathers warnings.
@@ -270,7 +272,7 @@ func (a *advice) hiddenVariables(container placed) {
 
 func (a *advice) wholeBytes(limits, requests corev1.ResourceList, name corev1.ResourceName, parent *field.Path) {
 	check := func(bound string, list corev1.ResourceList) {
-		if amount := list[name]; isFractional(amount) {
+		if amount := list[name]; rule.IsFractional(amount) {
 			a.add(parent.Child("resources", bound).Key(string(name)), "fractional byte value %q is invalid, must be an integer", amount.String())
 		}
 	}
