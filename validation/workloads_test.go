@@ -128,6 +128,8 @@ func TestStatefulSetRules(t *testing.T) {
   volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}`}
 	checkWorkloads[appsv1.StatefulSet](t, base, []workloadCase{
 		{"a mount needs its claim", "", "spec: {volumeClaimTemplates: null}", "spec.template.spec.containers[0].volumeMounts[0].name NotFound"},
+		{"a claim's name must suit a volume", "", "spec: {template: " + workloadTemplate + `, volumeClaimTemplates: [{metadata: {name: a.b},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}`, "spec.template.spec.volumes[0].name Invalid"},
 		{"dotted name", "", "metadata: {name: a.b}", "metadata.name Invalid"},
 		{"on delete with rolling", "", "spec: {updateStrategy: {type: OnDelete, rollingUpdate: {}}}", "spec.updateStrategy.rollingUpdate Invalid"},
 		{"what may change", asItIs, "spec: {replicas: 3, ordinals: {start: 1}, minReadySeconds: 1, revisionHistoryLimit: 1}", ""},

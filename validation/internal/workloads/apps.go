@@ -28,6 +28,9 @@ func replicationControllerRules() rule.Set {
 				replicaCount{"fullyLabeledReplicas", c.Status.FullyLabeledReplicas})
 		}),
 		Warnings: specWarnings(func(c *controller, isNew bool) []string {
+			if !isNew {
+				return nil
+			}
 			return podWarnings(c.Name, isNew, c.Spec.Template, inSpec("template"))
 		}),
 	}

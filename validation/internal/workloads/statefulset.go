@@ -19,7 +19,8 @@ func statefulSetRules() rule.Set {
 	return rule.For[*set]{
 		Name: apivalidation.NameIsDNSLabel,
 		Object: func(s *set) field.ErrorList {
-			return append(replicatedPods(s.Spec.Selector, templateWithClaims(&s.Spec)), statefulSetStrategy(s.Spec.UpdateStrategy)...)
+			return slices.Concat(replicatedPods(s.Spec.Selector, templateWithClaims(&s.Spec)),
+				claimNames(s.Spec.VolumeClaimTemplates), statefulSetStrategy(s.Spec.UpdateStrategy))
 		},
 		Create: func(s *set) (faults field.ErrorList) {
 			for i := range s.Spec.VolumeClaimTemplates {
@@ -44,10 +45,9 @@ func statefulSetRules() rule.Set {
 }
 
 // templateWithClaims returns the template as the controller completes it: each claim is a volume, in place of
-// any of the same name, and the host name is the controller's to set.
+// any of the same name.
 func templateWithClaims(spec *appsv1.StatefulSetSpec) *corev1.PodTemplateSpec {
 	template := spec.Template
-	template.Spec.Hostname, template.Spec.Subdomain = "", ""
 	volumes := slices.Clone(template.Spec.Volumes)
 	for _, claim := range spec.VolumeClaimTemplates {
 		volumes = slices.DeleteFunc(volumes, func(volume corev1.Volume) bool { return volume.Name == claim.Name })
@@ -57,6 +57,20 @@ func templateWithClaims(spec *appsv1.StatefulSetSpec) *corev1.PodTemplateSpec {
 	}
 	template.Spec.Volumes = volumes
 	return &template
+}
+
+// claimNames asks for names that the claims' volumes can have. Kubernetes blames those volumes, and so do we.
+func claimNames(claims []corev1.PersistentVolumeClaim) (faults field.ErrorList) {
+	for i, claim := range claims {
+		volume := inSpec("template", "spec", "volumes").Index(i)
+		if claim.Name != "" {
+			faults = append(faults, rule.Invalid(volume.Child("name"), claim.Name, apivalidation.NameIsDNSLabel(claim.Name, false)...)...)
+			continue
+		}
+		source := "comes from " + inSpec("volumeClaimTemplates").Index(i).Child("metadata", "name").String()
+		faults = append(faults, field.Required(volume.Child("name"), source), field.Required(volume.Child("persistentVolumeClaim", "claimName"), source))
+	}
+	return faults
 }
 
 func statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) field.ErrorList {

@@ -51,6 +51,9 @@ func defaultDaemonSet(set *appsv1.DaemonSet) {
 	if strategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
 		fill(&strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
 		fill(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
+	}
+	if strategy.RollingUpdate != nil {
+		fill(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(0))
 		fill(&strategy.RollingUpdate.MaxSurge, intstr.FromInt32(0))
 	}
 	pods.DefaultTemplate(&set.Spec.Template)
