@@ -1,8 +1,6 @@
 package admission
 
 import (
-	"iter"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -29,22 +27,4 @@ func onNewPod(hook func(w *kind.Write, pod *corev1.Pod) error) kind.Hook {
 		}
 		return nil
 	})
-}
-
-// containersOf yields the init containers, the ordinary ones and the ephemeral ones, in place.
-func containersOf(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
-	return func(yield func(*corev1.Container) bool) {
-		for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-			for i := range list {
-				if !yield(&list[i]) {
-					return
-				}
-			}
-		}
-		for i := range spec.EphemeralContainers {
-			if !yield((*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon)) {
-				return
-			}
-		}
-	}
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/pod-security-admission/policy"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
 
 // podSecurity holds pods to the Pod Security Standard that their namespace's labels name.
@@ -70,7 +71,7 @@ func namespaceStandards(w *kind.Write) psa.Policy {
 
 // imagesOf lists what an update must change for the pod to be judged again.
 func imagesOf(pod *corev1.Pod) (images []string) {
-	for container := range containersOf(&pod.Spec) {
+	for _, container := range pods.AllContainers(&pod.Spec) {
 		images = append(images, container.Image)
 	}
 	return images

@@ -80,10 +80,9 @@ func withoutCoveredTolerations(all []corev1.Toleration) (kept []corev1.Toleratio
 func coversToleration(wide, narrow corev1.Toleration) bool {
 	anyValue := wide.Operator == corev1.TolerationOpExists
 	key := wide.Key == narrow.Key || wide.Key == "" && anyValue
-	value := anyValue || wide.Value == narrow.Value &&
-		(wide.Operator == narrow.Operator || wide.Operator == "" && narrow.Operator == corev1.TolerationOpEqual)
+	value := anyValue || wide.Value == narrow.Value && narrow.Operator == corev1.TolerationOpEqual
 	effect := wide.Effect == "" || wide.Effect == narrow.Effect
 	duration := wide.Effect != corev1.TaintEffectNoExecute || wide.TolerationSeconds == nil ||
 		narrow.TolerationSeconds != nil && *narrow.TolerationSeconds <= *wide.TolerationSeconds
-	return key && value && effect && duration
+	return key && value && effect && duration || equality.Semantic.DeepEqual(wide, narrow)
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
 
 const (
@@ -92,7 +93,7 @@ func mountToken(spec *corev1.PodSpec) {
 		name = spec.Volumes[existing].Name
 	}
 	mounted := false
-	for container := range containersOf(spec) {
+	for _, container := range pods.AllContainers(spec) {
 		if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == tokenMountPath }) {
 			container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, ReadOnly: true, MountPath: tokenMountPath})
 			mounted = true
@@ -172,7 +173,7 @@ func mountedSecrets(spec *corev1.PodSpec) (names []string) {
 			names = append(names, volume.Secret.SecretName)
 		}
 	}
-	for container := range containersOf(spec) {
+	for _, container := range pods.AllContainers(spec) {
 		for _, variable := range container.Env {
 			if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
 				names = append(names, variable.ValueFrom.SecretKeyRef.Name)

@@ -290,6 +290,13 @@ func (a *advice) classAnnotation(annotations map[string]string) {
 	}
 }
 
+// ClaimSpecWarnings returns what the writer of a valid template of a claim should be told.
+func ClaimSpecWarnings(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) []string {
+	var a advice
+	a.claimSpec(spec, path)
+	return a
+}
+
 func claimWarnings(claim, _ *corev1.PersistentVolumeClaim, subresource string) []string {
 	var a advice
 	if subresource == "" {

@@ -36,6 +36,9 @@ func statefulSetRules() rule.Set {
 		}),
 		Warnings: specWarnings(func(s *set, _ bool) []string {
 			warnings := pods.TemplateWarnings(&s.Spec.Template, inSpec("template"))
+			for i := range s.Spec.VolumeClaimTemplates {
+				warnings = append(warnings, pods.ClaimSpecWarnings(&s.Spec.VolumeClaimTemplates[i].Spec, inSpec("volumeClaimTemplates").Index(i).Child("spec"))...)
+			}
 			if ptr.Deref(s.Spec.RevisionHistoryLimit, 0) < 0 {
 				warnings = append(warnings, "spec.revisionHistoryLimit: a negative value keeps every revision; 0 or more is recommended")
 			}

@@ -130,13 +130,13 @@ func defaultSpec(spec *corev1.PodSpec) {
 	for i := range spec.Volumes {
 		defaultVolumeSource(&spec.Volumes[i].VolumeSource)
 	}
-	for _, container := range allContainers(spec) {
+	for _, container := range AllContainers(spec) {
 		defaultContainer(container)
 	}
 }
 
-// allContainers returns the init, regular and ephemeral containers, in that order.
-func allContainers(spec *corev1.PodSpec) []*corev1.Container {
+// AllContainers returns the init, regular and ephemeral containers, in that order.
+func AllContainers(spec *corev1.PodSpec) []*corev1.Container {
 	all := make([]*corev1.Container, 0, len(spec.InitContainers)+len(spec.Containers)+len(spec.EphemeralContainers))
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {

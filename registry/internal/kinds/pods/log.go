@@ -31,7 +31,7 @@ func serveLog(call kind.RawCall) (kind.RawAnswer, error) {
 // checkContainerChoice refuses a name that picks none of the pod's containers. A pod's only container needs no name.
 func checkContainerChoice(pod *corev1.Pod, name string) error {
 	var names []string
-	for _, container := range allContainers(&pod.Spec) {
+	for _, container := range AllContainers(&pod.Spec) {
 		names = append(names, container.Name)
 	}
 	switch {

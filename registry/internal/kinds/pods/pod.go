@@ -94,7 +94,7 @@ func adoptAppArmorAnnotations(pod *corev1.Pod) {
 	if len(pod.Annotations) == 0 || pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows {
 		return
 	}
-	for _, container := range allContainers(&pod.Spec) {
+	for _, container := range AllContainers(&pod.Spec) {
 		profile := parseAppArmor(pod.Annotations[corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix+container.Name])
 		if profile == nil || equality.Semantic.DeepEqual(profile, pod.Spec.SecurityContext.AppArmorProfile) {
 			continue

@@ -18,7 +18,7 @@ func qosClass(spec *corev1.PodSpec) corev1.PodQOSClass {
 	if whole := spec.Resources; whole != nil && len(whole.Requests)+len(whole.Limits) > 0 {
 		demands = append(demands, whole)
 	} else {
-		for _, container := range allContainers(spec)[:len(spec.InitContainers)+len(spec.Containers)] {
+		for _, container := range AllContainers(spec)[:len(spec.InitContainers)+len(spec.Containers)] {
 			demands = append(demands, &container.Resources)
 		}
 	}
