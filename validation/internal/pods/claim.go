@@ -18,7 +18,7 @@ func checkClaim(claim *corev1.PersistentVolumeClaim) field.ErrorList {
 func ClaimSpec(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) field.ErrorList {
 	var r report
 	r.accessModes(spec.AccessModes, path.Child("accessModes"))
-	r.labelSelector(spec.Selector, path.Child("selector"))
+	r.add(rule.Selector(spec.Selector, path.Child("selector"))...)
 	if size, sized := spec.Resources.Requests[corev1.ResourceStorage]; !sized {
 		r.required(path.Child("resources").Key("storage"), "")
 	} else if size.Sign() <= 0 {
@@ -80,7 +80,7 @@ func checkClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList 
 	if size.Cmp(*oldSize) < 0 && size.Cmp(*old.Status.Capacity.Storage()) <= 0 {
 		r.forbidden(path.Child("resources", "requests", "storage"), "field can not be less than status.capacity")
 	}
-	r.add(apivalidation.ValidateImmutableField(claim.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
+	r.add(rule.Immutable(claim.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
 	if class := claim.Spec.VolumeAttributesClassName; old.Status.CurrentVolumeAttributesClassName != nil &&
 		valueOf(class) == "" && !same(class, old.Spec.VolumeAttributesClassName) {
 		r.forbidden(path.Child("volumeAttributesClassName"), "may not be removed while status.currentVolumeAttributesClassName is set")

@@ -11,6 +11,8 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 const (
@@ -137,8 +139,8 @@ func podTerms(affinity *corev1.Affinity, spec *field.Path) iter.Seq2[corev1.PodA
 }
 
 func (r *report) podTerm(term corev1.PodAffinityTerm, path *field.Path) {
-	r.labelSelector(term.LabelSelector, path.Child("labelSelector"))
-	r.labelSelector(term.NamespaceSelector, path.Child("namespaceSelector"))
+	r.add(rule.Selector(term.LabelSelector, path.Child("labelSelector"))...)
+	r.add(rule.Selector(term.NamespaceSelector, path.Child("namespaceSelector"))...)
 	for _, namespace := range term.Namespaces {
 		r.invalid(path.Child("namespace"), namespace, validation.IsDNS1123Label(namespace)...)
 	}
@@ -185,7 +187,7 @@ func (c *specCheck) spreadConstraints() {
 		if constraint.MinDomains != nil && constraint.WhenUnsatisfiable != corev1.DoNotSchedule {
 			c.invalid(path.Child("minDomains"), *constraint.MinDomains, "can only use minDomains if whenUnsatisfiable=DoNotSchedule")
 		}
-		c.labelSelector(constraint.LabelSelector, path.Child("labelSelector"))
+		c.add(rule.Selector(constraint.LabelSelector, path.Child("labelSelector"))...)
 		c.labelKeys(constraint.MatchLabelKeys, constraint.LabelSelector, path)
 	}
 }

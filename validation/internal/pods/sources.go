@@ -8,6 +8,8 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func (c *specCheck) volumes() {
@@ -128,7 +130,7 @@ func (r *report) projected(volume *corev1.ProjectedVolumeSource, path *field.Pat
 			if (bundle.Name == nil) == (bundle.SignerName == nil) || bundle.Name != nil && bundle.LabelSelector != nil {
 				r.invalid(at.Child("clusterTrustBundle"), field.OmitValueType{}, "must have either a name, or a signerName and perhaps a labelSelector")
 			}
-			r.labelSelector(bundle.LabelSelector, at.Child("clusterTrustBundle", "labelSelector"))
+			r.add(rule.Selector(bundle.LabelSelector, at.Child("clusterTrustBundle", "labelSelector"))...)
 		}
 		if c := source.PodCertificate; c != nil && c.CredentialBundlePath+c.KeyPath+c.CertificateChainPath == "" {
 			r.required(at.Child("podCertificate"), "specify at least one of credentialBundlePath, keyPath, and certificateChainPath")

@@ -4,10 +4,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func checkPodStatus(pod, old *corev1.Pod) field.ErrorList {
@@ -15,7 +16,7 @@ func checkPodStatus(pod, old *corev1.Pod) field.ErrorList {
 	status, path := &pod.Status, field.NewPath("status")
 	c.fixedAnnotations(pod.Annotations, old.Annotations)
 	c.annotations(pod.Annotations, annotationsPath())
-	c.add(apivalidation.ValidateImmutableField(status.QOSClass, old.Status.QOSClass, path.Child("qosClass"))...)
+	c.add(rule.Immutable(status.QOSClass, old.Status.QOSClass, path.Child("qosClass"))...)
 
 	c.addresses(podIPs(status), path.Child("podIPs"))
 	c.addresses(hostIPs(status), path.Child("hostIPs"))

@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func checkVolume(volume *corev1.PersistentVolume) field.ErrorList {
@@ -67,7 +68,7 @@ func checkVolumeUpdate(volume, old *corev1.PersistentVolume) field.ErrorList {
 	if !same(source, &old.Spec.PersistentVolumeSource) {
 		r.forbidden(specPath().Child("persistentvolumesource"), "spec.persistentvolumesource is immutable after creation")
 	}
-	r.add(apivalidation.ValidateImmutableField(volume.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
+	r.add(rule.Immutable(volume.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
 	if before := old.Spec.NodeAffinity; before != nil && !same(volume.Spec.NodeAffinity, before) && !same(volume.Spec.NodeAffinity, withCurrentLabels(before)) {
 		r.invalid(field.NewPath("nodeAffinity"), volume.Spec.NodeAffinity, "field is immutable, except for updating from beta label to GA")
 	}

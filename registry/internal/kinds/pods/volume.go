@@ -42,14 +42,9 @@ func volumeKind() *kind.Kind {
 	}
 }
 
-// DefaultVolumeSpec fills in what the spec of a PersistentVolume may leave out, wherever it is used.
-func DefaultVolumeSpec(spec *corev1.PersistentVolumeSpec) {
-	RoundUp(spec.Capacity)
-	defaultPersistentSource(&spec.PersistentVolumeSource)
-}
-
 func defaultVolume(volume *corev1.PersistentVolume) {
-	DefaultVolumeSpec(&volume.Spec)
+	RoundUp(volume.Spec.Capacity)
+	defaultPersistentSource(&volume.Spec.PersistentVolumeSource)
 	fill(&volume.Spec.PersistentVolumeReclaimPolicy, corev1.PersistentVolumeReclaimRetain)
 	fillPointer(&volume.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)
 	fill(&volume.Status.Phase, corev1.VolumePending)
