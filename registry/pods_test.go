@@ -54,7 +54,7 @@ func TestNewPodsAreCompleted(t *testing.T) {
 	}
 }
 
-func TestPodIsBoundOnceAndThenLingers(t *testing.T) {
+func TestPodIsBoundOnceAndLingersUnlessFinished(t *testing.T) {
 	const binding = "apiVersion: v1\nkind: Binding\nmetadata: {name: p, annotations: {by: me}}\ntarget: {name: node}"
 	a, _ := withPod(t, "")
 	a.create(thePod+"/binding", binding).ok()
@@ -64,6 +64,9 @@ func TestPodIsBoundOnceAndThenLingers(t *testing.T) {
 		t.Errorf("the node has %q", got)
 	}
 	a.delete(thePod, metav1.DeleteOptions{}).has("metadata.deletionGracePeriodSeconds", "30")
+	a.get(thePod).ok()
+
+	a, _ = withPod(t, "nodeName: node")
 	a.merge(thePod+"/status", `{"status": {"phase": "Failed"}}`).ok()
 	a.delete(thePod, metav1.DeleteOptions{}).ok()
 	a.get(thePod).fails(404)

@@ -96,7 +96,7 @@ func (a *advice) annotations(annotations map[string]string, spec *corev1.PodSpec
 			strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix) && container.Container != nil && valueOf(container.SecurityContext).SeccompProfile == nil:
 			a.add(path.Key(key), `non-functional in v1.27+; use the "seccompProfile" field instead`)
 		case strings.HasPrefix(key, appArmorPrefix) && container.Container != nil &&
-			valueOf(container.SecurityContext).AppArmorProfile == nil && ofPod.AppArmorProfile == nil:
+			(valueOf(container.SecurityContext).AppArmorProfile != nil || ofPod.AppArmorProfile == nil):
 			a.add(path.Key(key), `deprecated since v1.30; use the "appArmorProfile" field instead`)
 		}
 	}

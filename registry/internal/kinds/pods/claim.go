@@ -1,6 +1,9 @@
 package pods
 
 import (
+	"context"
+
+	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
 	volumehelper "k8s.io/component-helpers/storage/volume"
 
@@ -24,6 +27,7 @@ func claimKind() *kind.Kind {
 		Namespaced:   true,
 		Strategy:     kind.Strategy{Prepare: kind.Typed(prepareClaim)},
 		Deletion:     kind.Deletion{ReturnsObject: true},
+		View:         claimView(),
 		Subresources: []kind.Subresource{kind.Status(nil)},
 		Table: kind.Table{Columns: []kind.Column{
 			kind.NameColumn(),
@@ -53,10 +57,25 @@ func defaultClaim(claim *corev1.PersistentVolumeClaim) {
 	RoundUp(claim.Status.AllocatedResources)
 }
 
+// claimView shows a new claim, which is stored without a phase, as Pending. Its first update then stores the phase,
+// and so gets a new resourceVersion even if it changes nothing. A real server's claims do the same.
+func claimView() *kind.View {
+	return &kind.View{
+		Unchanged: func(stored []byte) bool { return gjson.GetBytes(stored, "status.phase").Exists() },
+		Serve: func(_ context.Context, _ kind.Cluster, stored []byte) (kind.Object, error) {
+			claim := &corev1.PersistentVolumeClaim{}
+			err := kind.Decode(stored, claim)
+			defaultClaim(claim)
+			return claim, err
+		},
+		Store: func(_ context.Context, _ kind.Cluster, claim kind.Object) (kind.Object, error) { return claim, nil },
+	}
+}
+
 // prepareClaim makes dataSource and its successor dataSourceRef say the same.
-func prepareClaim(_ *kind.Write, claim, old *corev1.PersistentVolumeClaim) error {
-	if old == nil {
-		claim.Status.Phase = corev1.ClaimPending
+func prepareClaim(w *kind.Write, claim, old *corev1.PersistentVolumeClaim) error {
+	if w.DryRun {
+		fill(&claim.Status.Phase, corev1.ClaimPending) // its answer does not pass through the view
 	}
 	spec := &claim.Spec
 	hadSource := old != nil && (old.Spec.DataSource != nil || old.Spec.DataSourceRef != nil)

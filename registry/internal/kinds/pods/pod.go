@@ -158,14 +158,17 @@ func gracePeriod(object kind.Object, requested *int64) int64 {
 }
 
 // specPart is a subresource through which only some of the spec changes: take copies that from the spec as sent.
-func specPart(name string, take func(spec, sent *corev1.PodSpec), owned ...*fieldpath.SetMatcher) kind.Subresource {
+func specPart(name string, take func(spec, sent *corev1.PodSpec), owns fieldpath.Filter) kind.Subresource {
 	return kind.Subresource{Name: name, Part: &kind.Part{
-		Owns: fieldpath.NewIncludeMatcherFilter(owned...),
+		Owns: owns,
 		Prepare: kind.Typed(func(_ *kind.Write, pod, old *corev1.Pod) error {
 			sent, kept := pod.Spec, old.DeepCopy()
 			pod.Spec, pod.Status = kept.Spec, kept.Status
 			metav1.ResetObjectMetaForStatus(pod, kept)
 			take(&pod.Spec, &sent)
+			if kind.SpecChanged(pod, old) {
+				pod.Generation++
+			}
 			return nil
 		}),
 	}}
@@ -174,7 +177,7 @@ func specPart(name string, take func(spec, sent *corev1.PodSpec), owned ...*fiel
 func ephemeralContainers() kind.Subresource {
 	return specPart("ephemeralcontainers",
 		func(spec, sent *corev1.PodSpec) { spec.EphemeralContainers = sent.EphemeralContainers },
-		fieldpath.MakePrefixMatcherOrDie("spec", "ephemeralContainers"))
+		fieldpath.NewExcludeSetFilter(fieldpath.NewSet(fieldpath.MakePathOrDie("status"))))
 }
 
 func resize() kind.Subresource {
@@ -187,7 +190,7 @@ func resize() kind.Subresource {
 	return specPart("resize", func(spec, sent *corev1.PodSpec) {
 		spec.Containers = resized(spec.Containers, sent.Containers)
 		spec.InitContainers = resized(spec.InitContainers, sent.InitContainers)
-	}, owned...)
+	}, fieldpath.NewIncludeMatcherFilter(owned...))
 }
 
 // resized returns the containers with the sizes as sent. Other containers than these are left for validation to refuse.

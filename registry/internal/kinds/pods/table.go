@@ -149,23 +149,13 @@ func statusCell(pod *corev1.Pod) string {
 	if i := slices.IndexFunc(containers, func(s corev1.ContainerStatus) bool { return trouble(s) != "" }); i >= 0 {
 		status = trouble(containers[i])
 	}
-	if status != "Completed" {
-		return status
-	}
-	// One container's completion says little while another runs or has failed.
-	serving := slices.ContainsFunc(containers, isServing)
-	failed := slices.IndexFunc(containers, func(s corev1.ContainerStatus) bool {
-		return s.State.Terminated != nil && s.State.Terminated.ExitCode != 0
-	})
 	switch {
-	case serving && isTrue(pod, corev1.PodReady):
+	case status != "Completed" || !slices.ContainsFunc(containers, isServing):
+		return status
+	case isTrue(pod, corev1.PodReady): // one container's completion says little while another runs
 		return "Running"
-	case failed >= 0:
-		return trouble(containers[failed])
-	case serving:
-		return "NotReady"
 	}
-	return status
+	return "NotReady"
 }
 
 func restartsCell(pod *corev1.Pod) string {
