@@ -16,8 +16,6 @@ import (
 func discoveryKinds() []*kind.Kind {
 	return []*kind.Kind{{
 		Type: kind.TypeOf(discoveryv1.SchemeGroupVersion, func(slice *discoveryv1.EndpointSlice) {
-			nullIfEmpty(&slice.Endpoints)
-			nullIfEmpty(&slice.Ports)
 			for i := range slice.Ports {
 				fill(&slice.Ports[i].Name, "")
 				fill(&slice.Ports[i].Protocol, corev1.ProtocolTCP)
@@ -44,6 +42,8 @@ func discoveryKinds() []*kind.Kind {
 
 // prepareSlice drops the topology, which only a version of the API that is gone could write.
 func prepareSlice(_ *kind.Write, slice, _ *discoveryv1.EndpointSlice) error {
+	nullIfEmpty(&slice.Endpoints)
+	nullIfEmpty(&slice.Ports)
 	for i := range slice.Endpoints {
 		slice.Endpoints[i].DeprecatedTopology = nil
 	}

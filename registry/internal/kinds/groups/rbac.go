@@ -10,14 +10,14 @@ import (
 )
 
 func rbacKinds() []*kind.Kind {
-	version, strategy := rbacv1.SchemeGroupVersion, kind.Strategy{CreatedByUpdate: true}
+	version, strategy := rbacv1.SchemeGroupVersion, kind.Strategy{Prepare: prepareRules, CreatedByUpdate: true}
 	return []*kind.Kind{
 		{
-			Type:   kind.TypeOf(version, func(role *rbacv1.Role) { nullIfEmpty(&role.Rules) }),
+			Type:   kind.TypeOf[rbacv1.Role](version, nil),
 			Plural: "roles", Namespaced: true, Strategy: strategy, Table: creationTable(),
 		},
 		{
-			Type:   kind.TypeOf(version, func(role *rbacv1.ClusterRole) { nullIfEmpty(&role.Rules) }),
+			Type:   kind.TypeOf[rbacv1.ClusterRole](version, nil),
 			Plural: "clusterroles", Strategy: strategy, Table: creationTable(),
 		},
 		{
@@ -29,6 +29,16 @@ func rbacKinds() []*kind.Kind {
 			Plural: "clusterrolebindings", Strategy: strategy, Table: grantTable(),
 		},
 	}
+}
+
+func prepareRules(w *kind.Write) error {
+	switch role := w.Object.(type) {
+	case *rbacv1.Role:
+		nullIfEmpty(&role.Rules)
+	case *rbacv1.ClusterRole:
+		nullIfEmpty(&role.Rules)
+	}
+	return nil
 }
 
 // grantOf returns what the two kinds of binding have in common.

@@ -42,14 +42,10 @@ func storageKinds() []*kind.Kind {
 			Deletion: returned, Table: driverTable(),
 		},
 		{
-			Type: kind.TypeOf(version, func(node *storagev1.CSINode) {
-				nullIfEmpty(&node.Spec.Drivers)
-				for i := range node.Spec.Drivers {
-					nullIfEmpty(&node.Spec.Drivers[i].TopologyKeys)
-				}
-			}),
+			Type:     kind.TypeOf[storagev1.CSINode](version, nil),
 			Plural:   "csinodes",
-			Strategy: conditional, Deletion: returned, Subresources: statusAlone(),
+			Strategy: kind.Strategy{Prepare: kind.Typed(prepareCSINode), NeedsResourceVersion: true},
+			Deletion: returned, Subresources: statusAlone(),
 			Table: table(kind.Cells("Drivers", "How many CSI drivers the node has.", func(node *storagev1.CSINode) int64 {
 				return int64(len(node.Spec.Drivers))
 			})),
@@ -60,6 +56,14 @@ func storageKinds() []*kind.Kind {
 			Strategy: conditional, Table: creationTable(),
 		},
 	}
+}
+
+func prepareCSINode(_ *kind.Write, node, _ *storagev1.CSINode) error {
+	nullIfEmpty(&node.Spec.Drivers)
+	for i := range node.Spec.Drivers {
+		nullIfEmpty(&node.Spec.Drivers[i].TopologyKeys)
+	}
+	return nil
 }
 
 func defaultDriver(driver *storagev1.CSIDriver) {
