@@ -1,0 +1,20 @@
+package controllers
+
+import (
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/housekeeping"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+type controller struct {
+	name  string
+	setUp func(*loop.Hub)
+}
+
+// catalog names the controllers, as kube-controller-manager does where it has the same one.
+func catalog() []controller {
+	return []controller{
+		{"namespace", housekeeping.Namespaces},
+		{"serviceaccount", housekeeping.ServiceAccounts},
+		{"root-ca-cert-publisher", housekeeping.RootCA},
+	}
+}

@@ -1,0 +1,110 @@
+// Package controllers runs the built-in control loops and the simulated nodes. They are callers of the
+// registry like any client, and know nothing of HTTP.
+//
+// The list of them is in catalog.go, and what they share in internal/loop.
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/registry"
+)
+
+// Options say which controllers run, and how. The zero value runs none.
+type Options struct {
+	// Names chooses the controllers, as [Select] reads them.
+	Names []string
+	// Nodes is the number of nodes to simulate.
+	Nodes int
+	// Log is silent by default.
+	Log *zap.Logger
+	// RootCA is the PEM that is published in each namespace as kube-root-ca.crt.
+	RootCA []byte
+	// Elect makes servers that share their storage take turns, by a Lease in kube-system.
+	Elect bool
+}
+
+// Names returns the names of all controllers, in order.
+func Names() []string {
+	var names []string
+	for _, c := range catalog() {
+		names = append(names, c.name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Select returns the names that a list chooses. Beside names it may hold "all", "none", and "-NAME" to leave one out.
+func Select(list []string) ([]string, error) {
+	known := Names()
+	for _, word := range list {
+		switch name, leftOut := strings.CutPrefix(word, "-"); {
+		case word == "none" && len(list) > 1:
+			return nil, fmt.Errorf("the controllers %q contradict each other: none stands alone", strings.Join(list, ","))
+		case word != "all" && word != "none" && !slices.Contains(known, name):
+			return nil, fmt.Errorf("there is no controller %q; choose all, none, or from: %s", name, strings.Join(known, ", "))
+		case leftOut && !slices.Contains(list, "all"):
+			return nil, fmt.Errorf("there is nothing to leave the controller %q out of; write all,%s", name, word)
+		}
+	}
+	return slices.DeleteFunc(known, func(name string) bool {
+		return slices.Contains(list, "-"+name) || !slices.Contains(list, "all") && !slices.Contains(list, name)
+	}), nil
+}
+
+// Manager is running controllers.
+type Manager struct {
+	cancel  context.CancelFunc
+	stopped chan struct{}
+}
+
+// Start returns at once, and leaves the controllers running until [Manager.Stop], whether or not ctx ends.
+func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager, error) {
+	names, err := Select(options.Names)
+	if err != nil {
+		return nil, err
+	}
+	if options.Nodes < 0 {
+		return nil, fmt.Errorf("the number of nodes, %d, is negative", options.Nodes)
+	}
+	if len(names) == 0 {
+		return &Manager{}, nil
+	}
+
+	settings := loop.Settings{Registry: r, Log: cmp.Or(options.Log, zap.NewNop()), Nodes: options.Nodes, RootCA: options.RootCA}
+	run := func(ctx context.Context) {
+		hub := loop.NewHub(settings)
+		for _, c := range catalog() {
+			if slices.Contains(names, c.name) {
+				c.setUp(hub)
+			}
+		}
+		hub.Run(ctx)
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	m := &Manager{cancel: cancel, stopped: make(chan struct{})}
+	go func() {
+		defer close(m.stopped)
+		if options.Elect {
+			loop.Elect(ctx, settings, run)
+		} else {
+			run(ctx)
+		}
+	}()
+	return m, nil
+}
+
+// Stop ends the controllers and waits for them. It can be called more than once.
+func (m *Manager) Stop() {
+	if m.cancel != nil {
+		m.cancel()
+		<-m.stopped
+	}
+}

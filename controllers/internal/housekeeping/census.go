@@ -1,0 +1,208 @@
+package housekeeping
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/registry"
+)
+
+const (
+	storedDefinitions = "customresourcedefinitions.apiextensions.k8s.io"
+	storedEvents      = "events"
+)
+
+// census follows every resource that stores objects, custom ones included. It keeps no objects.
+// Its feeds are apart from the hub's, so that a slow conversion webhook holds up only those who need them.
+type census struct {
+	settings loop.Settings
+	// listeners make a sink for each resource. They are added during set-up.
+	listeners []func(registry.Resource) loop.Sink
+	// started is closed once the first feeds run.
+	started chan struct{}
+
+	mu       sync.Mutex
+	ctx      context.Context // of all feeds
+	running  sync.WaitGroup
+	version  int64 // of the definitions that followed reflects
+	followed map[string]*followed
+}
+
+type followed struct {
+	resource registry.Resource
+	feed     *loop.Feed
+	// retire stops the feed, and tells the sinks that it has no objects if the resource is gone.
+	retire func(gone bool)
+}
+
+func censusOf(h *loop.Hub) *census {
+	return loop.Shared(h, func(h *loop.Hub) *census {
+		c := &census{settings: h.Settings, started: make(chan struct{}), version: -1, followed: map[string]*followed{}}
+		redefined := loop.NewQueue(h, "census", func(ctx context.Context, _ struct{}) error {
+			_, err := c.current(ctx)
+			return err
+		})
+		c.listeners = append(c.listeners, func(resource registry.Resource) loop.Sink {
+			return onAny(func(string) {
+				if resource.Stored == storedDefinitions {
+					redefined.Add(struct{}{})
+				}
+			})
+		})
+		redefined.Add(struct{}{})
+		h.Go(func(ctx context.Context) {
+			c.ctx = ctx
+			close(c.started)
+			<-ctx.Done()
+			c.mu.Lock() // after this, current starts no feed
+			defer c.mu.Unlock()
+			c.running.Wait()
+		})
+		return c
+	})
+}
+
+// onAny returns a sink that reports the namespace of each change, or "" if it could be any.
+func onAny(changed func(namespace string)) loop.Sink {
+	return loop.Sink{
+		Replace: func([]registry.Object) { changed("") },
+		Change:  func(object registry.Object, _ bool) { changed(object.Namespace()) },
+	}
+}
+
+// current returns what is followed, by storage resource, after bringing that into line with what is served.
+func (c *census) current(ctx context.Context) (map[string]*followed, error) {
+	select {
+	case <-c.started:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	version := c.settings.Registry.Store().Changed(storedDefinitions)
+	if version == c.version || c.ctx.Err() != nil {
+		return c.followed, c.ctx.Err()
+	}
+
+	served := map[string]*followed{}
+	for _, resource := range c.settings.Registry.Resources() {
+		if served[resource.Stored] != nil || resource.Stored == "" || !slices.Contains(resource.Verbs, "watch") {
+			continue
+		}
+		known := c.followed[resource.Stored]
+		if known != nil && known.resource.GroupVersion == resource.GroupVersion && known.resource.Kind == resource.Kind &&
+			known.resource.Namespaced == resource.Namespaced {
+			served[resource.Stored] = known
+			continue
+		}
+		if known != nil {
+			known.retire(false)
+		}
+		served[resource.Stored] = c.follow(resource)
+	}
+	for stored, known := range c.followed {
+		if served[stored] == nil {
+			known.retire(true)
+		}
+	}
+	c.followed, c.version = served, version
+	return served, nil
+}
+
+func (c *census) follow(resource registry.Resource) *followed {
+	var sinks []loop.Sink
+	for _, listener := range c.listeners {
+		sinks = append(sinks, listener(resource))
+	}
+	all := loop.Sink{
+		Replace: func(objects []registry.Object) {
+			for _, sink := range sinks {
+				sink.Replace(objects)
+			}
+		},
+		Change: func(object registry.Object, gone bool) {
+			for _, sink := range sinks {
+				sink.Change(object, gone)
+			}
+		},
+	}
+	feed, stopped := loop.NewFeed(c.settings, resource, all), make(chan struct{})
+	ctx, cancel := context.WithCancel(c.ctx)
+	c.running.Go(func() {
+		defer close(stopped)
+		feed.Run(ctx)
+	})
+	return &followed{resource, feed, func(gone bool) {
+		cancel()
+		<-stopped
+		if gone {
+			all.Replace(nil)
+		}
+	}}
+}
+
+// catchUp waits until the listeners have heard of all that has been written.
+func (c *census) catchUp(ctx context.Context) error {
+	all, err := c.current(ctx)
+	if err != nil {
+		return err
+	}
+	feeds := make(loop.Feeds, 0, len(all))
+	for _, f := range all {
+		feeds = append(feeds, f.feed)
+	}
+	return feeds.CatchUp(ctx)
+}
+
+// resourceOf returns the resource of a kind, in whichever version is followed.
+func resourceOf(all map[string]*followed, kind schema.GroupKind) (registry.Resource, bool) {
+	for _, f := range all {
+		if f.resource.Kind == kind.Kind && f.resource.GroupVersion.Group == kind.Group {
+			return f.resource, true
+		}
+	}
+	return registry.Resource{}, false
+}
+
+// lifecycle is the part of an object's metadata that says when it may go.
+type lifecycle struct {
+	uid        types.UID
+	version    string
+	deleting   bool
+	finalizers []string
+	owners     []metav1.OwnerReference
+}
+
+// lifecycleOf picks the fields out of the JSON, at a fraction of the cost of decoding it.
+func lifecycleOf(object registry.Object) lifecycle {
+	l := lifecycle{version: object.ResourceVersion()}
+	gjson.GetBytes(object.AppendJSON(nil), "metadata").ForEach(func(name, value gjson.Result) bool {
+		// The server wrote and validated this JSON, so it decodes. Decoding copies, which lets the rest be freed.
+		switch name.Str {
+		case "uid":
+			_ = json.Unmarshal([]byte(value.Raw), &l.uid)
+		case "finalizers":
+			_ = json.Unmarshal([]byte(value.Raw), &l.finalizers)
+		case "ownerReferences":
+			_ = json.Unmarshal([]byte(value.Raw), &l.owners)
+		case "deletionTimestamp":
+			l.deleting = value.Type != gjson.Null
+		}
+		return true
+	})
+	return l
+}
+
+// awaits reports whether the object is being deleted and a finalizer holds it.
+func (l lifecycle) awaits(finalizer string) bool {
+	return l.deleting && slices.Contains(l.finalizers, finalizer)
+}

@@ -1,0 +1,66 @@
+// Package housekeeping holds the controllers that tidy up after every kind: the garbage collector, the emptying
+// of namespaces, the objects that each namespace starts with, and the usage shown by quotas.
+//
+// Each has a file of its own. The census, in census.go, tells them of changes to objects of any kind.
+package housekeeping
+
+import (
+	"context"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+// ServiceAccounts keeps a default ServiceAccount in each namespace.
+func ServiceAccounts(h *loop.Hub) {
+	accounts := loop.Watch[*corev1.ServiceAccount](h)
+	keepInEachNamespace(h, accounts, "default", func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ServiceAccount) (err error) {
+		if found == nil {
+			_, err = accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: meta})
+		}
+		return err
+	})
+}
+
+// RootCA keeps the server's certificate authority in a ConfigMap in each namespace.
+func RootCA(h *loop.Hub) {
+	const description = "kubernetes.io/description"
+	configMaps, data := loop.Watch[*corev1.ConfigMap](h), map[string]string{"ca.crt": string(h.RootCA)}
+	keepInEachNamespace(h, configMaps, "kube-root-ca.crt", func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ConfigMap) error {
+		wanted := &corev1.ConfigMap{ObjectMeta: meta}
+		if found != nil {
+			if maps.Equal(found.Data, data) && found.Annotations[description] != "" {
+				return nil
+			}
+			wanted = found.DeepCopy()
+		}
+		wanted.Data = data
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, description, "The authority by which to verify this API server's certificate.")
+		if found != nil {
+			return configMaps.Update(ctx, wanted)
+		}
+		_, err := configMaps.Create(ctx, wanted)
+		return err
+	})
+}
+
+// keepInEachNamespace calls ensure whenever an active namespace, or its object of that name, changes.
+func keepInEachNamespace[T loop.Object](h *loop.Hub, objects *loop.Cache[T], name string, ensure func(context.Context, metav1.ObjectMeta, T) error) {
+	namespaces := loop.Watch[*corev1.Namespace](h)
+	queue := loop.NewQueue(h, name, func(ctx context.Context, key loop.Key) error {
+		if namespace := namespaces.Get(key); namespace == nil || namespace.DeletionTimestamp != nil {
+			return nil
+		}
+		meta := metav1.ObjectMeta{Namespace: key.Name, Name: name}
+		return ensure(ctx, meta, objects.Get(loop.KeyOf(&meta)))
+	})
+	namespaces.Notify(queue)
+	objects.OnEither(func(object T) {
+		if object.GetName() == name {
+			queue.Add(loop.Key{Name: object.GetNamespace()})
+		}
+	})
+}

@@ -1,0 +1,151 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
+)
+
+// As on a cluster, Events are a best effort: a backlog is dropped, and so is a flood about one object.
+const (
+	eventBacklog     = 1000
+	eventsRemembered = 4096
+	eventBurst       = 25
+	eventRefill      = 5 * time.Minute
+	longestEventStem = 236 // leaves room in a name for the time
+)
+
+// Subject is an object that knows its kind, as those from a cache do.
+type Subject interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Recorder reports Events. It never waits for them to be written.
+type Recorder struct {
+	// Source is who reports.
+	Source corev1.EventSource
+	// FieldPath is the part of the subject that is meant, if not all of it.
+	FieldPath string
+	writer    *eventWriter
+}
+
+// Recorder returns the recorder of a component, such as "replicaset-controller". It is for set-up.
+func (h *Hub) Recorder(component string) Recorder {
+	return Recorder{Source: corev1.EventSource{Component: component}, writer: Shared(h, newEventWriter)}
+}
+
+// Normal reports something that went as it should.
+func (r Recorder) Normal(subject Subject, reason, format string, args ...any) {
+	r.record(subject, corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
+}
+
+// Warning reports something that did not.
+func (r Recorder) Warning(subject Subject, reason, format string, args ...any) {
+	r.record(subject, corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...))
+}
+
+func (r Recorder) record(subject Subject, eventType, reason, message string) {
+	apiVersion, kind := subject.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
+	now := metav1.Now()
+	select {
+	case r.writer.backlog <- &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(subject.GetNamespace(), metav1.NamespaceDefault)},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: apiVersion, Kind: kind, Namespace: subject.GetNamespace(), Name: subject.GetName(),
+			UID: subject.GetUID(), ResourceVersion: subject.GetResourceVersion(), FieldPath: r.FieldPath,
+		},
+		Type: eventType, Reason: reason, Message: message, Count: 1, FirstTimestamp: now, LastTimestamp: now,
+		Source: r.Source, ReportingController: r.Source.Component, ReportingInstance: r.Source.Host,
+	}:
+	default:
+	}
+}
+
+type eventWriter struct {
+	events    Client[*corev1.Event]
+	backlog   chan *corev1.Event
+	written   *lru.Cache // eventIdentity → eventSeries
+	spent     *lru.Cache // eventOrigin → the time at which its whole burst is available again
+	lastStamp int64
+}
+
+type eventOrigin struct {
+	subject              types.UID
+	component, eventType string
+}
+
+type eventIdentity struct {
+	eventOrigin
+	fieldPath, reason, message string
+}
+
+type eventSeries struct {
+	name  string
+	first metav1.Time
+	count int32
+}
+
+func newEventWriter(h *Hub) *eventWriter {
+	w := &eventWriter{
+		events: For[*corev1.Event](h), backlog: make(chan *corev1.Event, eventBacklog),
+		written: lru.New(eventsRemembered), spent: lru.New(eventsRemembered),
+	}
+	h.Go(func(ctx context.Context) {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case event := <-w.backlog:
+				if err := w.write(ctx, event); err != nil {
+					h.Log.Debug("an Event was not recorded", zap.String("reason", event.Reason), zap.Error(err))
+				}
+			}
+		}
+	})
+	return w
+}
+
+func (w *eventWriter) write(ctx context.Context, event *corev1.Event) error {
+	origin := eventOrigin{event.InvolvedObject.UID, event.Source.Component, event.Type}
+	if !w.allows(origin) {
+		return nil
+	}
+	identity := eventIdentity{origin, event.InvolvedObject.FieldPath, event.Reason, event.Message}
+	defer func() { w.written.Add(identity, eventSeries{event.Name, event.FirstTimestamp, event.Count}) }()
+	if earlier, ok := w.written.Get(identity); ok {
+		series := earlier.(eventSeries)
+		event.Name, event.FirstTimestamp, event.Count = series.name, series.first, series.count+1
+		err := w.events.Patch(ctx, KeyOf(event), "", map[string]any{"count": event.Count, "lastTimestamp": event.LastTimestamp})
+		if !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	w.lastStamp = max(w.lastStamp+1, time.Now().UnixNano()) // virtual time stands still
+	stem := event.InvolvedObject.Name
+	event.Name = fmt.Sprintf("%s.%x", strings.TrimRight(stem[:min(len(stem), longestEventStem)], ".-"), w.lastStamp)
+	_, err := w.events.Create(ctx, event)
+	return err
+}
+
+func (w *eventWriter) allows(origin eventOrigin) bool {
+	refilled := time.Now()
+	if at, ok := w.spent.Get(origin); ok && at.(time.Time).After(refilled) {
+		refilled = at.(time.Time)
+	}
+	if time.Until(refilled) > (eventBurst-1)*eventRefill {
+		return false
+	}
+	w.spent.Add(origin, refilled.Add(eventRefill))
+	return true
+}
