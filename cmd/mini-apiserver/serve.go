@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mini-apiserver/mini-apiserver/controllers"
 	"github.com/mini-apiserver/mini-apiserver/server"
 )
 
@@ -18,11 +20,10 @@ const defaultAddress = "127.0.0.1:8080"
 
 // serveFlags are the flags of serve: those that are a server's options as they stand, and the rest.
 type serveFlags struct {
-	options     server.Options
-	data        dataFlags
-	log         logFlags
-	kubeconfig  string
-	controllers string
+	options    server.Options
+	data       dataFlags
+	log        logFlags
+	kubeconfig string
 }
 
 func serveCommand() *cobra.Command {
@@ -44,7 +45,9 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&f.options.Listen, "listen", defaultAddress, "`HOST:PORT` to listen on; port 0 picks a free one")
 	f.data.addTo(command)
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "add a context for this server to `FILE`, and make it current if none is")
-	flags.StringVar(&f.controllers, "controllers", "all", "built-in controllers to run: all, none, or a `LIST` of names")
+	flags.StringSliceVar(&f.options.Controllers, "controllers", []string{"all"}, "built-in controllers to run: all, none, a `LIST` of names, or all,-NAME")
+	_ = command.RegisterFlagCompletionFunc("controllers", completeControllers) // fails only for an unknown flag
+	flags.IntVar(&f.options.Nodes, "nodes", 1, "`NUMBER` of simulated nodes")
 	flags.StringVar(&f.options.ServiceClusterIPRange, "service-cluster-ip-range", "10.0.0.0/16", "`CIDR` from which Services get addresses")
 	flags.StringVar(&f.options.ServiceNodePortRange, "service-node-port-range", "30000-32767", "`RANGE` from which Services get node ports")
 	flags.DurationVar(&f.options.EventTTL, "event-ttl", time.Hour, "how long an Event is kept after its last write")
@@ -61,9 +64,23 @@ func serveCommand() *cobra.Command {
 	return command
 }
 
+// completeControllers completes the last word of a list.
+func completeControllers(_ *cobra.Command, _ []string, typed string) (lists []string, _ cobra.ShellCompDirective) {
+	head := typed[:strings.LastIndex(typed, ",")+1]
+	if head == "" {
+		lists = []string{"all", "none"}
+	} else if strings.HasPrefix(head, "all,") {
+		head += "-"
+	}
+	for _, name := range controllers.Names() {
+		lists = append(lists, head+name)
+	}
+	return lists, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+}
+
 func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	options := f.options
-	options.DisabledAdmission = []string{"ServiceAccount"}
+	options.Elect = len(f.data.etcd.Servers) > 0
 	if options.Log, err = f.log.logger(); err != nil {
 		return err
 	}
