@@ -34,19 +34,20 @@ func statsCommand() *cobra.Command {
 func statsPushCommand(connection *connectionFlags) *cobra.Command {
 	var node, from string
 	var once bool
+	var cores uint
 	var interval time.Duration
 	command := &cobra.Command{
 		Use:   "push --node NAME",
 		Short: "Push this host's stats, or a kubelet's, to a node",
 		Long:  "Push stats to a node until interrupted. The node is registered if it is missing. While the server is away, pushes are retried.",
 		Example: `  mini-apiserver stats push --server http://127.0.0.1:8080 --node laptop
-  mini-apiserver stats push --node replay --from summary.json --once`,
+  mini-apiserver stats push --node replay --from summary.json --cores 4 --once`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if interval <= 0 {
 				return fmt.Errorf("--interval must be positive, not %v", interval)
 			}
-			pusher := stats.Pusher{Source: &stats.Host{}, Log: command.ErrOrStderr()}
+			pusher := stats.Pusher{Source: &stats.Host{}, Cores: cores, Log: command.ErrOrStderr()}
 			if pusher.Client, err = connection.client(node); err != nil {
 				return err
 			}
@@ -68,6 +69,7 @@ func statsPushCommand(connection *connectionFlags) *cobra.Command {
 	flags.SortFlags = false
 	flags.StringVar(&node, "node", "", "`NAME` of the node")
 	flags.StringVar(&from, "from", "", "relay the Summary at this `FILE or URL` instead; - is standard input")
+	flags.UintVar(&cores, "cores", 0, "CPU capacity to register a missing node with (default: this host's, or none with --from)")
 	flags.DurationVar(&interval, "interval", 10*time.Second, "time between pushes")
 	flags.BoolVar(&once, "once", false, "push once and exit")
 	command.MarkFlagsMutuallyExclusive("once", "interval")

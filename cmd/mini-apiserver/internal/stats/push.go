@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -29,6 +30,8 @@ type Source interface {
 type Pusher struct {
 	Client *Client
 	Source Source
+	// Cores, if not zero, is the CPU capacity of a node that is registered. A Summary does not tell it.
+	Cores uint
 	// Log is told of registrations, failures and recoveries.
 	Log io.Writer
 }
@@ -87,6 +90,9 @@ func (p Pusher) register(ctx context.Context) error {
 	if err := p.Source.Describe(ctx, node); err != nil {
 		return err
 	}
+	if p.Cores > 0 {
+		node.Status.Capacity = cpuCapacity(int(p.Cores))
+	}
 	err := p.Client.register(ctx, node)
 	if apierrors.IsAlreadyExists(err) {
 		return nil
@@ -95,6 +101,10 @@ func (p Pusher) register(ctx context.Context) error {
 		fmt.Fprintf(p.Log, "Registered node %s.\n", node.Name)
 	}
 	return err
+}
+
+func cpuCapacity(cores int) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(cores), resource.DecimalSI)}
 }
 
 // isMissingNode is false for the 404 of a server that takes no stats, which must not be left a Node.

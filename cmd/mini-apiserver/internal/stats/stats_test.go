@@ -75,7 +75,7 @@ func TestAServerThatTakesNoStatsIsLeftNoNode(t *testing.T) {
 	source, _ := Relay("-", strings.NewReader(`{"node":{}}`))
 	ctx, cancel := context.WithTimeout(t.Context(), requestTimeout)
 	defer cancel()
-	if err := (Pusher{client, source, io.Discard}).Run(ctx, requestTimeout); err == nil || err.Error() != `no such path\x1b[2J` {
+	if err := (Pusher{Client: client, Source: source, Log: io.Discard}).Run(ctx, requestTimeout); err == nil || err.Error() != `no such path\x1b[2J` {
 		t.Errorf("got %q, want the server's refusal as plain text", err)
 	}
 }
