@@ -2,6 +2,8 @@ package integration
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,7 +20,7 @@ func BenchmarkStatsFleet(b *testing.B) {
 	const nodes, pods, interval, mostUnderWay = 1000, 30, 10 * time.Second, 64
 	s := serve(b, "--data-dir", b.TempDir(), "--controllers", "none")
 	client, template := s.client().CoreV1(), fleetSummary(pods)
-	round := 0
+	random := rand.New(rand.NewPCG(1, 2))
 	forEachNode := func(pause time.Duration, do func(name string) error) {
 		var requests sync.WaitGroup
 		underWay, start := make(chan struct{}, mostUnderWay), time.Now()
@@ -36,9 +38,12 @@ func BenchmarkStatsFleet(b *testing.B) {
 			b.FailNow()
 		}
 	}
+	var size int
 	pushRound := func(pause time.Duration) {
-		round++
-		summary := strings.NewReplacer("$TIME", time.Now().UTC().Format(time.RFC3339), "$N", strconv.Itoa(123456789+round)).Replace(template)
+		// Figures that all differ keep the Summary from compressing better than a real one.
+		summary := regexp.MustCompile(`\$N`).ReplaceAllStringFunc(template, func(string) string { return strconv.Itoa(1e8 + random.IntN(9e8)) })
+		summary = strings.ReplaceAll(summary, "$TIME", time.Now().UTC().Format(time.RFC3339))
+		size = len(summary)
 		forEachNode(pause, func(name string) error {
 			return client.RESTClient().Put().Resource("nodes").Name(name).SubResource("status", "stats").
 				Body([]byte(strings.ReplaceAll(summary, "$HOST", name))).Do(b.Context()).Error()
@@ -59,7 +64,7 @@ func BenchmarkStatsFleet(b *testing.B) {
 		samples = append(samples, now)
 		trend = append(trend, fmt.Sprintf("%.2f/%.0f/%.0f", (now[cpu]-last[cpu])/interval.Seconds(), now[resident]/mebibyte, now[heapGoal]/mebibyte))
 	}
-	b.Logf("a Summary has %d KB; cores/resident MiB/heap goal MiB by round: %s", len(template)/1000, strings.Join(trend, " "))
+	b.Logf("a Summary has %d KB; cores/resident MiB/heap goal MiB by round: %s", size/1000, strings.Join(trend, " "))
 
 	// The share is of the schedule, not of the clock, so a busy machine that falls behind does not flatter it.
 	halfway, last := samples[len(samples)/2], samples[len(samples)-1]

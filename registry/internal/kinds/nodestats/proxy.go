@@ -2,9 +2,11 @@ package nodestats
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"strconv"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -34,7 +36,10 @@ func serveSummary(call kind.RawCall) (kind.RawAnswer, error) {
 	if err != nil {
 		return kind.RawAnswer{}, err
 	}
-	body := record.Value
+	body, err := s2.Decode(nil, record.Value)
+	if err != nil {
+		return kind.RawAnswer{}, fmt.Errorf("read the Summary of node %s: %w", call.Name, err)
+	}
 	if option := call.Query.Get("only_cpu_and_memory"); option != "" {
 		only, err := strconv.ParseBool(option)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/s2"
 	"github.com/tidwall/pretty"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -93,12 +94,11 @@ func readSummary(body []byte, node string) ([]byte, *summary, error) {
 		const mostFaults = 100
 		return nil, nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Summary"}, node, faults[:min(len(faults), mostFaults)])
 	}
-	stored := pretty.Ugly(body)
-	if len(stored) < cap(stored)*7/8 {
-		stored = bytes.Clone(stored) // it is kept for long, and should not keep the room of its white space
-	}
+	compact := pretty.Ugly(body)
 	var read summary
 	// The check has looked for repeated names already.
-	err = jsonv2.Unmarshal(stored, &read, jsontext.AllowDuplicateNames(true))
-	return stored, &read, err
+	err = jsonv2.Unmarshal(compact, &read, jsontext.AllowDuplicateNames(true))
+	// Compressing costs less than writing the difference, and Summaries are most of what a fleet stores.
+	// The copy drops the encoder's spare room.
+	return bytes.Clone(s2.EncodeSnappy(nil, compact)), &read, err
 }
