@@ -233,6 +233,7 @@ func TestAutoscalerRules(t *testing.T) {
 	const cpu = "resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}"
 	checkWorkloads[autoscalingv2.HorizontalPodAutoscaler](t, base, []workloadCase{
 		{"maximum below minimum", "", "spec: {maxReplicas: 1}", "spec.maxReplicas Invalid"},
+		{"scaling to zero", "", "spec: {minReplicas: 0}", "spec.metrics Forbidden, spec.minReplicas Invalid"},
 		{"target without a group", "", "spec: {scaleTargetRef: {apiVersion: v1}}", "spec.scaleTargetRef.apiVersion Invalid"},
 		{"a core target", "", "spec: {scaleTargetRef: {apiVersion: v1, kind: ReplicationController}}", ""},
 		{"the wrong source", "", metric("{type: Pods, " + cpu + "}"), "spec.metrics[0].pods Required"},

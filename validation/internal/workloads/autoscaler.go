@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"slices"
 	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -20,6 +21,12 @@ func autoscaler(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList {
 	faults := apiVersion(target, inSpec("scaleTargetRef"), target.Kind != "ReplicationController")
 	if spec.MinReplicas != nil && spec.MaxReplicas < *spec.MinReplicas {
 		faults = append(faults, field.Invalid(inSpec("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`"))
+	}
+	readableWithoutPods := func(metric autoscalingv2.MetricSpec) bool {
+		return metric.Type == autoscalingv2.ObjectMetricSourceType || metric.Type == autoscalingv2.ExternalMetricSourceType
+	}
+	if spec.MinReplicas != nil && *spec.MinReplicas == 0 && !slices.ContainsFunc(spec.Metrics, readableWithoutPods) {
+		faults = append(faults, field.Forbidden(inSpec("metrics"), "scaling to zero replicas needs an Object or External metric"))
 	}
 	for i, metric := range spec.Metrics {
 		path := inSpec("metrics").Index(i)

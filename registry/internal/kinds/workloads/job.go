@@ -8,6 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -99,7 +100,9 @@ func generateSelector(_ *kind.Write, job, old *batchv1.Job) error {
 	offer(&job.Spec.Selector.MatchLabels, string(job.UID), batchv1.ControllerUidLabel)
 	offer(&job.Spec.Template.Labels, string(job.UID), batchv1.ControllerUidLabel, "controller-uid")
 	offer(&job.Spec.Template.Labels, job.Name, batchv1.JobNameLabel, "job-name")
-	shareTemplateLabels(job)
+	if len(content.IsLabelValue(job.Name)) == 0 { // or the client would be blamed for labels that it never sent
+		shareTemplateLabels(job)
+	}
 	return nil
 }
 
