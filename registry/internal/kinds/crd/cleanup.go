@@ -64,7 +64,7 @@ func deleteObjects(ctx context.Context, cluster kind.Cluster, record *storage.Re
 }
 
 func reportCleanup(ctx context.Context, cluster kind.Cluster, name string, failure error) error {
-	return errors.Join(failure, editStatus(ctx, cluster, name, func(w *kind.Write, d *definition) {
+	return errors.Join(failure, editStatus(ctx, cluster, name, func(_ *kind.Write, d *definition) {
 		switch {
 		case !needsCleanup(d):
 		case cluster.Store().Count(name, "") == 0:
