@@ -223,6 +223,7 @@ func TestCustomStatusAndScale(t *testing.T) {
 	a.merge(widgetA+"/status", `{"status":{"size":1,"selector":"a=b"},"spec":{"size":5},"metadata":{"labels":{"a":"b"}}}`).
 		has("spec.size", "2").has("metadata.labels", "").has("metadata.generation", "2")
 	a.get(widgetA+"/scale").has("status", `{"replicas":1,"selector":"a=b"}`)
+	a.delete(widgetA+"/status", metav1.DeleteOptions{}).fails(405, `resources of kind "widgets.example.test"`)
 	a.merge(widgetA, `{"status":null}`).has("status.size", "1").has("metadata.generation", "2")
 	a.merge(widgetA+"/scale", `{"spec":{"replicas":-1}}`).fails(422, ".spec.size", "should be a non-negative integer")
 }

@@ -184,6 +184,8 @@ func TestBrokenMatchConditionFailsTheWrite(t *testing.T) {
 	a, hook := open(t, registry.Options{}), newReviewer(t, answering(`{"allowed":true}`))
 	a.configureWebhook("Mutating", "check", reach(hook.Server), `matchConditions: [{name: x, expression: "object.absent == 1"}]`)
 	a.create(hookedMaps, "metadata: {name: a}").fails(403, "no such key: absent")
+	a.configureWebhook("Mutating", "check", reach(hook.Server), `matchConditions: [{name: x, expression: "authorizer.path('/').check('get').allowed()"}]`)
+	a.create(hookedMaps, "metadata: {name: a}").fails(403, "asks the authorizer")
 }
 
 func TestWebhookFailurePolicy(t *testing.T) {

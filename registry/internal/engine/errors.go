@@ -83,6 +83,9 @@ func (c *call) errPrecondition(what, wanted, actual string) error {
 }
 
 func (c *call) errVerb(verb string) error {
+	if c.Kind.Custom != nil {
+		return apierrors.NewMethodNotSupported(c.Kind.GroupResource(), verb)
+	}
 	return statusError(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed,
 		"the server does not allow this method on the requested resource: %s is not supported at this path of %s", verb, c.Kind.Plural)
 }

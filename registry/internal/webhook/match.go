@@ -1,6 +1,9 @@
 package webhook
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/validation/matchconditions"
@@ -46,7 +50,15 @@ func (c *call) meetsConditions() (bool, error) {
 	if len(c.hook.conditions) == 0 {
 		return true, nil
 	}
-	return matchconditions.Match(c.write.Context, c.hook.conditions, matchconditions.Input{Request: *c.request, Object: c.object, Old: c.old})
+	// CEL reads an authorizer's error as "not allowed", which would skip the webhook unnoticed.
+	var unanswered error
+	refuse := authorizer.AuthorizerFunc(func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
+		unanswered = fmt.Errorf("a match condition of webhook %q asks the authorizer, which this server does not offer to conditions", c.hook.Name)
+		return authorizer.DecisionNoOpinion, "", unanswered
+	})
+	met, err := matchconditions.Match(c.write.Context, c.hook.conditions,
+		matchconditions.Input{Request: *c.request, Object: c.object, Old: c.old, Authorizer: refuse})
+	return met && unanswered == nil, cmp.Or(unanswered, err)
 }
 
 // matchRules returns the kind as which the webhook wants to see the write, or nil.
