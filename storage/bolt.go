@@ -131,7 +131,9 @@ func (m *boltMedium) write(revision int64, records []encodedRecord, padding int)
 		m.failure.Store(nil)
 		return nil
 	}
-	err = fmt.Errorf("write to %s: %w", m.file.file.Name(), err)
+	if _, namesTheFile := errors.AsType[*fs.PathError](err); !namesTheFile {
+		err = fmt.Errorf("write to %s: %w", m.file.file.Name(), err)
+	}
 	full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 	if full {
 		err = fmt.Errorf("%w: %w", ErrNoSpace, err)

@@ -118,6 +118,18 @@ func TestWaitingWritersShareACommitAndSeeNothingBeforeItEnds(t *testing.T) {
 	})
 }
 
+func TestAPanicInACommitStopsWritesAndHangsNobody(t *testing.T) {
+	medium := must(openBoltMedium(dataPath(t)))
+	s := open(t, &local{medium: medium}, Options{})
+	medium.commit = func(*bbolt.Tx) error { panic("a bad page") }
+	_, first := s.Commit(t.Context(), writing(pod("a"), []byte("x")))
+	medium.commit = (*bbolt.Tx).Commit
+	_, second := s.Commit(t.Context(), writing(pod("a"), []byte("x")))
+	if health := s.Health(t.Context()); !errors.Is(first, ErrUnknownOutcome) || !errors.Is(second, ErrUnavailable) || health == nil {
+		t.Errorf("got %v, then %v, with health %v", first, second, health)
+	}
+}
+
 func BenchmarkOpen(b *testing.B) {
 	b.Run("a new file", func(b *testing.B) {
 		for b.Loop() {

@@ -29,6 +29,7 @@ type local struct {
 	medium   medium
 	feed     Feed
 	revision atomic.Int64
+	broken   atomic.Pointer[error] // for good, by a panic
 
 	// These belong to whoever leads the commit.
 	revisions map[Key]int64
@@ -87,8 +88,11 @@ func (l *local) lead() {
 	l.waiting = nil
 	l.mu.Unlock()
 
-	l.commitBatch(batch)
+	err := l.commitBatch(batch)
 	for _, commit := range batch {
+		if err != nil { // Conflicts fail too: they may be with a write that has now not happened.
+			commit.revision, commit.err = 0, err
+		}
 		commit.turn <- false
 	}
 
@@ -99,7 +103,17 @@ func (l *local) lead() {
 	}
 }
 
-func (l *local) commitBatch(batch []*pendingCommit) {
+func (l *local) commitBatch(batch []*pendingCommit) (err error) {
+	if broken := l.broken.Load(); broken != nil {
+		return *broken
+	}
+	// Left to the handler, a panic would strand every later writer. The medium and the feed may now disagree.
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.broken.Store(new(fmt.Errorf("%w: a commit panicked (%v): restart this server", ErrUnavailable, cause)))
+			err = fmt.Errorf("%w: the commit panicked: %v", ErrUnknownOutcome, cause)
+		}
+	}()
 	staged := map[Key]*Record{}
 	var accepted []*pendingCommit
 	for _, commit := range batch {
@@ -116,15 +130,11 @@ func (l *local) commitBatch(batch []*pendingCommit) {
 		accepted = append(accepted, commit)
 	}
 	if len(accepted) == 0 {
-		return
+		return nil
 	}
 
 	if err := l.medium.save(l.issued, staged); err != nil {
-		// Conflicts fail too: they may be with a write that has now not happened.
-		for _, commit := range batch {
-			commit.revision, commit.err = 0, err
-		}
-		return
+		return err
 	}
 	for key, record := range staged {
 		if record.Value == nil {
@@ -137,6 +147,7 @@ func (l *local) commitBatch(batch []*pendingCommit) {
 		l.feed.Apply(commit.revision, commit.records)
 	}
 	l.revision.Store(l.issued)
+	return nil
 }
 
 func (l *local) holds(expected map[Key]int64, staged map[Key]*Record) bool {
@@ -156,7 +167,12 @@ func (l *local) holds(expected map[Key]int64, staged map[Key]*Record) bool {
 
 func (l *local) Revision(context.Context) (int64, error) { return l.revision.Load(), nil }
 
-func (l *local) Health(context.Context) error { return l.medium.health() }
+func (l *local) Health(context.Context) error {
+	if broken := l.broken.Load(); broken != nil {
+		return *broken
+	}
+	return l.medium.health()
+}
 
 func (l *local) Close() error {
 	l.mu.Lock()
