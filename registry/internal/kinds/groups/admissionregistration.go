@@ -28,7 +28,7 @@ func admissionKinds() []*kind.Kind {
 	version := registrationv1.SchemeGroupVersion
 	validatingPolicies := policyKind("validatingadmissionpolicies",
 		kind.TypeOf(version, func(p *validatingPolicy) {
-			fill(&p.Spec.FailurePolicy, registrationv1.Fail)
+			kind.FillPointer(&p.Spec.FailurePolicy, registrationv1.Fail)
 			defaultMatch(p.Spec.MatchConstraints)
 		}),
 		kind.Cells("Validations", "How many checks it makes.", func(p *validatingPolicy) int64 { return int64(len(p.Spec.Validations)) }),
@@ -42,7 +42,7 @@ func admissionKinds() []*kind.Kind {
 		validatingPolicies,
 		policyKind("mutatingadmissionpolicies",
 			kind.TypeOf(version, func(p *mutatingPolicy) {
-				fill(&p.Spec.FailurePolicy, registrationv1.Fail)
+				kind.FillPointer(&p.Spec.FailurePolicy, registrationv1.Fail)
 				defaultMatch(p.Spec.MatchConstraints)
 			}),
 			kind.Cells("Mutations", "How many changes it makes.", func(p *mutatingPolicy) int64 { return int64(len(p.Spec.Mutations)) }),
@@ -89,7 +89,7 @@ func defaultMutatingHooks(configuration *mutatingHooks) {
 	for i := range configuration.Webhooks {
 		hook := &configuration.Webhooks[i]
 		defaultScope(&hook.MatchPolicy, &hook.NamespaceSelector, &hook.ObjectSelector)
-		fill(&hook.ReinvocationPolicy, registrationv1.NeverReinvocationPolicy)
+		kind.FillPointer(&hook.ReinvocationPolicy, registrationv1.NeverReinvocationPolicy)
 		defaultCall(&hook.ClientConfig, hook.Rules, &hook.FailurePolicy, &hook.TimeoutSeconds)
 	}
 }
@@ -97,20 +97,20 @@ func defaultMutatingHooks(configuration *mutatingHooks) {
 func defaultCall(client *registrationv1.WebhookClientConfig, rules []registrationv1.RuleWithOperations,
 	onFailure **registrationv1.FailurePolicyType, timeout **int32,
 ) {
-	fill(onFailure, registrationv1.Fail)
-	fill(timeout, webhookTimeoutSeconds)
+	kind.FillPointer(onFailure, registrationv1.Fail)
+	kind.FillPointer(timeout, webhookTimeoutSeconds)
 	if client.Service != nil {
-		fill(&client.Service.Port, httpsPort)
+		kind.FillPointer(&client.Service.Port, httpsPort)
 	}
 	for i := range rules {
-		fill(&rules[i].Scope, registrationv1.AllScopes)
+		kind.FillPointer(&rules[i].Scope, registrationv1.AllScopes)
 	}
 }
 
 func defaultScope(policy **registrationv1.MatchPolicyType, namespaces, objects **metav1.LabelSelector) {
-	fill(policy, registrationv1.Equivalent)
-	fill(namespaces, metav1.LabelSelector{})
-	fill(objects, metav1.LabelSelector{})
+	kind.FillPointer(policy, registrationv1.Equivalent)
+	kind.FillPointer(namespaces, metav1.LabelSelector{})
+	kind.FillPointer(objects, metav1.LabelSelector{})
 }
 
 func defaultMatch(match *registrationv1.MatchResources) {
@@ -120,7 +120,7 @@ func defaultMatch(match *registrationv1.MatchResources) {
 	defaultScope(&match.MatchPolicy, &match.NamespaceSelector, &match.ObjectSelector)
 	for _, rules := range [][]registrationv1.NamedRuleWithOperations{match.ResourceRules, match.ExcludeResourceRules} {
 		for i := range rules {
-			fill(&rules[i].Scope, registrationv1.AllScopes)
+			kind.FillPointer(&rules[i].Scope, registrationv1.AllScopes)
 		}
 	}
 }

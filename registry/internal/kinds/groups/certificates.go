@@ -43,7 +43,7 @@ func certificateKinds() []*kind.Kind {
 			})),
 		},
 		{
-			Type:   kind.TypeOf(version, func(request *podRequest) { fill(&request.Spec.MaxExpirationSeconds, 24*60*60) }),
+			Type:   kind.TypeOf(version, func(request *podRequest) { kind.FillPointer(&request.Spec.MaxExpirationSeconds, 24*60*60) }),
 			Plural: "podcertificaterequests", Namespaced: true,
 			Strategy:     kind.Strategy{NeedsResourceVersion: true},
 			Subresources: statusAlone(),

@@ -17,8 +17,8 @@ func discoveryKinds() []*kind.Kind {
 	return []*kind.Kind{{
 		Type: kind.TypeOf(discoveryv1.SchemeGroupVersion, func(slice *discoveryv1.EndpointSlice) {
 			for i := range slice.Ports {
-				fill(&slice.Ports[i].Name, "")
-				fill(&slice.Ports[i].Protocol, corev1.ProtocolTCP)
+				kind.FillPointer(&slice.Ports[i].Name, "")
+				kind.FillPointer(&slice.Ports[i].Protocol, corev1.ProtocolTCP)
 			}
 		}),
 		Plural:     "endpointslices",

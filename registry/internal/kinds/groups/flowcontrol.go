@@ -31,15 +31,15 @@ func flowControlKinds() []*kind.Kind {
 
 func defaultPriorityLevel(level *priorityLevel) {
 	if exempt := level.Spec.Exempt; exempt != nil {
-		fill(&exempt.NominalConcurrencyShares, 0)
-		fill(&exempt.LendablePercent, 0)
+		kind.FillPointer(&exempt.NominalConcurrencyShares, 0)
+		kind.FillPointer(&exempt.LendablePercent, 0)
 	}
 	limited := level.Spec.Limited
 	if limited == nil {
 		return
 	}
-	fill(&limited.NominalConcurrencyShares, 30)
-	fill(&limited.LendablePercent, 0)
+	kind.FillPointer(&limited.NominalConcurrencyShares, 30)
+	kind.FillPointer(&limited.LendablePercent, 0)
 	if queuing := limited.LimitResponse.Queuing; queuing != nil {
 		queuing.Queues = cmp.Or(queuing.Queues, 64)
 		queuing.HandSize = cmp.Or(queuing.HandSize, 8)

@@ -38,13 +38,6 @@ func statusAlone() []kind.Subresource {
 	}, fieldpath.MakePathOrDie("metadata"))}
 }
 
-// fill sets an optional field that the client left out.
-func fill[T any](field **T, value T) {
-	if *field == nil {
-		*field = &value
-	}
-}
-
 // nullIfEmpty stores an empty list as a real server gives it back. It is for fields without omitempty.
 func nullIfEmpty[T any](list *[]T) {
 	if len(*list) == 0 {

@@ -41,7 +41,7 @@ func networkingKinds() []*kind.Kind {
 		{
 			Type: kind.TypeOf(version, func(class *networkingv1.IngressClass) {
 				if parameters := class.Spec.Parameters; parameters != nil {
-					fill(&parameters.Scope, networkingv1.IngressClassParametersReferenceScopeCluster)
+					kind.FillPointer(&parameters.Scope, networkingv1.IngressClassParametersReferenceScopeCluster)
 				}
 			}),
 			Plural:   "ingressclasses",
@@ -85,7 +85,7 @@ func defaultNetworkPolicy(policy *networkingv1.NetworkPolicy) {
 	spec := &policy.Spec
 	defaultPorts := func(ports []networkingv1.NetworkPolicyPort) {
 		for i := range ports {
-			fill(&ports[i].Protocol, corev1.ProtocolTCP)
+			kind.FillPointer(&ports[i].Protocol, corev1.ProtocolTCP)
 		}
 	}
 	for _, rule := range spec.Ingress {

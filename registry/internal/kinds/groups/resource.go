@@ -104,7 +104,7 @@ func defaultResourceSlice(slice *resourcev1.ResourceSlice) {
 }
 
 func defaultDeviceTaint(taint *resourcev1.DeviceTaint) {
-	fill(&taint.TimeAdded, metav1.Now().Rfc3339Copy())
+	kind.FillPointer(&taint.TimeAdded, metav1.Now().Rfc3339Copy())
 }
 
 func claimState(claim *resourcev1.ResourceClaim) string {

@@ -18,7 +18,7 @@ const priorityClasses = "priorityclasses"
 func schedulingKinds() []*kind.Kind {
 	return []*kind.Kind{{
 		Type: kind.TypeOf(schedulingv1.SchemeGroupVersion, func(class *schedulingv1.PriorityClass) {
-			fill(&class.PreemptionPolicy, corev1.PreemptLowerPriority)
+			kind.FillPointer(&class.PreemptionPolicy, corev1.PreemptLowerPriority)
 		}),
 		Plural: priorityClasses, ShortNames: []string{"pc"},
 		// The generation stays at 1.

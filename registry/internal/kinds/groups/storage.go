@@ -16,8 +16,8 @@ func storageKinds() []*kind.Kind {
 	return []*kind.Kind{
 		{
 			Type: kind.TypeOf(version, func(class *storagev1.StorageClass) {
-				fill(&class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete)
-				fill(&class.VolumeBindingMode, storagev1.VolumeBindingImmediate)
+				kind.FillPointer(&class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete)
+				kind.FillPointer(&class.VolumeBindingMode, storagev1.VolumeBindingImmediate)
 			}),
 			Plural: "storageclasses", ShortNames: []string{"sc"},
 			Deletion: returned, Table: storageClassTable(),
@@ -68,12 +68,12 @@ func prepareCSINode(_ *kind.Write, node, _ *storagev1.CSINode) error {
 
 func defaultDriver(driver *storagev1.CSIDriver) {
 	spec := &driver.Spec
-	fill(&spec.AttachRequired, true)
-	fill(&spec.PodInfoOnMount, false)
-	fill(&spec.StorageCapacity, false)
-	fill(&spec.RequiresRepublish, false)
-	fill(&spec.SELinuxMount, false)
-	fill(&spec.FSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)
+	kind.FillPointer(&spec.AttachRequired, true)
+	kind.FillPointer(&spec.PodInfoOnMount, false)
+	kind.FillPointer(&spec.StorageCapacity, false)
+	kind.FillPointer(&spec.RequiresRepublish, false)
+	kind.FillPointer(&spec.SELinuxMount, false)
+	kind.FillPointer(&spec.FSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)
 	if len(spec.VolumeLifecycleModes) == 0 {
 		spec.VolumeLifecycleModes = []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecyclePersistent}
 	}

@@ -45,14 +45,14 @@ func claimKind() *kind.Kind {
 
 // DefaultClaimSpec fills in what a claim, or a template of one, may leave out.
 func DefaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {
-	fillPointer(&spec.VolumeMode, corev1.PersistentVolumeFilesystem)
+	kind.FillPointer(&spec.VolumeMode, corev1.PersistentVolumeFilesystem)
 	RoundUp(spec.Resources.Limits)
 	RoundUp(spec.Resources.Requests)
 }
 
 func defaultClaim(claim *corev1.PersistentVolumeClaim) {
 	DefaultClaimSpec(&claim.Spec)
-	fill(&claim.Status.Phase, corev1.ClaimPending)
+	kind.Fill(&claim.Status.Phase, corev1.ClaimPending)
 	RoundUp(claim.Status.Capacity)
 	RoundUp(claim.Status.AllocatedResources)
 }
@@ -73,10 +73,7 @@ func claimView() *kind.View {
 }
 
 // prepareClaim makes dataSource and its successor dataSourceRef say the same.
-func prepareClaim(w *kind.Write, claim, old *corev1.PersistentVolumeClaim) error {
-	if w.DryRun {
-		fill(&claim.Status.Phase, corev1.ClaimPending) // its answer does not pass through the view
-	}
+func prepareClaim(_ *kind.Write, claim, old *corev1.PersistentVolumeClaim) error {
 	spec := &claim.Spec
 	hadSource := old != nil && (old.Spec.DataSource != nil || old.Spec.DataSourceRef != nil)
 	switch source, ref := spec.DataSource, spec.DataSourceRef; {

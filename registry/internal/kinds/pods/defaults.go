@@ -7,6 +7,8 @@ import (
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
 // DefaultTemplate fills in what a pod template may leave out.
@@ -17,20 +19,6 @@ func RoundUp(resources corev1.ResourceList) {
 	for name, quantity := range resources {
 		quantity.RoundUp(-3)
 		resources[name] = quantity
-	}
-}
-
-// fill gives a field a value unless it has one.
-func fill[T comparable](field *T, value T) {
-	if *field == *new(T) {
-		*field = value
-	}
-}
-
-// fillPointer is [fill] for an optional field, whose zero value counts as a value.
-func fillPointer[T any](field **T, value T) {
-	if *field == nil {
-		*field = new(value)
 	}
 }
 
@@ -51,7 +39,7 @@ func fillResources(list *corev1.ResourceList, from corev1.ResourceList, wanted f
 func defaultPod(pod *corev1.Pod) {
 	spec := &pod.Spec
 	defaultSpec(spec)
-	fillPointer(&spec.EnableServiceLinks, corev1.DefaultEnableServiceLinks)
+	kind.FillPointer(&spec.EnableServiceLinks, corev1.DefaultEnableServiceLinks)
 	if *spec.TerminationGracePeriodSeconds < 0 {
 		*spec.TerminationGracePeriodSeconds = 1
 	}
@@ -61,7 +49,7 @@ func defaultPod(pod *corev1.Pod) {
 			fillResources(&container.Resources.Requests, container.Resources.Limits, func(corev1.ResourceName) bool { return true })
 			for j := range container.Ports {
 				if port := &container.Ports[j]; spec.HostNetwork {
-					fill(&port.HostPort, port.ContainerPort)
+					kind.Fill(&port.HostPort, port.ContainerPort)
 				}
 			}
 		}
@@ -118,12 +106,12 @@ func roundRequirements(requirements *corev1.ResourceRequirements) {
 }
 
 func defaultSpec(spec *corev1.PodSpec) {
-	fill(&spec.DNSPolicy, corev1.DNSClusterFirst)
-	fill(&spec.RestartPolicy, corev1.RestartPolicyAlways)
-	fill(&spec.SchedulerName, corev1.DefaultSchedulerName)
-	fillPointer(&spec.SecurityContext, corev1.PodSecurityContext{})
-	fillPointer(&spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
-	fill(&spec.ServiceAccountName, spec.DeprecatedServiceAccount)
+	kind.Fill(&spec.DNSPolicy, corev1.DNSClusterFirst)
+	kind.Fill(&spec.RestartPolicy, corev1.RestartPolicyAlways)
+	kind.Fill(&spec.SchedulerName, corev1.DefaultSchedulerName)
+	kind.FillPointer(&spec.SecurityContext, corev1.PodSecurityContext{})
+	kind.FillPointer(&spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	kind.Fill(&spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	spec.DeprecatedServiceAccount = spec.ServiceAccountName
 	RoundUp(spec.Overhead)
 	roundRequirements(spec.Resources)
@@ -151,17 +139,17 @@ func AllContainers(spec *corev1.PodSpec) []*corev1.Container {
 
 func defaultContainer(container *corev1.Container) {
 	defaultPullPolicy(&container.ImagePullPolicy, container.Image)
-	fill(&container.TerminationMessagePath, corev1.TerminationMessagePathDefault)
-	fill(&container.TerminationMessagePolicy, corev1.TerminationMessageReadFile)
+	kind.Fill(&container.TerminationMessagePath, corev1.TerminationMessagePathDefault)
+	kind.Fill(&container.TerminationMessagePolicy, corev1.TerminationMessageReadFile)
 	roundRequirements(&container.Resources)
 	for i := range container.Ports {
-		fill(&container.Ports[i].Protocol, corev1.ProtocolTCP)
+		kind.Fill(&container.Ports[i].Protocol, corev1.ProtocolTCP)
 	}
 	for _, variable := range container.Env {
 		if source := variable.ValueFrom; source != nil {
 			defaultFieldRef(source.FieldRef)
 			if source.FileKeyRef != nil {
-				fillPointer(&source.FileKeyRef.Optional, false)
+				kind.FillPointer(&source.FileKeyRef.Optional, false)
 			}
 		}
 	}
@@ -196,25 +184,25 @@ func defaultPullPolicy(policy *corev1.PullPolicy, image string) {
 }
 
 func defaultProbe(probe *corev1.Probe) {
-	fill(&probe.TimeoutSeconds, 1)
-	fill(&probe.PeriodSeconds, 10)
-	fill(&probe.SuccessThreshold, 1)
-	fill(&probe.FailureThreshold, 3)
+	kind.Fill(&probe.TimeoutSeconds, 1)
+	kind.Fill(&probe.PeriodSeconds, 10)
+	kind.Fill(&probe.SuccessThreshold, 1)
+	kind.Fill(&probe.FailureThreshold, 3)
 	defaultHTTPGet(probe.HTTPGet)
 	if probe.GRPC != nil {
-		fillPointer(&probe.GRPC.Service, "")
+		kind.FillPointer(&probe.GRPC.Service, "")
 	}
 }
 
 func defaultHTTPGet(action *corev1.HTTPGetAction) {
 	if action != nil {
-		fill(&action.Path, "/")
-		fill(&action.Scheme, corev1.URISchemeHTTP)
+		kind.Fill(&action.Path, "/")
+		kind.Fill(&action.Scheme, corev1.URISchemeHTTP)
 	}
 }
 
 func defaultFieldRef(selector *corev1.ObjectFieldSelector) {
 	if selector != nil {
-		fill(&selector.APIVersion, "v1")
+		kind.Fill(&selector.APIVersion, "v1")
 	}
 }

@@ -99,8 +99,8 @@ func adoptAppArmorAnnotations(pod *corev1.Pod) {
 		if profile == nil || equality.Semantic.DeepEqual(profile, pod.Spec.SecurityContext.AppArmorProfile) {
 			continue
 		}
-		fillPointer(&container.SecurityContext, corev1.SecurityContext{})
-		fill(&container.SecurityContext.AppArmorProfile, profile)
+		kind.FillPointer(&container.SecurityContext, corev1.SecurityContext{})
+		kind.Fill(&container.SecurityContext.AppArmorProfile, profile)
 	}
 }
 
@@ -121,11 +121,11 @@ func parseAppArmor(text string) *corev1.AppArmorProfile {
 // preparePodStatus keeps what older kubelets would erase because they do not know it.
 func preparePodStatus(_ *kind.Write, pod, old *corev1.Pod) error {
 	pod.OwnerReferences = slices.Clone(old.OwnerReferences)
-	fill(&pod.Status.QOSClass, old.Status.QOSClass)
-	fill(&pod.Status.ObservedGeneration, old.Status.ObservedGeneration)
+	kind.Fill(&pod.Status.QOSClass, old.Status.QOSClass)
+	kind.Fill(&pod.Status.ObservedGeneration, old.Status.ObservedGeneration)
 	for i := range pod.Status.Conditions {
 		if before := condition(old, pod.Status.Conditions[i].Type); before != nil {
-			fill(&pod.Status.Conditions[i].ObservedGeneration, before.ObservedGeneration)
+			kind.Fill(&pod.Status.Conditions[i].ObservedGeneration, before.ObservedGeneration)
 		}
 	}
 	return nil

@@ -1,20 +1,24 @@
 package pods
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
 
 // defaultVolumeSource fills in what a pod's volume may leave out.
 func defaultVolumeSource(source *corev1.VolumeSource) {
-	fill(source, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	kind.Fill(source, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	defaultHostPath(source.HostPath)
 	defaultAzureDisk(source.AzureDisk)
 	if s := source.Secret; s != nil {
-		fillPointer(&s.DefaultMode, corev1.SecretVolumeSourceDefaultMode)
+		kind.FillPointer(&s.DefaultMode, corev1.SecretVolumeSourceDefaultMode)
 	}
 	if s := source.ConfigMap; s != nil {
-		fillPointer(&s.DefaultMode, corev1.ConfigMapVolumeSourceDefaultMode)
+		kind.FillPointer(&s.DefaultMode, corev1.ConfigMapVolumeSourceDefaultMode)
 	}
 	if s := source.DownwardAPI; s != nil {
-		fillPointer(&s.DefaultMode, corev1.DownwardAPIVolumeSourceDefaultMode)
+		kind.FillPointer(&s.DefaultMode, corev1.DownwardAPIVolumeSourceDefaultMode)
 		defaultDownwardFiles(s.Items)
 	}
 	if s := source.Projected; s != nil {
@@ -27,7 +31,7 @@ func defaultVolumeSource(source *corev1.VolumeSource) {
 		defaultPullPolicy(&s.PullPolicy, s.Reference)
 	}
 	if s := source.ISCSI; s != nil {
-		fill(&s.ISCSIInterface, defaultISCSIInterface)
+		kind.Fill(&s.ISCSIInterface, defaultISCSIInterface)
 	}
 	if s := source.RBD; s != nil {
 		defaultRBD(&s.RBDPool, &s.RadosUser, &s.Keyring)
@@ -48,7 +52,7 @@ func defaultPersistentSource(source *corev1.PersistentVolumeSource) {
 		defaultRBD(&s.RBDPool, &s.RadosUser, &s.Keyring)
 	}
 	if s := source.ISCSI; s != nil {
-		fill(&s.ISCSIInterface, defaultISCSIInterface)
+		kind.Fill(&s.ISCSIInterface, defaultISCSIInterface)
 	}
 }
 
@@ -56,16 +60,16 @@ const defaultISCSIInterface = "default"
 
 func defaultProjected(volume *corev1.ProjectedVolumeSource) {
 	const hour = 3600
-	fillPointer(&volume.DefaultMode, corev1.ProjectedVolumeSourceDefaultMode)
+	kind.FillPointer(&volume.DefaultMode, corev1.ProjectedVolumeSourceDefaultMode)
 	for _, source := range volume.Sources {
 		if source.DownwardAPI != nil {
 			defaultDownwardFiles(source.DownwardAPI.Items)
 		}
 		if source.ServiceAccountToken != nil {
-			fillPointer(&source.ServiceAccountToken.ExpirationSeconds, hour)
+			kind.FillPointer(&source.ServiceAccountToken.ExpirationSeconds, hour)
 		}
 		if source.PodCertificate != nil {
-			fillPointer(&source.PodCertificate.MaxExpirationSeconds, 24*hour)
+			kind.FillPointer(&source.PodCertificate.MaxExpirationSeconds, 24*hour)
 		}
 	}
 }
@@ -78,26 +82,26 @@ func defaultDownwardFiles(files []corev1.DownwardAPIVolumeFile) {
 
 func defaultHostPath(source *corev1.HostPathVolumeSource) {
 	if source != nil {
-		fillPointer(&source.Type, corev1.HostPathUnset)
+		kind.FillPointer(&source.Type, corev1.HostPathUnset)
 	}
 }
 
 func defaultAzureDisk(source *corev1.AzureDiskVolumeSource) {
 	if source != nil {
-		fillPointer(&source.CachingMode, corev1.AzureDataDiskCachingReadWrite)
-		fillPointer(&source.Kind, corev1.AzureSharedBlobDisk)
-		fillPointer(&source.FSType, "ext4")
-		fillPointer(&source.ReadOnly, false)
+		kind.FillPointer(&source.CachingMode, corev1.AzureDataDiskCachingReadWrite)
+		kind.FillPointer(&source.Kind, corev1.AzureSharedBlobDisk)
+		kind.FillPointer(&source.FSType, "ext4")
+		kind.FillPointer(&source.ReadOnly, false)
 	}
 }
 
 func defaultRBD(pool, user, keyring *string) {
-	fill(pool, "rbd")
-	fill(user, "admin")
-	fill(keyring, "/etc/ceph/keyring")
+	kind.Fill(pool, "rbd")
+	kind.Fill(user, "admin")
+	kind.Fill(keyring, "/etc/ceph/keyring")
 }
 
 func defaultScaleIO(storageMode, fsType *string) {
-	fill(storageMode, "ThinProvisioned")
-	fill(fsType, "xfs")
+	kind.Fill(storageMode, "ThinProvisioned")
+	kind.Fill(fsType, "xfs")
 }

@@ -45,9 +45,9 @@ func volumeKind() *kind.Kind {
 func defaultVolume(volume *corev1.PersistentVolume) {
 	RoundUp(volume.Spec.Capacity)
 	defaultPersistentSource(&volume.Spec.PersistentVolumeSource)
-	fill(&volume.Spec.PersistentVolumeReclaimPolicy, corev1.PersistentVolumeReclaimRetain)
-	fillPointer(&volume.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)
-	fill(&volume.Status.Phase, corev1.VolumePending)
+	kind.Fill(&volume.Spec.PersistentVolumeReclaimPolicy, corev1.PersistentVolumeReclaimRetain)
+	kind.FillPointer(&volume.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)
+	kind.Fill(&volume.Status.Phase, corev1.VolumePending)
 }
 
 func prepareVolume(_ *kind.Write, volume, old *corev1.PersistentVolume) error {
@@ -60,7 +60,7 @@ func prepareVolume(_ *kind.Write, volume, old *corev1.PersistentVolume) error {
 // prepareVolumeStatus keeps the time of the last change of phase, unless the client gives its own.
 func prepareVolumeStatus(_ *kind.Write, volume, old *corev1.PersistentVolume) error {
 	status, before := &volume.Status, old.Status.LastPhaseTransitionTime
-	fill(&status.LastPhaseTransitionTime, before.DeepCopy())
+	kind.Fill(&status.LastPhaseTransitionTime, before.DeepCopy())
 	if status.Phase != old.Status.Phase && status.LastPhaseTransitionTime.Equal(before) {
 		status.LastPhaseTransitionTime = new(metav1.Now().Rfc3339Copy())
 	}

@@ -28,7 +28,7 @@ func autoscalers() *kind.Kind {
 
 func defaultAutoscaler(a *autoscaler) {
 	dropCarriers(a.Annotations)
-	fill(&a.Spec.MinReplicas, 1)
+	kind.FillPointer(&a.Spec.MinReplicas, 1)
 	if len(a.Spec.Metrics) == 0 {
 		a.Spec.Metrics = []autoscalingv2.MetricSpec{cpuMetric(80)}
 	}
@@ -41,12 +41,12 @@ func defaultAutoscaler(a *autoscaler) {
 	defaultScalingRules(&behavior.ScaleUp, fourPods, allPods)
 	defaultScalingRules(&behavior.ScaleDown, allPods)
 	// The window for scaling down has no default here: it is a setting of the controller.
-	fill(&behavior.ScaleUp.StabilizationWindowSeconds, 0)
+	kind.FillPointer(&behavior.ScaleUp.StabilizationWindowSeconds, 0)
 }
 
 func defaultScalingRules(rules **autoscalingv2.HPAScalingRules, policies ...autoscalingv2.HPAScalingPolicy) {
-	fill(rules, autoscalingv2.HPAScalingRules{})
-	fill(&(*rules).SelectPolicy, autoscalingv2.MaxChangePolicySelect)
+	kind.FillPointer(rules, autoscalingv2.HPAScalingRules{})
+	kind.FillPointer(&(*rules).SelectPolicy, autoscalingv2.MaxChangePolicySelect)
 	if (*rules).Policies == nil {
 		(*rules).Policies = policies
 	}

@@ -94,7 +94,7 @@ func autoscalerToV1(from *autoscaler) (*autoscalerV1, error) {
 	var others []autoscalingv1.MetricSpec
 	for _, metric := range from.Spec.Metrics {
 		if source := orZero(metric.Resource); source.Name == corev1.ResourceCPU && source.Target.AverageUtilization != nil {
-			fill(&to.Spec.TargetCPUUtilizationPercentage, *source.Target.AverageUtilization)
+			kind.FillPointer(&to.Spec.TargetCPUUtilizationPercentage, *source.Target.AverageUtilization)
 		} else {
 			others = append(others, metricToV1(metric))
 		}

@@ -49,8 +49,8 @@ func cronJobs() *kind.Kind {
 func defaultCronJob(cronJob *batchv1.CronJob) {
 	spec := &cronJob.Spec
 	spec.ConcurrencyPolicy = cmp.Or(spec.ConcurrencyPolicy, batchv1.AllowConcurrent)
-	fill(&spec.Suspend, false)
-	fill(&spec.SuccessfulJobsHistoryLimit, 3)
-	fill(&spec.FailedJobsHistoryLimit, 1)
+	kind.FillPointer(&spec.Suspend, false)
+	kind.FillPointer(&spec.SuccessfulJobsHistoryLimit, 3)
+	kind.FillPointer(&spec.FailedJobsHistoryLimit, 1)
 	defaultJobPods(&spec.JobTemplate.Spec)
 }

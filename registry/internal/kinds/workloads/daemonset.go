@@ -45,16 +45,16 @@ func defaultDaemonSet(set *appsv1.DaemonSet) {
 	if !metav1.HasAnnotation(set.ObjectMeta, appsv1.DeprecatedTemplateGeneration) {
 		metav1.SetMetaDataAnnotation(&set.ObjectMeta, appsv1.DeprecatedTemplateGeneration, "0")
 	}
-	fill(&set.Spec.RevisionHistoryLimit, defaultRevisionHistory)
+	kind.FillPointer(&set.Spec.RevisionHistoryLimit, defaultRevisionHistory)
 	strategy := &set.Spec.UpdateStrategy
 	strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)
 	if strategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
-		fill(&strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
-		fill(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
+		kind.FillPointer(&strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
+		kind.FillPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
 	}
 	if strategy.RollingUpdate != nil {
-		fill(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(0))
-		fill(&strategy.RollingUpdate.MaxSurge, intstr.FromInt32(0))
+		kind.FillPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(0))
+		kind.FillPointer(&strategy.RollingUpdate.MaxSurge, intstr.FromInt32(0))
 	}
 	pods.DefaultTemplate(&set.Spec.Template)
 }

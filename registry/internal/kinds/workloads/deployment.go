@@ -58,15 +58,15 @@ func deployments() *kind.Kind {
 
 func defaultDeployment(deployment *appsv1.Deployment) {
 	spec := &deployment.Spec
-	fill(&spec.Replicas, 1)
-	fill(&spec.RevisionHistoryLimit, defaultRevisionHistory)
-	fill(&spec.ProgressDeadlineSeconds, 600)
+	kind.FillPointer(&spec.Replicas, 1)
+	kind.FillPointer(&spec.RevisionHistoryLimit, defaultRevisionHistory)
+	kind.FillPointer(&spec.ProgressDeadlineSeconds, 600)
 	strategy := &spec.Strategy
 	strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDeploymentStrategyType)
 	if strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
-		fill(&strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
-		fill(&strategy.RollingUpdate.MaxUnavailable, intstr.FromString("25%"))
-		fill(&strategy.RollingUpdate.MaxSurge, intstr.FromString("25%"))
+		kind.FillPointer(&strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
+		kind.FillPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromString("25%"))
+		kind.FillPointer(&strategy.RollingUpdate.MaxSurge, intstr.FromString("25%"))
 	}
 	pods.DefaultTemplate(&spec.Template)
 }

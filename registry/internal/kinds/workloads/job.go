@@ -43,20 +43,20 @@ func jobs() *kind.Kind {
 func defaultJob(job *batchv1.Job) {
 	spec := &job.Spec
 	if spec.Parallelism == nil {
-		fill(&spec.Completions, 1)
+		kind.FillPointer(&spec.Completions, 1)
 	}
-	fill(&spec.Parallelism, 1)
+	kind.FillPointer(&spec.Parallelism, 1)
 	if spec.BackoffLimitPerIndex != nil {
-		fill(&spec.BackoffLimit, math.MaxInt32)
+		kind.FillPointer(&spec.BackoffLimit, math.MaxInt32)
 	}
-	fill(&spec.BackoffLimit, 6)
+	kind.FillPointer(&spec.BackoffLimit, 6)
 	if spec.PodFailurePolicy != nil {
-		fill(&spec.PodReplacementPolicy, batchv1.Failed)
+		kind.FillPointer(&spec.PodReplacementPolicy, batchv1.Failed)
 	}
-	fill(&spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
-	fill(&spec.CompletionMode, batchv1.NonIndexedCompletion)
-	fill(&spec.Suspend, false)
-	fill(&spec.ManualSelector, false)
+	kind.FillPointer(&spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
+	kind.FillPointer(&spec.CompletionMode, batchv1.NonIndexedCompletion)
+	kind.FillPointer(&spec.Suspend, false)
+	kind.FillPointer(&spec.ManualSelector, false)
 	defaultJobPods(spec)
 	shareTemplateLabels(job)
 }
@@ -96,7 +96,7 @@ func generateSelector(_ *kind.Write, job, old *batchv1.Job) error {
 			}
 		}
 	}
-	fill(&job.Spec.Selector, metav1.LabelSelector{})
+	kind.FillPointer(&job.Spec.Selector, metav1.LabelSelector{})
 	offer(&job.Spec.Selector.MatchLabels, string(job.UID), batchv1.ControllerUidLabel)
 	offer(&job.Spec.Template.Labels, string(job.UID), batchv1.ControllerUidLabel, "controller-uid")
 	offer(&job.Spec.Template.Labels, job.Name, batchv1.JobNameLabel, "job-name")

@@ -41,7 +41,7 @@ func replicationControllers() *kind.Kind {
 }
 
 func defaultReplicationController(controller *corev1.ReplicationController) {
-	fill(&controller.Spec.Replicas, 1)
+	kind.FillPointer(&controller.Spec.Replicas, 1)
 	template := controller.Spec.Template
 	if template == nil {
 		return
@@ -59,7 +59,7 @@ func replicaSets() *kind.Kind {
 	type set = appsv1.ReplicaSet
 	return &kind.Kind{
 		Type: kind.TypeOf(appsv1.SchemeGroupVersion, func(s *set) {
-			fill(&s.Spec.Replicas, 1)
+			kind.FillPointer(&s.Spec.Replicas, 1)
 			pods.DefaultTemplate(&s.Spec.Template)
 		}),
 		Plural:     "replicasets",

@@ -37,21 +37,21 @@ func statefulSets() *kind.Kind {
 
 func defaultStatefulSet(set *appsv1.StatefulSet) {
 	spec := &set.Spec
-	fill(&spec.Replicas, 1)
-	fill(&spec.RevisionHistoryLimit, defaultRevisionHistory)
+	kind.FillPointer(&spec.Replicas, 1)
+	kind.FillPointer(&spec.RevisionHistoryLimit, defaultRevisionHistory)
 	spec.PodManagementPolicy = cmp.Or(spec.PodManagementPolicy, appsv1.OrderedReadyPodManagement)
 
 	// A client that names the type gets no rollingUpdate unless it sends one.
 	strategy := &spec.UpdateStrategy
 	if strategy.Type == "" {
 		strategy.Type = appsv1.RollingUpdateStatefulSetStrategyType
-		fill(&strategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
+		kind.FillPointer(&strategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
 	}
 	if strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && strategy.RollingUpdate != nil {
-		fill(&strategy.RollingUpdate.Partition, 0)
+		kind.FillPointer(&strategy.RollingUpdate.Partition, 0)
 	}
 
-	fill(&spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
+	kind.FillPointer(&spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
 	retention := spec.PersistentVolumeClaimRetentionPolicy
 	retention.WhenDeleted = cmp.Or(retention.WhenDeleted, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
 	retention.WhenScaled = cmp.Or(retention.WhenScaled, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)

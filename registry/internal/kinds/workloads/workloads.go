@@ -34,13 +34,6 @@ const defaultRevisionHistory = 10
 
 func inCategoryAll() []string { return []string{"all"} }
 
-// fill sets an optional field that is unset.
-func fill[T any](field **T, value T) {
-	if *field == nil {
-		*field = &value
-	}
-}
-
 // numberAnnotation reads an annotation that stands for a field of an older API version. An absent one is zero.
 func numberAnnotation(object kind.Object, key string) (int64, error) {
 	number, err := strconv.ParseInt(cmp.Or(object.GetAnnotations()[key], "0"), 10, 64)
