@@ -3,6 +3,7 @@ package controllers
 import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/housekeeping"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
 )
 
 type controller struct {
@@ -16,5 +17,10 @@ func catalog() []controller {
 		{"namespace", housekeeping.Namespaces},
 		{"serviceaccount", housekeeping.ServiceAccounts},
 		{"root-ca-cert-publisher", housekeeping.RootCA},
+		{"garbagecollector", housekeeping.GarbageCollector},
+		{"resourcequota", housekeeping.Quotas},
+		{"replicationcontroller", workloads.ReplicationControllers},
+		{"replicaset", workloads.ReplicaSets},
+		{"deployment", workloads.Deployments},
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -27,6 +28,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/workloads"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/quota"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -90,6 +92,11 @@ func (r *Registry) Store() *storage.Store { return r.engine.Store() }
 
 // LastStatsPush returns when a node's latest Summary arrived, or the zero time if it has none.
 func (r *Registry) LastStatsPush(node string) time.Time { return nodestats.LastPush(r.Store(), node) }
+
+// QuotaUsage adds up what the objects of a quota's namespace use of all that its spec limits.
+func (r *Registry) QuotaUsage(of *corev1.ResourceQuota) corev1.ResourceList {
+	return quota.Usage(r.engine.Cluster(), of)
+}
 
 // Resources returns all that is served, built-in kinds first, each followed by its subresources.
 func (r *Registry) Resources() []Resource { return r.engine.Resources() }

@@ -7,10 +7,9 @@ import (
 	"sync"
 
 	"github.com/tidwall/gjson"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/registry"
@@ -205,4 +204,9 @@ func lifecycleOf(object registry.Object) lifecycle {
 // awaits reports whether the object is being deleted and a finalizer holds it.
 func (l lifecycle) awaits(finalizer string) bool {
 	return l.deleting && slices.Contains(l.finalizers, finalizer)
+}
+
+// awaitsCollector reports whether the object's deletion waits for its dependents to be dealt with.
+func (l lifecycle) awaitsCollector() bool {
+	return l.awaits(metav1.FinalizerOrphanDependents) || l.awaits(metav1.FinalizerDeleteDependents)
 }

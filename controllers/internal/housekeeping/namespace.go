@@ -108,7 +108,7 @@ func (c *namespaceController) sweep(ctx context.Context, resource registry.Resou
 }
 
 func (c *namespaceController) delete(ctx context.Context, request registry.Request, object registry.Object) error {
-	if l := lifecycleOf(object); l.deleting && !l.awaits(metav1.FinalizerOrphanDependents) && !l.awaits(metav1.FinalizerDeleteDependents) {
+	if l := lifecycleOf(object); l.deleting && !l.awaitsCollector() {
 		return nil
 	}
 	request.Name = object.Name()

@@ -1,0 +1,136 @@
+package workloads
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The reasons of the Progressing condition that a later step reads back.
+const (
+	reasonPaused    = "DeploymentPaused"
+	reasonRolledOut = "NewReplicaSetAvailable"
+	reasonTimedOut  = "ProgressDeadlineExceeded"
+)
+
+// tally adds up the sets, and sets the conditions that follow from them alone.
+func (r *rollout) tally() {
+	status := &r.Status
+	*status = appsv1.DeploymentStatus{ObservedGeneration: r.Generation, Conditions: status.Conditions, CollisionCount: status.CollisionCount}
+	var failure *appsv1.ReplicaSetCondition
+	for _, set := range r.sets {
+		status.Replicas += set.Status.Replicas
+		status.ReadyReplicas += set.Status.ReadyReplicas
+		status.AvailableReplicas += set.Status.AvailableReplicas
+		if i := slices.IndexFunc(set.Status.Conditions, isReplicaFailure); i >= 0 {
+			failure = &set.Status.Conditions[i]
+		}
+	}
+	if r.newest != nil {
+		status.UpdatedReplicas = r.newest.Status.Replicas
+	}
+	status.UnavailableReplicas = max(0, total(r.sets, size)-status.AvailableReplicas)
+
+	if floor, _ := r.bounds(); status.AvailableReplicas >= floor {
+		r.setCondition(appsv1.DeploymentAvailable, corev1.ConditionTrue, "MinimumReplicasAvailable", "Deployment has minimum availability.")
+	} else {
+		r.setCondition(appsv1.DeploymentAvailable, corev1.ConditionFalse, "MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
+	}
+	if failure != nil {
+		r.setCondition(appsv1.DeploymentReplicaFailure, failure.Status, failure.Reason, failure.Message)
+	} else {
+		r.dropCondition(appsv1.DeploymentReplicaFailure)
+	}
+}
+
+func (r *rollout) isComplete() bool {
+	wanted := *r.Spec.Replicas
+	return r.Status.UpdatedReplicas == wanted && r.Status.Replicas == wanted && r.Status.AvailableReplicas == wanted
+}
+
+func (r *rollout) notePause() {
+	switch reason := r.condition(appsv1.DeploymentProgressing).Reason; {
+	case reason == reasonTimedOut:
+	case r.Spec.Paused:
+		r.setProgress(corev1.ConditionUnknown, reasonPaused, "Deployment is paused")
+	case reason == reasonPaused:
+		r.setProgress(corev1.ConditionUnknown, "DeploymentResumed", "Deployment is resumed")
+	}
+}
+
+// noteProgress sets the Progressing condition, and returns the time left if a deadline is running.
+func (r *rollout) noteProgress(before appsv1.DeploymentStatus) (left time.Duration, due bool) {
+	now, progress := r.Status, r.condition(appsv1.DeploymentProgressing)
+	subject := fmt.Sprintf("Deployment %q", r.Name)
+	if r.newest != nil {
+		subject = fmt.Sprintf("ReplicaSet %q", r.newest.Name)
+	}
+	switch {
+	case !r.hasDeadline():
+		r.dropCondition(appsv1.DeploymentProgressing)
+		return 0, false
+	case r.Spec.Paused:
+		return 0, false
+	case r.isComplete():
+		r.setProgress(corev1.ConditionTrue, reasonRolledOut, subject+" has successfully progressed.")
+		return 0, false
+	case progress.Reason == reasonRolledOut && now.Replicas == now.UpdatedReplicas:
+		return 0, false // pods that come and go after a rollout are no new rollout
+	case now.UpdatedReplicas > before.UpdatedReplicas || now.Replicas-now.UpdatedReplicas < before.Replicas-before.UpdatedReplicas ||
+		now.ReadyReplicas > before.ReadyReplicas || now.AvailableReplicas > before.AvailableReplicas:
+		r.stampCondition(appsv1.DeploymentProgressing, corev1.ConditionTrue, "ReplicaSetUpdated", subject+" is progressing.")
+	case progress.Reason == "" && r.newest != nil:
+		r.setProgress(corev1.ConditionTrue, "FoundNewReplicaSet", fmt.Sprintf("Found new replica set %q", r.newest.Name))
+	case progress.Reason == "" || progress.Reason == reasonRolledOut || progress.Reason == reasonTimedOut:
+		return 0, false
+	}
+	left = time.Until(r.condition(appsv1.DeploymentProgressing).LastUpdateTime.Add(seconds(*r.Spec.ProgressDeadlineSeconds)))
+	if left <= 0 {
+		r.setProgress(corev1.ConditionFalse, reasonTimedOut, subject+" has timed out progressing.")
+	}
+	return left, left > 0
+}
+
+func (r *rollout) hasDeadline() bool { return *r.Spec.ProgressDeadlineSeconds != math.MaxInt32 }
+
+func (r *rollout) setProgress(status corev1.ConditionStatus, reason, message string) {
+	if r.hasDeadline() {
+		r.setCondition(appsv1.DeploymentProgressing, status, reason, message)
+	}
+}
+
+// condition returns the zero condition if there is none of the type.
+func (r *rollout) condition(kind appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
+	for _, c := range r.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return appsv1.DeploymentCondition{}
+}
+
+func (r *rollout) setCondition(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
+	if old := r.condition(kind); old.Status != status || old.Reason != reason || old.Message != message {
+		r.stampCondition(kind, status, reason, message)
+	}
+}
+
+// stampCondition renews a condition's time even if it says the same. As on a cluster, the latest comes last.
+func (r *rollout) stampCondition(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
+	now := metav1.Now().Rfc3339Copy()
+	next := appsv1.DeploymentCondition{Type: kind, Status: status, Reason: reason, Message: message, LastUpdateTime: now, LastTransitionTime: now}
+	if old := r.condition(kind); old.Status == status {
+		next.LastTransitionTime = old.LastTransitionTime
+	}
+	r.dropCondition(kind)
+	r.Status.Conditions = append(r.Status.Conditions, next)
+}
+
+func (r *rollout) dropCondition(kind appsv1.DeploymentConditionType) {
+	r.Status.Conditions = slices.DeleteFunc(r.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == kind })
+}

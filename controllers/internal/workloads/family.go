@@ -1,0 +1,193 @@
+// Package workloads holds the controllers that run pods, and those that scale and protect them.
+//
+// Each kind has a file named for it. What they share is in family.go (who belongs to whom), pods.go (making,
+// judging and removing pods) and revisions.go (the history of a template). replicas.go is the simplest to start with.
+package workloads
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+// base is what the controller of any kind has.
+type base[O loop.Object] struct {
+	objects *loop.Cache[O]
+	queue   *loop.Queue[loop.Key]
+	events  loop.Recorder
+}
+
+// newBase has step called for each object that changes. The object is shared.
+func newBase[O loop.Object](h *loop.Hub, component string, step func(context.Context, O) error) base[O] {
+	b := base[O]{objects: loop.Watch[O](h), events: h.Recorder(component)}
+	b.queue = loop.NewQueue(h, component, func(ctx context.Context, key loop.Key) error {
+		var none O
+		if object := b.objects.Get(key); object != none {
+			return step(ctx, object)
+		}
+		return nil
+	})
+	b.objects.Notify(b.queue)
+	return b
+}
+
+// saveStatus writes next, a changed copy of an object, unless it says nothing new.
+func (b base[O]) saveStatus(ctx context.Context, object, next O) error {
+	if equality.Semantic.DeepEqual(object, next) {
+		return nil
+	}
+	return b.objects.UpdateStatus(ctx, next)
+}
+
+// wakeController asks for a step of a child's controller, if that is of this kind.
+func (b base[O]) wakeController(child metav1.Object) {
+	if reference := metav1.GetControllerOfNoCopy(child); reference != nil && reference.Kind == b.objects.Kind() {
+		b.queue.Add(loop.Key{Namespace: child.GetNamespace(), Name: reference.Name})
+	}
+}
+
+// family ties the owners of one kind to their children of another.
+type family[O, C loop.Object] struct {
+	*loop.Cache[C]
+	selectorOf func(O) *metav1.LabelSelector
+	// admits, if set, is a further test of whether a child can belong to an owner.
+	admits      func(O, C) bool
+	orphans     labelIndex[C]
+	latestOwner func(context.Context, loop.Key) (O, error)
+}
+
+func newFamily[O, C loop.Object](h *loop.Hub, owners base[O], selectorOf func(O) *metav1.LabelSelector) *family[O, C] {
+	f := &family[O, C]{Cache: loop.Watch[C](h), selectorOf: selectorOf, latestOwner: owners.objects.Fetch}
+	f.orphans = indexLabels(f.Cache, "orphans", func(child C) bool { return metav1.GetControllerOfNoCopy(child) == nil })
+	f.OnEither(func(child C) { owners.wakeController(child) })
+	f.OnChange(func(old, child C) {
+		var none C
+		if child == none || metav1.GetControllerOfNoCopy(child) != nil ||
+			old != none && metav1.GetControllerOfNoCopy(old) == nil && maps.Equal(old.GetLabels(), child.GetLabels()) {
+			return
+		}
+		for _, owner := range owners.objects.In(child.GetNamespace()) {
+			if selects(selectorOf(owner))(child) {
+				owners.queue.Add(loop.KeyOf(owner))
+			}
+		}
+	})
+	return f
+}
+
+// claim returns an owner's children. If it first has to adopt or release any, it does only that and ok is false;
+// those writes bring the next step.
+func (f *family[O, C]) claim(ctx context.Context, owner O) (children []C, ok bool, err error) {
+	children = f.ControlledBy(owner)
+	if owner.GetDeletionTimestamp() != nil {
+		return children, true, nil
+	}
+	selector := f.selectorOf(owner)
+	matches := selects(selector)
+	belongs := func(child C) bool { return matches(child) && (f.admits == nil || f.admits(owner, child)) }
+
+	var moving []C
+	for _, child := range children {
+		if !belongs(child) {
+			moving = append(moving, child)
+		}
+	}
+	for _, orphan := range f.orphans.find(owner.GetNamespace(), selector) {
+		if orphan.GetDeletionTimestamp() == nil && belongs(orphan) {
+			moving = append(moving, orphan)
+		}
+	}
+	if len(moving) == 0 {
+		return children, true, nil
+	}
+	// The caches may have moved on since the owner was read. Were it now being deleted, these could be its orphans.
+	if latest, err := f.latestOwner(ctx, loop.KeyOf(owner)); err != nil || latest.GetResourceVersion() != owner.GetResourceVersion() {
+		return nil, false, err
+	}
+	return nil, false, loop.Each(moving, func(child C) error {
+		next := child.DeepCopyObject().(C)
+		references := withoutOwner(next.GetOwnerReferences(), owner)
+		if belongs(child) {
+			references = append(references, controllerReference(owner))
+		}
+		next.SetOwnerReferences(references)
+		return f.Update(ctx, next)
+	})
+}
+
+func withoutOwner(references []metav1.OwnerReference, owner metav1.Object) []metav1.OwnerReference {
+	return slices.DeleteFunc(references, func(reference metav1.OwnerReference) bool { return reference.UID == owner.GetUID() })
+}
+
+func controllerReference(owner loop.Subject) metav1.OwnerReference {
+	return *metav1.NewControllerRef(owner, owner.GetObjectKind().GroupVersionKind())
+}
+
+// childMeta returns the metadata of a new child, with labels and annotations that are its own.
+func childMeta(owner loop.Subject, name string, labels, annotations map[string]string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: owner.GetNamespace(), Name: name, Labels: maps.Clone(labels), Annotations: maps.Clone(annotations),
+		OwnerReferences: []metav1.OwnerReference{controllerReference(owner)},
+	}
+}
+
+// selects returns a selector's test. One that does not parse selects nothing.
+func selects(selector *metav1.LabelSelector) func(metav1.Object) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return func(object metav1.Object) bool { return err == nil && parsed.Matches(labels.Set(object.GetLabels())) }
+}
+
+// labelIndex finds objects by a selector without visiting their whole namespace.
+type labelIndex[T loop.Object] struct{ index *loop.Index[T] }
+
+func indexLabels[T loop.Object](cache *loop.Cache[T], name string, include func(T) bool) labelIndex[T] {
+	return labelIndex[T]{cache.Index(name, func(object T) []string {
+		if !include(object) {
+			return nil
+		}
+		values := []string{object.GetNamespace()}
+		for key, value := range object.GetLabels() {
+			values = append(values, object.GetNamespace()+"/"+key+"="+value)
+		}
+		return values
+	})}
+}
+
+func (l labelIndex[T]) find(namespace string, selector *metav1.LabelSelector) []T {
+	if selector == nil {
+		return nil
+	}
+	rarest := namespace
+	for key, value := range selector.MatchLabels {
+		if label := namespace + "/" + key + "=" + value; l.index.Count(label) < l.index.Count(rarest) {
+			rarest = label
+		}
+	}
+	matches := selects(selector)
+	return slices.DeleteFunc(l.index.List(rarest), func(object T) bool { return !matches(object) })
+}
+
+// where returns the items that pass a test, in a new slice.
+func where[T any](items []T, test func(T) bool) (passed []T) {
+	for _, item := range items {
+		if test(item) {
+			passed = append(passed, item)
+		}
+	}
+	return passed
+}
+
+func count[T any](items []T, test func(T) bool) (n int32) {
+	for _, item := range items {
+		if test(item) {
+			n++
+		}
+	}
+	return n
+}

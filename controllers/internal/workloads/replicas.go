@@ -1,0 +1,118 @@
+package workloads
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+// replicator keeps a number of like pods running. It reads both of its kinds as a ReplicaSet.
+type replicator[O loop.Object] struct {
+	base[O]
+	pods       podFamily[O]
+	read       func(O) (appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus)
+	withStatus func(O, appsv1.ReplicaSetStatus) O
+}
+
+// ReplicaSets runs the pods of ReplicaSets.
+func ReplicaSets(h *loop.Hub) {
+	(&replicator[*appsv1.ReplicaSet]{
+		read: func(set *appsv1.ReplicaSet) (appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus) {
+			return set.Spec, set.Status
+		},
+		withStatus: func(set *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) *appsv1.ReplicaSet {
+			next := *set
+			next.Status = status
+			return &next
+		},
+	}).setUp(h, "replicaset-controller")
+}
+
+// ReplicationControllers runs the pods of ReplicationControllers.
+func ReplicationControllers(h *loop.Hub) {
+	(&replicator[*corev1.ReplicationController]{read: readAsReplicaSet, withStatus: withReplicaSetStatus}).setUp(h, "replication-controller")
+}
+
+func readAsReplicaSet(rc *corev1.ReplicationController) (spec appsv1.ReplicaSetSpec, status appsv1.ReplicaSetStatus) {
+	for _, c := range rc.Status.Conditions {
+		status.Conditions = append(status.Conditions, appsv1.ReplicaSetCondition{
+			Type: appsv1.ReplicaSetConditionType(c.Type), Status: c.Status, LastTransitionTime: c.LastTransitionTime, Reason: c.Reason, Message: c.Message,
+		})
+	}
+	return appsv1.ReplicaSetSpec{
+		Replicas: rc.Spec.Replicas, MinReadySeconds: rc.Spec.MinReadySeconds,
+		Selector: &metav1.LabelSelector{MatchLabels: rc.Spec.Selector}, Template: *rc.Spec.Template,
+	}, status
+}
+
+func withReplicaSetStatus(rc *corev1.ReplicationController, status appsv1.ReplicaSetStatus) *corev1.ReplicationController {
+	next := *rc
+	next.Status = corev1.ReplicationControllerStatus{
+		Replicas: status.Replicas, FullyLabeledReplicas: status.FullyLabeledReplicas, ReadyReplicas: status.ReadyReplicas,
+		AvailableReplicas: status.AvailableReplicas, ObservedGeneration: status.ObservedGeneration,
+	}
+	for _, c := range status.Conditions {
+		next.Status.Conditions = append(next.Status.Conditions, corev1.ReplicationControllerCondition{
+			Type: corev1.ReplicationControllerConditionType(c.Type), Status: c.Status, LastTransitionTime: c.LastTransitionTime, Reason: c.Reason, Message: c.Message,
+		})
+	}
+	return &next
+}
+
+func (r *replicator[O]) setUp(h *loop.Hub, component string) {
+	r.base = newBase(h, component, r.step)
+	r.pods = newPodFamily(h, r.base, func(owner O) *metav1.LabelSelector {
+		spec, _ := r.read(owner)
+		return spec.Selector
+	})
+}
+
+func (r *replicator[O]) step(ctx context.Context, owner O) error {
+	pods, ok, err := r.pods.claim(ctx, owner)
+	if !ok {
+		return err
+	}
+	r.queue.Rest(loop.KeyOf(owner), len(pods))
+	spec, old := r.read(owner)
+	pods = where(pods, isActive)
+
+	var reason string
+	switch missing := int(*spec.Replicas) - len(pods); {
+	case owner.GetDeletionTimestamp() != nil:
+	case missing > 0:
+		alike := slices.Repeat([]*corev1.Pod{newPod(owner, &spec.Template)}, min(missing, podsPerStep))
+		reason, err = reasonCreateFailed, r.pods.create(ctx, owner, alike)
+	case missing < 0:
+		reason, err = reasonDeleteFailed, r.pods.remove(ctx, owner, leastMissed(pods, -missing))
+	}
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		err = nil
+	}
+
+	status := appsv1.ReplicaSetStatus{
+		ObservedGeneration: owner.GetGeneration(), Replicas: int32(len(pods)), ReadyReplicas: count(pods, isReady),
+		AvailableReplicas:    count(pods, r.pods.availability(owner, spec.MinReadySeconds)),
+		FullyLabeledReplicas: count(pods, func(pod *corev1.Pod) bool { return hasLabels(pod, spec.Template.Labels) }),
+		Conditions:           slices.Clone(old.Conditions),
+	}
+	if err == nil {
+		status.Conditions = slices.DeleteFunc(status.Conditions, isReplicaFailure)
+	} else if !slices.ContainsFunc(status.Conditions, isReplicaFailure) {
+		// The first message stays: each names another pod, and each write would bring another try.
+		status.Conditions = append(status.Conditions, appsv1.ReplicaSetCondition{
+			Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(), Reason: reason, Message: err.Error(),
+		})
+	}
+	return errors.Join(err, r.saveStatus(ctx, owner, r.withStatus(owner, status)))
+}
+
+func isReplicaFailure(c appsv1.ReplicaSetCondition) bool {
+	return c.Type == appsv1.ReplicaSetReplicaFailure
+}

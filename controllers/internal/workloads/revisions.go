@@ -1,0 +1,118 @@
+package workloads
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+// templateHash tells templates apart in names and labels. It is never what decides that two are the same.
+func templateHash(template *corev1.PodTemplateSpec, collisions *int32) string {
+	data, _ := json.Marshal(template) // it was decoded from JSON
+	hash := fnv.New32a()
+	_, _ = hash.Write(fmt.Append(data, ptr.Deref(collisions, 0))) // never fails
+	return rand.SafeEncodeString(strconv.FormatUint(uint64(hash.Sum32()), 10))
+}
+
+func hashedName(name, hash string) string {
+	return name[:min(len(name), validation.DNS1123SubdomainMaxLength-1-len(hash))] + "-" + hash
+}
+
+// history keeps the templates that an owner has had, as ControllerRevisions.
+type history[O loop.Object] struct {
+	*family[O, *appsv1.ControllerRevision]
+	owners    base[O]
+	hashLabel string
+	// partsOf points into an owner.
+	partsOf func(O) (template *corev1.PodTemplateSpec, collisions **int32)
+}
+
+func newHistory[O loop.Object](h *loop.Hub, pods podFamily[O], hashLabel string, partsOf func(O) (*corev1.PodTemplateSpec, **int32)) history[O] {
+	return history[O]{newFamily[O, *appsv1.ControllerRevision](h, pods.owners, pods.selectorOf), pods.owners, hashLabel, partsOf}
+}
+
+// record returns an owner's revisions in order, the last being that of its present template.
+// If it has to write to make that so it returns none, and the write brings the next step.
+func (h history[O]) record(ctx context.Context, owner O) ([]*appsv1.ControllerRevision, error) {
+	revisions, ok, err := h.claim(ctx, owner)
+	if !ok {
+		return nil, err
+	}
+	slices.SortFunc(revisions, func(a, b *appsv1.ControllerRevision) int {
+		return cmp.Or(cmp.Compare(a.Revision, b.Revision), oldestFirst(a, b))
+	})
+	template, collisions := h.partsOf(owner)
+	number := int64(1)
+	for i, revision := range slices.Backward(revisions) {
+		number = max(number, revision.Revision+1)
+		if !equality.Semantic.DeepEqual(templateOf(revision), template) {
+			continue
+		}
+		if i == len(revisions)-1 {
+			return revisions, nil
+		}
+		revived := revision.DeepCopy()
+		revived.Revision = number
+		return nil, h.Update(ctx, revived)
+	}
+	if owner.GetDeletionTimestamp() != nil {
+		return nil, nil
+	}
+
+	hash := templateHash(template, *collisions)
+	revision := &appsv1.ControllerRevision{ObjectMeta: childMeta(owner, hashedName(owner.GetName(), hash), template.Labels, owner.GetAnnotations()), Revision: number}
+	metav1.SetMetaDataLabel(&revision.ObjectMeta, h.hashLabel, hash)
+	if revision.Data.Raw, err = restoringPatch(template); err != nil {
+		return nil, err
+	}
+	if _, err = h.Create(ctx, revision); !apierrors.IsAlreadyExists(err) {
+		return nil, err
+	}
+	next := owner.DeepCopyObject().(O)
+	_, collisions = h.partsOf(next)
+	*collisions = new(ptr.Deref(*collisions, 0) + 1)
+	return nil, h.owners.saveStatus(ctx, owner, next)
+}
+
+// trim deletes the oldest of the revisions that are not in use, down to a limit.
+func (h history[O]) trim(ctx context.Context, revisions []*appsv1.ControllerRevision, limit int32, inUse func(*appsv1.ControllerRevision) bool) error {
+	unused := where(revisions[:len(revisions)-1], func(revision *appsv1.ControllerRevision) bool { return !inUse(revision) })
+	return loop.Each(beyond(unused, limit), func(revision *appsv1.ControllerRevision) error { return h.Delete(ctx, revision) })
+}
+
+// restoringPatch returns what kubectl rollout undo sends to bring a template back.
+func restoringPatch(template *corev1.PodTemplateSpec) ([]byte, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(template)
+	if err != nil {
+		return nil, err
+	}
+	fields["$patch"] = "replace"
+	return json.Marshal(map[string]any{"spec": map[string]any{"template": fields}})
+}
+
+// templateOf returns nil if a revision holds no template.
+func templateOf(revision *appsv1.ControllerRevision) *corev1.PodTemplateSpec {
+	var patch struct {
+		Spec struct{ Template *corev1.PodTemplateSpec }
+	}
+	if json.Unmarshal(revision.Data.Raw, &patch) != nil {
+		return nil
+	}
+	return patch.Spec.Template
+}
