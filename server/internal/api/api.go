@@ -23,6 +23,8 @@ type API struct {
 	User func(*http.Request) authenticationv1.UserInfo
 	// Closing ends when the server begins to shut down, and with it every watch.
 	Closing context.Context
+	// Tamper, if set, comes between each watch and its client.
+	Tamper func(NextEvents) NextEvents
 
 	mu     sync.Mutex
 	served *served

@@ -17,6 +17,9 @@ import (
 // patienceWithWatcher is how long a client may leave its watch unread before it is dropped.
 const patienceWithWatcher = 30 * time.Second
 
+// NextEvents waits for the events of a watch, as [registry.Watch.Next] does.
+type NextEvents = func(context.Context) ([]registry.Event, error)
+
 func (x *exchange) watch(ctx context.Context) error {
 	options, err := x.listOptions()
 	if err != nil {
@@ -33,23 +36,27 @@ func (x *exchange) watch(ctx context.Context) error {
 		return err
 	}
 	defer watch.Stop()
+	next := watch.Next
+	if x.Tamper != nil {
+		next = x.Tamper(next)
+	}
 
 	if strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") {
-		x.watchOverWebSocket(ctx, watch)
+		x.watchOverWebSocket(ctx, next)
 		return nil
 	}
 	x.w.Header().Set("Content-Type", x.format.StreamType())
 	x.w.WriteHeader(http.StatusOK)
 	out := streamWriter{x.w, http.NewResponseController(x.w)}
 	if out.control.Flush() == nil {
-		relay(ctx, watch, x.format.EventStream(out))
+		relay(ctx, next, x.format.EventStream(out))
 	}
 	return nil
 }
 
-func relay(ctx context.Context, watch *registry.Watch, out *wire.EventWriter) {
+func relay(ctx context.Context, next NextEvents, out *wire.EventWriter) {
 	for {
-		events, err := watch.Next(ctx)
+		events, err := next(ctx)
 		if err == nil {
 			err = out.Write(events)
 		}
@@ -74,7 +81,7 @@ func (s streamWriter) Write(data []byte) (int, error) {
 	return flushing{s.w}.Write(data)
 }
 
-func (x *exchange) watchOverWebSocket(ctx context.Context, watch *registry.Watch) {
+func (x *exchange) watchOverWebSocket(ctx context.Context, next NextEvents) {
 	// Browsers are kept out by the loopback guard, or else need credentials that a page cannot borrow.
 	conn, err := websocket.Accept(x.w, x.r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
@@ -89,7 +96,7 @@ func (x *exchange) watchOverWebSocket(ctx context.Context, watch *registry.Watch
 	if x.format.IsProtobuf() {
 		out.messageType = websocket.MessageBinary
 	}
-	relay(ctx, watch, x.format.EventMessages(out))
+	relay(ctx, next, x.format.EventMessages(out))
 	_ = conn.Close(websocket.StatusNormalClosure, "")
 }
 
