@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/webhook"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -38,6 +41,18 @@ type Options struct {
 	// WebhookServices maps the Services that webhooks name, as "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT",
 	// to the HTTPS URLs that stand in for them. No other Service can be reached.
 	WebhookServices map[string]string
+
+	// RBAC limits users to what their roles grant, and makes the default roles. Without it, all may do anything.
+	RBAC bool
+	// Tokens are bearer tokens that never expire, each with its user.
+	Tokens map[string]authenticationv1.UserInfo
+	// ServiceAccountKey signs the tokens of service accounts: an RSA or ECDSA private key, as PEM.
+	// By default a key is made on first need and kept in the backend.
+	ServiceAccountKey []byte
+	// ServiceAccountIssuer is the issuer of those tokens. The default is "https://kubernetes.default.svc.cluster.local".
+	ServiceAccountIssuer string
+	// APIAudiences are those of which a token must name one to be accepted here. The default is the issuer.
+	APIAudiences []string
 }
 
 func (o Options) settings() (kind.Settings, error) {
@@ -64,6 +79,25 @@ func (o Options) settings() (kind.Settings, error) {
 		return settings, err
 	}
 
+	settings.RBAC = o.RBAC
+	if settings.Credentials, err = o.credentials(); err != nil {
+		return settings, err
+	}
+
 	settings.EvictionHard, err = nodestats.ParseThresholds(cmp.Or(o.EvictionHard, nodestats.DefaultThresholds))
 	return settings, err
+}
+
+func (o Options) credentials() (credentials kind.Credentials, err error) {
+	credentials = kind.Credentials{
+		Tokens: maps.Clone(o.Tokens), Audiences: slices.Clone(o.APIAudiences),
+		Issuer: cmp.Or(o.ServiceAccountIssuer, "https://kubernetes.default.svc.cluster.local"),
+	}
+	if len(credentials.Audiences) == 0 {
+		credentials.Audiences = []string{credentials.Issuer}
+	}
+	if o.ServiceAccountKey != nil {
+		credentials.SigningKey, err = access.ParseSigningKey(o.ServiceAccountKey)
+	}
+	return credentials, err
 }

@@ -29,6 +29,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/workloads"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/quota"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/rbac"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -56,7 +57,7 @@ var catalog = sync.OnceValue(func() *engine.Catalog {
 		Definitions: "customresourcedefinitions.apiextensions.k8s.io", Served: crd.Served, AllServed: crd.AllServed,
 	}
 	return engine.NewCatalog(custom,
-		core.Group(), pods.Group(), workloads.Group(), groups.Group(), access.Group(), crd.Group(), nodestats.Group())
+		core.Group(), pods.Group(), workloads.Group(), groups.Group(), access.Group(), rbac.Group(), crd.Group(), nodestats.Group())
 })
 
 // Registry is the API of one server. It is safe for concurrent use.

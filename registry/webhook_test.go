@@ -184,8 +184,15 @@ func TestBrokenMatchConditionFailsTheWrite(t *testing.T) {
 	a, hook := open(t, registry.Options{}), newReviewer(t, answering(`{"allowed":true}`))
 	a.configureWebhook("Mutating", "check", reach(hook.Server), `matchConditions: [{name: x, expression: "object.absent == 1"}]`)
 	a.create(hookedMaps, "metadata: {name: a}").fails(403, "no such key: absent")
-	a.configureWebhook("Mutating", "check", reach(hook.Server), `matchConditions: [{name: x, expression: "authorizer.path('/').check('get').allowed()"}]`)
-	a.create(hookedMaps, "metadata: {name: a}").fails(403, "asks the authorizer")
+}
+
+func TestMatchConditionAsksTheAuthorizer(t *testing.T) {
+	a, hook := open(t, registry.Options{RBAC: true}), newReviewer(t, answering(`{"allowed":false}`))
+	const mayGet = `matchConditions: [{name: x, expression: "authorizer.serviceAccount('a', 'b').path('/metrics').check('get').allowed()"}]`
+	a.configureWebhook("Mutating", "check", reach(hook.Server), mayGet)
+	a.create(hookedMaps, "metadata: {name: a}").has("metadata.name", "a")
+	a.configureWebhook("Mutating", "check", reach(hook.Server), strings.Replace(mayGet, "serviceAccount('a', 'b').", "", 1))
+	a.create(hookedMaps, "metadata: {name: b}").fails(400, "denied the request")
 }
 
 func TestWebhookFailurePolicy(t *testing.T) {

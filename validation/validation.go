@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/access"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/groups"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
@@ -39,7 +40,7 @@ type Change struct {
 
 var ruleSets = sync.OnceValue(func() map[reflect.Type]rule.Set {
 	sets := map[reflect.Type]rule.Set{}
-	for _, set := range slices.Concat(pods.Rules(), core.Rules(), workloads.Rules(), groups.Rules()) {
+	for _, set := range slices.Concat(pods.Rules(), core.Rules(), workloads.Rules(), groups.Rules(), access.Rules()) {
 		sets[set.Type()] = set
 	}
 	return sets

@@ -22,6 +22,7 @@ const defaultAddress = "127.0.0.1:8080"
 type serveFlags struct {
 	options    server.Options
 	data       dataFlags
+	tls        tlsFlags
 	log        logFlags
 	kubeconfig string
 }
@@ -60,6 +61,7 @@ func serveCommand() *cobra.Command {
 	flags.StringToStringVar(&f.options.WebhookServices, "webhook-service", nil,
 		"call the webhooks of a Service at an HTTPS URL, given as `NAMESPACE/NAME[:PORT]=URL`; can be repeated")
 	flags.BoolVar(&f.options.Legacy, "legacy", false, "fill in selfLink and a Node's externalID, as the API of 2015 did")
+	f.tls.addTo(flags)
 	f.log.addTo(command)
 	return command
 }
@@ -84,6 +86,10 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	if options.Log, err = f.log.logger(); err != nil {
 		return err
 	}
+	folder, err := f.tls.applyTo(&options, &f.data)
+	if err != nil {
+		return err
+	}
 	var where string
 	if options.Backend, where, err = f.data.open(options.Log); err != nil {
 		return err
@@ -96,12 +102,10 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 
-	next := "kubectl --server " + s.URL()
-	if f.kubeconfig != "" {
-		if err := addContext(f.kubeconfig, s); err != nil {
-			return err
-		}
-		next = fmt.Sprintf("kubectl --kubeconfig %s --context %s", shellWord(f.kubeconfig), contextName)
+	next, cleanUp, err := writeKubeconfig(s, f.kubeconfig, folder)
+	defer cleanUp()
+	if err != nil {
+		return err
 	}
 	fmt.Fprintf(out, "Listening on %s\nData: %s\nTry:  %s get namespaces\n", s.URL(), where, next)
 	<-ctx.Done()

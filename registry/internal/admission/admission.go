@@ -25,8 +25,8 @@ func Chain() []kind.Plugin {
 
 		runtimeClass(),
 
-		// CertificateApproval, CertificateSigning
-
+		certificateApproval(),
+		certificateSigning(),
 		certificateSubjectRestriction(),
 		defaultIngressClass(),
 

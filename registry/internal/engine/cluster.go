@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/rbac"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -38,6 +39,8 @@ func (c cluster) Equivalent(to *kind.Kind, resource schema.GroupVersionResource)
 	}
 	return nil
 }
+
+func (c cluster) Authorize(access kind.Access) error { return rbac.Authorize(c, access) }
 
 func (c cluster) State(key any, create func() any) any {
 	value, found := c.engine.state.Load(key)

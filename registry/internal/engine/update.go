@@ -85,6 +85,11 @@ func (c *call) update(options metav1.UpdateOptions, revise revision) (Answer, er
 		case err != nil:
 			return Answer{}, err
 		case record == nil:
+			if err := c.Cluster.Authorize(kind.Access{
+				User: c.User, Verb: "create", Group: c.Kind.GVK.Group, Resource: c.Kind.Plural, Namespace: c.Namespace, Name: c.Name,
+			}); err != nil {
+				return Answer{}, err
+			}
 			w.Options = &metav1.CreateOptions{
 				DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
 			}

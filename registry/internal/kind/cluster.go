@@ -25,6 +25,8 @@ type Cluster interface {
 	Convert(ctx context.Context, object Object, from, to *Kind) (Object, error)
 	// Equivalent returns the kind at a resource if it shows the same objects as another, or nil.
 	Equivalent(to *Kind, resource schema.GroupVersionResource) *Kind
+	// Authorize returns a 403 unless an access is allowed.
+	Authorize(Access) error
 	// State returns this server's value for a key, making it on first use. It is for caches.
 	State(key any, create func() any) any
 
@@ -65,6 +67,9 @@ type Settings struct {
 	EvictionHard []Threshold
 	// WebhookServices maps "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT" to the URL that stands in for that Service.
 	WebhookServices map[string]string
+	// RBAC is off where every user may do anything.
+	RBAC        bool
+	Credentials Credentials
 }
 
 // Threshold is the least that a node may have left of one of the kubelet's eviction signals:

@@ -3,6 +3,7 @@ package kind
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -98,6 +99,15 @@ func Ensure(ctx context.Context, cluster Cluster, resource schema.GroupVersionRe
 	}
 	err := cluster.Create(ctx, Target{Resource: resource, Namespace: object.GetNamespace()}, object)
 	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// StoreOnce writes a value past the write path, unless its key has one, which another replica may just have given it.
+func StoreOnce(ctx context.Context, store *storage.Store, key storage.Key, value []byte) error {
+	_, err := store.Commit(ctx, storage.Txn{Expect: map[storage.Key]int64{key: 0}, Write: map[storage.Key][]byte{key: value}})
+	if errors.Is(err, storage.ErrConflict) {
 		return nil
 	}
 	return err

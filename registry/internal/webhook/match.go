@@ -1,13 +1,12 @@
 package webhook
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/rbac"
 	"github.com/mini-apiserver/mini-apiserver/validation/matchconditions"
 )
 
@@ -50,15 +50,21 @@ func (c *call) meetsConditions() (bool, error) {
 	if len(c.hook.conditions) == 0 {
 		return true, nil
 	}
-	// CEL reads an authorizer's error as "not allowed", which would skip the webhook unnoticed.
-	var unanswered error
-	refuse := authorizer.AuthorizerFunc(func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
-		unanswered = fmt.Errorf("a match condition of webhook %q asks the authorizer, which this server does not offer to conditions", c.hook.Name)
-		return authorizer.DecisionNoOpinion, "", unanswered
+	return matchconditions.Match(c.write.Context, c.hook.conditions,
+		matchconditions.Input{Request: *c.request, Object: c.object, Old: c.old, Authorizer: authorizer.AuthorizerFunc(c.authorize)})
+}
+
+// authorize answers a match condition's access check.
+func (c *call) authorize(_ context.Context, asked authorizer.Attributes) (authorizer.Decision, string, error) {
+	allowed, reason := rbac.Decide(c.write.Cluster, kind.Access{
+		User: authenticationv1.UserInfo{Username: asked.GetUser().GetName(), Groups: asked.GetUser().GetGroups()},
+		Verb: asked.GetVerb(), Group: asked.GetAPIGroup(), Resource: asked.GetResource(), Subresource: asked.GetSubresource(),
+		Namespace: asked.GetNamespace(), Name: asked.GetName(), Path: asked.GetPath(),
 	})
-	met, err := matchconditions.Match(c.write.Context, c.hook.conditions,
-		matchconditions.Input{Request: *c.request, Object: c.object, Old: c.old, Authorizer: refuse})
-	return met && unanswered == nil, cmp.Or(unanswered, err)
+	if allowed {
+		return authorizer.DecisionAllow, reason, nil
+	}
+	return authorizer.DecisionNoOpinion, reason, nil
 }
 
 // matchRules returns the kind as which the webhook wants to see the write, or nil.

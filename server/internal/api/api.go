@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/go-chi/chi/v5"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
@@ -19,8 +18,6 @@ import (
 // API is the handlers of one server.
 type API struct {
 	Registry *registry.Registry
-	// User returns who made a request.
-	User func(*http.Request) authenticationv1.UserInfo
 	// Closing ends when the server begins to shut down, and with it every watch.
 	Closing context.Context
 	// Tamper, if set, comes between each watch and its client.
@@ -30,7 +27,7 @@ type API struct {
 	served *served
 }
 
-// Mount adds the API's routes to a router whose requests have passed route.Attach.
+// Mount adds the API's routes to a router whose requests have passed route.Attach and auth.Gate.
 func (a *API) Mount(router chi.Router) {
 	router.Get("/", handle(a.serveRoot))
 	get := func(path string, handler func(http.ResponseWriter, *http.Request) error) {

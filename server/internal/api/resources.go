@@ -30,7 +30,7 @@ func (a *API) serveResource(w http.ResponseWriter, r *http.Request) error {
 	x := &exchange{API: a, w: w, r: r, route: rt, request: registry.Request{
 		Resource: rt.Resource, Subresource: rt.Subresource, Namespace: rt.Namespace, Name: rt.Name,
 		Path: rt.Path, Query: rt.Query,
-		User: a.User(r), Manager: managerOf(r.UserAgent()), Warn: warnTo(w.Header()),
+		User: rt.User, Manager: managerOf(r.UserAgent()), Warn: warnTo(w.Header()),
 	}}
 	var err error
 	if x.format, err = wire.Negotiate(r, rt.Query, wire.Offer{

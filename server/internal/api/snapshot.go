@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/server/internal/route"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/wire"
 )
 
@@ -14,7 +15,7 @@ import (
 func (a *API) serveSnapshot(w http.ResponseWriter, r *http.Request) error {
 	// RBAC is not enough: roles for monitoring often grant every non-resource URL, and this one gives every Secret.
 	const admins = "system:masters"
-	if !slices.Contains(a.User(r).Groups, admins) {
+	if !slices.Contains(route.Of(r).User.Groups, admins) {
 		return wire.Failure(http.StatusForbidden, metav1.StatusReasonForbidden, "only the group "+admins+" may take a snapshot")
 	}
 	store := a.Registry.Store()

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -20,6 +21,8 @@ type Route struct {
 	// Path is what follows the subresource.
 	Path  string
 	Query url.Values
+	// User is who asks. Package auth sets it, for any request.
+	User authenticationv1.UserInfo
 }
 
 // Parse returns the route of a request.

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
 )
 
 func configMaps() *kind.Kind {
@@ -45,10 +46,11 @@ func defaultSecret(secret *corev1.Secret) {
 
 func serviceAccounts() *kind.Kind {
 	return &kind.Kind{
-		Type:       kind.TypeOf[corev1.ServiceAccount](corev1.SchemeGroupVersion, nil),
-		Plural:     "serviceaccounts",
-		ShortNames: []string{"sa"},
-		Namespaced: true,
+		Type:         kind.TypeOf[corev1.ServiceAccount](corev1.SchemeGroupVersion, nil),
+		Plural:       "serviceaccounts",
+		ShortNames:   []string{"sa"},
+		Namespaced:   true,
+		Subresources: []kind.Subresource{access.Token()},
 		Strategy: kind.Strategy{Prepare: kind.Typed(func(_ *kind.Write, account, _ *corev1.ServiceAccount) error {
 			// An account can only refer to secrets beside it, so a name says all.
 			for i, secret := range account.Secrets {

@@ -7,6 +7,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/rbac"
 )
 
 func rbacKinds() []*kind.Kind {
@@ -38,7 +39,7 @@ func prepareRules(w *kind.Write) error {
 	case *rbacv1.ClusterRole:
 		nullIfEmpty(&role.Rules)
 	}
-	return nil
+	return rbac.PreventEscalation(w)
 }
 
 // grantOf returns what the two kinds of binding have in common.

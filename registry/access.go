@@ -1,0 +1,53 @@
+package registry
+
+import (
+	"context"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/admission"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
+)
+
+// Access is something that a user wants to do: to a Path that is no resource, or else to a resource.
+type Access = kind.Access
+
+// Authenticate returns whose a bearer token is, or a 401.
+func (r *Registry) Authenticate(ctx context.Context, token string) (authenticationv1.UserInfo, error) {
+	var user authenticationv1.UserInfo
+	err := r.confirmRefusal(ctx, func() (err error) {
+		if user, _, err = access.Authenticate(r.engine.Cluster(), token, nil); err != nil {
+			return apierrors.NewUnauthorized("Unauthorized")
+		}
+		return nil
+	})
+	return user, err
+}
+
+// Authorize returns a 403 unless an access is allowed. The other methods leave this to their caller. They check
+// only what depends on the object: that an update may create it, and that a role grants nothing new.
+func (r *Registry) Authorize(ctx context.Context, wanted Access) error {
+	return r.confirmRefusal(ctx, func() error { return r.engine.Cluster().Authorize(wanted) })
+}
+
+// confirmRefusal repeats a failed check if the store was behind, since another replica may just have granted
+// what it lacks. A check that passes costs no trip to the backend.
+func (r *Registry) confirmRefusal(ctx context.Context, check func() error) error {
+	before := r.Store().Revision()
+	refusal := check()
+	if refusal != nil && r.Store().Sync(ctx) == nil && r.Store().Revision() > before {
+		return check()
+	}
+	return refusal
+}
+
+// AdmissionPlugins returns the names of the admission plugins, in the order in which they run.
+func AdmissionPlugins() []string {
+	var names []string
+	for _, plugin := range admission.Chain() {
+		names = append(names, plugin.Name)
+	}
+	return names
+}

@@ -1,0 +1,128 @@
+// Package rbac decides who may do what, from the roles and bindings in the store. It also keeps users from
+// granting more than they hold, aggregates ClusterRoles, and makes the default roles.
+//
+// Start reading at [Decide].
+package rbac
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+// The storage resources.
+const (
+	roles               = "roles." + rbacv1.GroupName
+	roleBindings        = "rolebindings." + rbacv1.GroupName
+	clusterRoles        = "clusterroles." + rbacv1.GroupName
+	clusterRoleBindings = "clusterrolebindings." + rbacv1.GroupName
+)
+
+// Group returns the work that a server does when RBAC is on. The kinds are in package groups.
+func Group() kind.Group { return kind.Group{Seed: seed, Run: keepAggregated} }
+
+// Decide reports whether an access is allowed. The reason, which may be empty, is for people.
+func Decide(cluster kind.Cluster, access kind.Access) (allowed bool, reason string) {
+	if isUnrestrained(cluster, access.User) {
+		return true, ""
+	}
+	var missing []error
+	for g := range grantsTo(cluster, access.User, access.Namespace) {
+		rules, err := rulesOf(cluster, g.role, g.namespace)
+		if err != nil {
+			missing = append(missing, err)
+		}
+		for i := range rules {
+			if permits(&rules[i], &access) {
+				return true, g.reason
+			}
+		}
+	}
+	if len(missing) > 0 {
+		reason = "RBAC: " + utilerrors.NewAggregate(missing).Error()
+	}
+	return false, reason
+}
+
+// Authorize returns the 403 for an access that is not allowed, or nil.
+func Authorize(cluster kind.Cluster, access kind.Access) error {
+	allowed, reason := Decide(cluster, access)
+	if allowed {
+		return nil
+	}
+	what := fmt.Sprintf("resource %q in API group %q", strings.TrimSuffix(access.Resource+"/"+access.Subresource, "/"), access.Group)
+	switch {
+	case access.Path != "":
+		what = fmt.Sprintf("path %q", access.Path)
+	case access.Namespace == "":
+		what += " at the cluster scope"
+	default:
+		what += fmt.Sprintf(" in the namespace %q", access.Namespace)
+	}
+	if reason != "" {
+		what += ": " + reason
+	}
+	return apierrors.NewForbidden(schema.GroupResource{Group: access.Group, Resource: access.Resource}, access.Name,
+		fmt.Errorf("User %q cannot %s %s", access.User.Username, access.Verb, what)) //nolint:revive,staticcheck // Clients match on this wording.
+}
+
+// Rules returns all that a user may do in a namespace. The error names the roles that are bound but do not exist.
+func Rules(cluster kind.Cluster, who authenticationv1.UserInfo, namespace string) ([]rbacv1.PolicyRule, error) {
+	if !cluster.Settings().RBAC {
+		return everything(), nil
+	}
+	var held []rbacv1.PolicyRule
+	var missing []error
+	for g := range grantsTo(cluster, who, namespace) {
+		rules, err := rulesOf(cluster, g.role, g.namespace)
+		held, missing = append(held, rules...), append(missing, err)
+	}
+	return held, utilerrors.NewAggregate(missing)
+}
+
+func isUnrestrained(cluster kind.Cluster, who authenticationv1.UserInfo) bool {
+	return !cluster.Settings().RBAC || slices.Contains(who.Groups, user.SystemPrivilegedGroup)
+}
+
+// rulesOf returns the rules, which are shared, of the role that a binding in a namespace refers to.
+func rulesOf(cluster kind.Cluster, ref rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule, error) {
+	if ref.Kind == "Role" {
+		if role := kind.Get[rbacv1.Role](cluster, roles, namespace, ref.Name); role != nil {
+			return role.Rules, nil
+		}
+	} else if role := kind.Get[rbacv1.ClusterRole](cluster, clusterRoles, "", ref.Name); role != nil {
+		return role.Rules, nil
+	}
+	return nil, apierrors.NewNotFound(rbacv1.Resource(strings.ToLower(ref.Kind)), ref.Name)
+}
+
+func permits(rule *rbacv1.PolicyRule, access *kind.Access) bool {
+	if !names(rule.Verbs, access.Verb) {
+		return false
+	}
+	if access.Path != "" {
+		return slices.ContainsFunc(rule.NonResourceURLs, func(url string) bool {
+			return url == access.Path || strings.HasSuffix(url, "*") && strings.HasPrefix(access.Path, strings.TrimRight(url, "*"))
+		})
+	}
+	return names(rule.APIGroups, access.Group) &&
+		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, access.Name)) &&
+		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
+			resource, subresource, hasSubresource := strings.Cut(pattern, "/")
+			return pattern == "*" ||
+				(resource == access.Resource || resource == "*") && subresource == access.Subresource && hasSubresource == (subresource != "")
+		})
+}
+
+func names(patterns []string, value string) bool {
+	return slices.Contains(patterns, value) || slices.Contains(patterns, "*")
+}

@@ -1,0 +1,105 @@
+// Package auth finds out who sent a request, and lets it pass only if that user may do what it asks.
+// It reads connections and headers; tokens and rights are judged by the registry.
+//
+// Start reading at [Gate.Guard].
+package auth
+
+import (
+	"crypto/x509"
+	"net/http"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/mini-apiserver/mini-apiserver/registry"
+	"github.com/mini-apiserver/mini-apiserver/server/internal/route"
+	"github.com/mini-apiserver/mini-apiserver/server/internal/wire"
+)
+
+// Admin names the user that a server makes for its owner.
+const Admin = "admin"
+
+// Gate stands before every route of one server.
+type Gate struct {
+	Registry *registry.Registry
+	// ClientCAs vouch for client certificates. Without them the server speaks plain HTTP,
+	// and whoever shows no credentials is [Admin].
+	ClientCAs *x509.CertPool
+	// IgnoreTokens is for a server on which all may do all, so that a client's placeholder for a token does no harm.
+	IgnoreTokens bool
+	// RefuseAnonymous answers 401 to a caller without credentials, except for health and the version.
+	RefuseAnonymous bool
+}
+
+// Guard is the middleware that sets the User of a request's route, or answers 401 or 403.
+func (g *Gate) Guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := g.admit(r, route.Of(r)); err != nil {
+			wire.WriteError(w, r, err)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (g *Gate) admit(r *http.Request, rt *route.Route) error {
+	caller, err := g.authenticate(r)
+	if err != nil {
+		return err
+	}
+	if rt.User, err = g.impersonate(r, caller); err != nil {
+		return err
+	}
+	if !rt.IsResource() {
+		// The method, since the route's verb is a resource's even if the path has an empty segment in its place.
+		return g.Registry.Authorize(r.Context(), registry.Access{User: rt.User, Verb: strings.ToLower(r.Method), Path: r.URL.Path})
+	}
+	access := registry.Access{
+		User: rt.User, Verb: rt.Verb, Group: rt.Resource.Group, Resource: rt.Resource.Resource, Subresource: rt.Subresource,
+		Namespace: rt.Namespace, Name: rt.SelectedName(),
+	}
+	if access.Resource == "namespaces" && access.Namespace == "" {
+		access.Namespace = rt.Name // a binding within a namespace can give rights to the namespace itself
+	}
+	return g.Registry.Authorize(r.Context(), access)
+}
+
+func (g *Gate) authenticate(r *http.Request) (authenticationv1.UserInfo, error) {
+	showsCertificate := r.TLS != nil && len(r.TLS.PeerCertificates) > 0
+	if showsCertificate {
+		if holder, ok := g.certificateHolder(r); ok {
+			return holder, nil
+		}
+	}
+	switch token := bearerToken(r); {
+	case token != "" && !g.IgnoreTokens:
+		return g.Registry.Authenticate(r.Context(), token)
+	case g.ClientCAs == nil:
+		return authenticationv1.UserInfo{Username: Admin, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated}}, nil
+	case showsCertificate, g.RefuseAnonymous && !isPublic(r.URL.Path):
+		return authenticationv1.UserInfo{}, apierrors.NewUnauthorized("Unauthorized")
+	default:
+		return authenticationv1.UserInfo{Username: user.Anonymous, Groups: []string{user.AllUnauthenticated}}, nil
+	}
+}
+
+func bearerToken(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
+}
+
+func isPublic(path string) bool {
+	return slices.Contains([]string{"/healthz", "/livez", "/readyz", "/version"}, strings.TrimSuffix(path, "/"))
+}
+
+func withGroup(groups []string, group string) []string {
+	if slices.Contains(groups, group) {
+		return groups
+	}
+	return append(slices.Clip(groups), group)
+}

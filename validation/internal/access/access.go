@@ -1,0 +1,95 @@
+// Package access holds the rules of access reviews and token requests. Start reading at [Rules].
+package access
+
+import (
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+// Rules returns the rules of this package's kinds.
+func Rules() []rule.Set {
+	return []rule.Set{
+		rule.For[*authorizationv1.SubjectAccessReview]{Object: func(r *authorizationv1.SubjectAccessReview) field.ErrorList {
+			return checkReview(r.ObjectMeta, r.Spec)
+		}},
+		rule.For[*authorizationv1.SelfSubjectAccessReview]{Object: func(r *authorizationv1.SelfSubjectAccessReview) field.ErrorList {
+			return checkQuestion(r.ObjectMeta, r.Spec.ResourceAttributes, r.Spec.NonResourceAttributes)
+		}},
+		rule.For[*authorizationv1.LocalSubjectAccessReview]{Object: checkLocalReview},
+		rule.For[*authenticationv1.TokenRequest]{Object: checkTokenRequest},
+	}
+}
+
+func checkReview(metadata metav1.ObjectMeta, spec authorizationv1.SubjectAccessReviewSpec) field.ErrorList {
+	faults := checkQuestion(metadata, spec.ResourceAttributes, spec.NonResourceAttributes)
+	if spec.User == "" && len(spec.Groups) == 0 {
+		faults = append(faults, field.Invalid(field.NewPath("spec", "user"), "", "at least one of user or group must be specified"))
+	}
+	return faults
+}
+
+func checkLocalReview(r *authorizationv1.LocalSubjectAccessReview) field.ErrorList {
+	faults, spec := checkReview(r.ObjectMeta, r.Spec), field.NewPath("spec")
+	if asked := r.Spec.ResourceAttributes; asked != nil && asked.Namespace != r.Namespace {
+		faults = append(faults, field.Invalid(spec.Child("resourceAttributes", "namespace"), asked.Namespace, "must match metadata.namespace"))
+	}
+	if asked := r.Spec.NonResourceAttributes; asked != nil {
+		faults = append(faults, field.Invalid(spec.Child("nonResourceAttributes"), asked, "disallowed on this kind of request"))
+	}
+	return faults
+}
+
+func checkQuestion(metadata metav1.ObjectMeta, resource *authorizationv1.ResourceAttributes, url *authorizationv1.NonResourceAttributes) (faults field.ErrorList) {
+	metadata.Namespace, metadata.ManagedFields = "", nil
+	if !equality.Semantic.DeepEqual(metadata, metav1.ObjectMeta{}) {
+		faults = append(faults, field.Invalid(field.NewPath("metadata"), metadata, "must be empty"))
+	}
+	path := field.NewPath("spec", "resourceAttributes")
+	switch {
+	case resource == nil && url == nil:
+		return append(faults, field.Invalid(path, nil, "exactly one of nonResourceAttributes or resourceAttributes must be specified"))
+	case resource == nil:
+		return faults
+	case url != nil:
+		faults = append(faults, field.Invalid(field.NewPath("spec", "nonResourceAttributes"), url, "cannot be specified in combination with resourceAttributes"))
+	}
+	if s := resource.FieldSelector; s != nil {
+		faults = append(faults, checkSelector(path.Child("fieldSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateFieldSelectorRequirement,
+			metavalidation.FieldSelectorValidationOptions{AllowUnknownOperatorInRequirement: true})...)
+	}
+	if s := resource.LabelSelector; s != nil {
+		faults = append(faults, checkSelector(path.Child("labelSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateLabelSelectorRequirement,
+			metavalidation.LabelSelectorValidationOptions{AllowUnknownOperatorInRequirement: true})...)
+	}
+	return faults
+}
+
+func checkSelector[R, O any](path *field.Path, raw string, requirements []R, check func(R, O, *field.Path) field.ErrorList, options O) (faults field.ErrorList) {
+	if raw == "" && len(requirements) == 0 {
+		faults = append(faults, field.Required(path.Child("requirements"), "requirements or rawSelector is required"))
+	} else if raw != "" && len(requirements) > 0 {
+		faults = append(faults, field.Invalid(path.Child("rawSelector"), raw, "cannot be given together with requirements"))
+	}
+	for i, requirement := range requirements {
+		faults = append(faults, check(requirement, options, path.Child("requirements").Index(i))...)
+	}
+	return faults
+}
+
+func checkTokenRequest(request *authenticationv1.TokenRequest) field.ErrorList {
+	path := field.NewPath("spec", "expirationSeconds")
+	switch seconds := request.Spec.ExpirationSeconds; {
+	case seconds != nil && *seconds < 600:
+		return field.ErrorList{field.Invalid(path, *seconds, "may not specify a duration less than 10 minutes")}
+	case seconds != nil && *seconds > 1<<32:
+		return field.ErrorList{field.Invalid(path, *seconds, "may not specify a duration larger than 2^32 seconds")}
+	default:
+		return nil
+	}
+}
