@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
 	"github.com/mini-apiserver/mini-apiserver/server"
@@ -50,8 +51,7 @@ func serveCommand() *cobra.Command {
 	_ = command.RegisterFlagCompletionFunc("controllers", completeControllers) // fails only for an unknown flag
 	flags.IntVar(&f.options.Nodes, "nodes", 1, "`NUMBER` of simulated nodes")
 	flags.StringVar(&f.options.ServiceClusterIPRange, "service-cluster-ip-range", "10.0.0.0/16", "`CIDR` from which Services get addresses")
-	flags.StringVar(&f.options.ServiceNodePortRange, "service-node-port-range", "30000-32767", "`RANGE` from which Services get node ports")
-	flags.DurationVar(&f.options.EventTTL, "event-ttl", time.Hour, "how long an Event is kept after its last write")
+	addSharedFlags(flags, &f.options)
 	flags.Func("eviction-hard", "`THRESHOLDS` at which pushed stats put a node under pressure, such as 'memory.available<1Gi,pid.available<10%' (default: the kubelet's)",
 		func(list string) error {
 			// An empty flag means none, as to a kubelet, while an empty option means the defaults.
@@ -64,6 +64,12 @@ func serveCommand() *cobra.Command {
 	f.tls.addTo(flags)
 	f.log.addTo(command)
 	return command
+}
+
+// addSharedFlags adds the flags that mean the same to serve and to the stand-in for kube-apiserver.
+func addSharedFlags(flags *pflag.FlagSet, options *server.Options) {
+	flags.StringVar(&options.ServiceNodePortRange, "service-node-port-range", "30000-32767", "`RANGE` from which Services get node ports")
+	flags.DurationVar(&options.EventTTL, "event-ttl", time.Hour, "how long an Event is kept after its last write")
 }
 
 // completeControllers completes the last word of a list.
