@@ -22,5 +22,12 @@ func catalog() []controller {
 		{"replicationcontroller", workloads.ReplicationControllers},
 		{"replicaset", workloads.ReplicaSets},
 		{"deployment", workloads.Deployments},
+		{"statefulset", workloads.StatefulSets},
+		{"daemonset", workloads.DaemonSets},
+		{"job", workloads.Jobs},
+		{"ttl-after-finished", workloads.FinishedJobs},
+		{"cronjob", workloads.CronJobs},
+		{"disruption", workloads.DisruptionBudgets},
+		{"horizontalpodautoscaling", workloads.Autoscalers},
 	}
 }

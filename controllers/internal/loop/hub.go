@@ -30,15 +30,17 @@ type Settings struct {
 // goroutine, and then [Hub.Run] sets these going.
 type Hub struct {
 	Settings
-	resources []registry.Resource
-	feeds     Feeds
-	shared    map[any]any
-	tasks     []func(context.Context)
+	// Resources is what was served when the hub was made.
+	Resources []registry.Resource
+
+	feeds  Feeds
+	shared map[any]any
+	tasks  []func(context.Context)
 }
 
 // NewHub returns a hub with no controllers.
 func NewHub(settings Settings) *Hub {
-	return &Hub{Settings: settings, resources: settings.Registry.Resources(), shared: map[any]any{}}
+	return &Hub{Settings: settings, Resources: settings.Registry.Resources(), shared: map[any]any{}}
 }
 
 // Go adds a task, which must return once its context ends.

@@ -100,7 +100,7 @@ func (r *rollout) resize() {
 		r.scale(inUse[0], wanted)
 	case wanted == 0 || r.newest != nil && size(r.newest) == wanted && serving(r.newest) == wanted:
 		for _, set := range inUse {
-			r.scale(set, wanted*int32(oneIf(set == r.newest)))
+			r.scale(set, wanted*oneIf(set == r.newest))
 		}
 	default:
 		r.resizeInProportion(inUse)

@@ -154,8 +154,8 @@ func leastMissed(pods []*corev1.Pod, n int) []*corev1.Pod {
 		since, ready := readySince(pod)
 		cost, _ := strconv.ParseInt(pod.Annotations[corev1.PodDeletionCost], 10, 32) // zero if absent
 		worth[pod] = []int64{
-			oneIf(pod.Spec.NodeName != ""), oneIf(pod.Status.Phase == corev1.PodUnknown) + 2*oneIf(pod.Status.Phase == corev1.PodRunning),
-			oneIf(ready), cost, -onNode[pod.Spec.NodeName], -since.Unix(), -int64(restarts(pod)), -pod.CreationTimestamp.Unix(),
+			int64(oneIf(pod.Spec.NodeName != "")), int64(slices.Index([]corev1.PodPhase{corev1.PodUnknown, corev1.PodRunning}, pod.Status.Phase)),
+			int64(oneIf(ready)), cost, -onNode[pod.Spec.NodeName], -since.Unix(), -int64(restarts(pod)), -pod.CreationTimestamp.Unix(),
 		}
 	}
 	return slices.SortedFunc(slices.Values(pods), func(a, b *corev1.Pod) int {
@@ -163,7 +163,7 @@ func leastMissed(pods []*corev1.Pod, n int) []*corev1.Pod {
 	})[:n]
 }
 
-func oneIf(condition bool) int64 {
+func oneIf(condition bool) int32 {
 	if condition {
 		return 1
 	}

@@ -1,0 +1,197 @@
+package workloads
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+type jobController struct {
+	base[*batchv1.Job]
+	pods podFamily[*batchv1.Job]
+}
+
+// Jobs runs the pods of Jobs to completion. job_ledger.go counts their ends, job_verdict.go decides when
+// a Job is over, and job_pods.go chooses the pods to start and stop.
+func Jobs(h *loop.Hub) {
+	c := &jobController{}
+	c.base = newBase(h, "job-controller", c.step)
+	c.pods = newPodFamily(h, c.base, func(job *batchv1.Job) *metav1.LabelSelector { return job.Spec.Selector })
+
+	strays := loop.NewQueue(h, "job-controller", c.releaseStray)
+	c.pods.OnChange(func(_, pod *corev1.Pod) {
+		if pod != nil && isTracked(pod) {
+			strays.Add(loop.KeyOf(pod))
+		}
+	})
+	c.objects.OnChange(func(old, job *batchv1.Job) {
+		if job == nil {
+			for _, pod := range where(c.pods.ControlledBy(old), isTracked) {
+				strays.Add(loop.KeyOf(pod))
+			}
+		}
+	})
+}
+
+// releaseStray lets go of a pod that no Job is left to count.
+func (c *jobController) releaseStray(ctx context.Context, key loop.Key) error {
+	pod := c.pods.Get(key)
+	if pod == nil {
+		return nil
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		if owner.Kind != "Job" || owner.APIVersion != batchv1.SchemeGroupVersion.String() {
+			return nil
+		}
+		if job := c.objects.Get(loop.Key{Namespace: key.Namespace, Name: owner.Name}); job != nil && job.UID == owner.UID {
+			return nil
+		}
+	}
+	return c.release(ctx, []*corev1.Pod{pod})
+}
+
+func (c *jobController) release(ctx context.Context, pods []*corev1.Pod) error {
+	return loop.Each(where(pods, isTracked), func(pod *corev1.Pod) error {
+		return loop.Ignore(c.pods.Patch(ctx, loop.KeyOf(pod), "", map[string]any{"metadata": map[string]any{
+			"uid": pod.UID, "$deleteFromPrimitiveList/finalizers": []string{batchv1.JobTrackingFinalizer},
+		}}), apierrors.IsNotFound)
+	})
+}
+
+// jobRun is a copy of a Job, whose status a step brings up to date, with its pods.
+type jobRun struct {
+	*batchv1.Job
+	now          metav1.Time
+	pods, active []*corev1.Pod
+	// The rest is for an Indexed Job.
+	completedIndexes, failedIndexes indexes
+	atIndex                         map[int32][]*corev1.Pod
+}
+
+func (c *jobController) step(ctx context.Context, job *batchv1.Job) error {
+	if ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName {
+		return nil
+	}
+	if finalCondition(job) != nil {
+		return c.release(ctx, c.pods.ControlledBy(job))
+	}
+	pods, ok, err := c.pods.claim(ctx, job)
+	if !ok {
+		return err
+	}
+	c.queue.Rest(loop.KeyOf(job), len(pods))
+	r := &jobRun{Job: job.DeepCopy(), now: metav1.Now().Rfc3339Copy(), pods: pods, active: where(pods, isActive)}
+	r.readIndexes()
+	if err := c.release(ctx, r.account()); err != nil {
+		return err
+	}
+	if r.verdict() == nil {
+		r.noteSuspension()
+		r.judge()
+	}
+	stopped, err := c.act(ctx, r)
+
+	status := &r.Status
+	r.active = where(r.active, func(pod *corev1.Pod) bool { return !stopped[pod] })
+	status.Active, status.Ready = int32(len(r.active)), new(count(r.active, isReady))
+	status.Terminating = new(count(pods, isTerminating) + int32(len(stopped)))
+	r.conclude()
+	if err := c.saveStatus(ctx, job, r.Job); err != nil {
+		return err
+	}
+	c.report(job, r.Job)
+	return err
+}
+
+// act starts and stops pods, and returns those that it stopped.
+func (c *jobController) act(ctx context.Context, r *jobRun) (stopped map[*corev1.Pod]bool, err error) {
+	if r.DeletionTimestamp != nil {
+		return nil, nil
+	}
+	if left, limited := r.timeLeft(); limited && r.verdict() == nil {
+		c.queue.AddAfter(loop.KeyOf(r), left)
+	}
+	surplus := r.surplus()
+	if len(surplus) == 0 {
+		pods, wait := r.newPods()
+		if wait > 0 {
+			c.queue.AddAfter(loop.KeyOf(r), wait)
+		}
+		return nil, c.pods.create(ctx, r.Job, pods)
+	}
+
+	surplus = surplus[:min(len(surplus), podsPerStep)]
+	// The pods that a failing Job stops count as failed. Those that are merely not needed do not.
+	if !jobHolds(r.Job, batchv1.JobFailureTarget) {
+		err = c.release(ctx, surplus)
+	}
+	if err == nil {
+		err = c.pods.remove(ctx, r.Job, surplus)
+	}
+	if err != nil {
+		return nil, err
+	}
+	stopped = map[*corev1.Pod]bool{}
+	for _, pod := range surplus {
+		stopped[pod] = true
+	}
+	return stopped, nil
+}
+
+func (c *jobController) report(was, job *batchv1.Job) {
+	switch final, suspended := finalCondition(job), jobHolds(job, batchv1.JobSuspended); {
+	case final != nil && final.Type == batchv1.JobComplete:
+		c.events.Normal(job, "Completed", "Job completed")
+	case final != nil:
+		c.events.Warning(job, final.Reason, "%s", final.Message)
+	case suspended == jobHolds(was, batchv1.JobSuspended):
+	case suspended:
+		c.events.Normal(job, "Suspended", "Job suspended")
+	default:
+		c.events.Normal(job, "Resumed", "Job resumed")
+	}
+}
+
+// trueCondition returns a Job's first condition that holds and is of one of the types, or nil.
+func trueCondition(job *batchv1.Job, types ...batchv1.JobConditionType) *batchv1.JobCondition {
+	for i, c := range job.Status.Conditions {
+		if c.Status == corev1.ConditionTrue && slices.Contains(types, c.Type) {
+			return &job.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+func jobHolds(job *batchv1.Job, kind batchv1.JobConditionType) bool {
+	return trueCondition(job, kind) != nil
+}
+
+func finalCondition(job *batchv1.Job) *batchv1.JobCondition {
+	return trueCondition(job, batchv1.JobComplete, batchv1.JobFailed)
+}
+
+// FinishedJobs deletes each Job once its ttlSecondsAfterFinished has passed.
+func FinishedJobs(h *loop.Hub) {
+	var jobs base[*batchv1.Job]
+	jobs = newBase(h, "ttl-after-finished-controller", func(ctx context.Context, job *batchv1.Job) error {
+		final, ttl := finalCondition(job), job.Spec.TTLSecondsAfterFinished
+		if final == nil || ttl == nil || job.DeletionTimestamp != nil {
+			return nil
+		}
+		if left := time.Until(final.LastTransitionTime.Add(seconds(*ttl))); left > 0 {
+			jobs.queue.AddAfter(loop.KeyOf(job), left)
+			return nil
+		}
+		return jobs.objects.DeleteWith(ctx, job, metav1.DeleteOptions{
+			PropagationPolicy: new(metav1.DeletePropagationForeground), Preconditions: &metav1.Preconditions{ResourceVersion: &job.ResourceVersion},
+		})
+	})
+}
