@@ -2,8 +2,10 @@ package registry
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/netip"
 	"slices"
 	"time"
@@ -41,6 +43,9 @@ type Options struct {
 	// WebhookServices maps the Services that webhooks name, as "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT",
 	// to the HTTPS URLs that stand in for them. No other Service can be reached.
 	WebhookServices map[string]string
+	// WebhookHandlers maps Services, as "NAMESPACE/NAME", to handlers that answer their webhooks in this process,
+	// without TLS. It comes before WebhookServices.
+	WebhookHandlers map[string]http.Handler
 
 	// RBAC limits users to what their roles grant, and makes the default roles. Without it, all may do anything.
 	RBAC bool
@@ -74,8 +79,8 @@ func (o Options) settings() (kind.Settings, error) {
 	}
 	settings.NodePorts = *ports
 
-	settings.WebhookServices = maps.Clone(o.WebhookServices)
-	if err := webhook.CheckServices(settings.WebhookServices); err != nil {
+	settings.WebhookServices, settings.WebhookHandlers = maps.Clone(o.WebhookServices), maps.Clone(o.WebhookHandlers)
+	if err := errors.Join(webhook.CheckServices(settings.WebhookServices), webhook.CheckHandlers(settings.WebhookHandlers)); err != nil {
 		return settings, err
 	}
 

@@ -3,6 +3,7 @@ package kind
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -67,6 +68,8 @@ type Settings struct {
 	EvictionHard []Threshold
 	// WebhookServices maps "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT" to the URL that stands in for that Service.
 	WebhookServices map[string]string
+	// WebhookHandlers maps "NAMESPACE/NAME" to the handler that stands in for that Service.
+	WebhookHandlers map[string]http.Handler
 	// RBAC is off where every user may do anything.
 	RBAC        bool
 	Credentials Credentials

@@ -16,10 +16,8 @@ import (
 func CheckServices(services map[string]string) error {
 	for service, target := range services {
 		qualified, port, hasPort := strings.Cut(service, ":")
-		namespace, name, _ := strings.Cut(qualified, "/")
 		number, _ := strconv.Atoi(port)
-		if validation.IsDNS1123Label(namespace) != nil || validation.IsDNS1123Label(name) != nil ||
-			hasPort && (validation.IsValidPortNum(number) != nil || strconv.Itoa(number) != port) {
+		if !isServiceName(qualified) || hasPort && (validation.IsValidPortNum(number) != nil || strconv.Itoa(number) != port) {
 			return fmt.Errorf("the webhook service %q is not NAMESPACE/NAME or NAMESPACE/NAME:PORT", service)
 		}
 		if u, err := url.Parse(target); err != nil || u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
@@ -27,6 +25,11 @@ func CheckServices(services map[string]string) error {
 		}
 	}
 	return nil
+}
+
+func isServiceName(qualified string) bool {
+	namespace, name, _ := strings.Cut(qualified, "/")
+	return validation.IsDNS1123Label(namespace) == nil && validation.IsDNS1123Label(name) == nil
 }
 
 // locate returns a webhook's address, and the name that its certificate must bear if that is not the address's host.
