@@ -62,6 +62,9 @@ func serveCommand() *cobra.Command {
 		"call the webhooks of a Service at an HTTPS URL, given as `NAMESPACE/NAME[:PORT]=URL`; can be repeated")
 	flags.BoolVar(&f.options.Legacy, "legacy", false, "fill in selfLink and a Node's externalID, as the API of 2015 did")
 	f.tls.addTo(flags)
+	flags.BoolVar(&f.options.TestControls, "test-controls", false, "offer admins resets, snapshots, faults and a record of requests below /test; implies --in-memory")
+	command.MarkFlagsMutuallyExclusive("test-controls", "data-dir")
+	command.MarkFlagsMutuallyExclusive("test-controls", "etcd-servers")
 	f.log.addTo(command)
 	return command
 }
@@ -88,6 +91,7 @@ func completeControllers(_ *cobra.Command, _ []string, typed string) (lists []st
 
 func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	options := f.options
+	f.data.inMemory = f.data.inMemory || options.TestControls
 	options.Elect = len(f.data.etcd.Servers) > 0
 	if options.Log, err = f.log.logger(); err != nil {
 		return err
@@ -99,6 +103,9 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	var where string
 	if options.Backend, where, err = f.data.open(options.Log); err != nil {
 		return err
+	}
+	if options.TestControls {
+		options.Backend = nil // they bring their own memory
 	}
 	s, err := server.Start(ctx, options)
 	if errors.Is(err, syscall.EADDRINUSE) {

@@ -1,7 +1,7 @@
 // Package auth finds out who sent a request, and lets it pass only if that user may do what it asks.
 // It reads connections and headers; tokens and rights are judged by the registry.
 //
-// Start reading at [Gate.Guard].
+// Start reading at [Gate.Identify] and [Gate.Authorize].
 package auth
 
 import (
@@ -34,10 +34,15 @@ type Gate struct {
 	RefuseAnonymous bool
 }
 
-// Guard is the middleware that sets the User of a request's route, or answers 401 or 403.
-func (g *Gate) Guard(next http.Handler) http.Handler {
+// Identify is the middleware that sets the User of a request's route, or answers 401, or 403 to an impersonation.
+func (g *Gate) Identify(next http.Handler) http.Handler { return passIf(g.identify, next) }
+
+// Authorize is the middleware that answers 403 if that user may not do what the request asks.
+func (g *Gate) Authorize(next http.Handler) http.Handler { return passIf(g.authorize, next) }
+
+func passIf(check func(*http.Request, *route.Route) error, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := g.admit(r, route.Of(r)); err != nil {
+		if err := check(r, route.Of(r)); err != nil {
 			wire.WriteError(w, r, err)
 		} else {
 			next.ServeHTTP(w, r)
@@ -45,14 +50,16 @@ func (g *Gate) Guard(next http.Handler) http.Handler {
 	})
 }
 
-func (g *Gate) admit(r *http.Request, rt *route.Route) error {
+func (g *Gate) identify(r *http.Request, rt *route.Route) error {
 	caller, err := g.authenticate(r)
 	if err != nil {
 		return err
 	}
-	if rt.User, err = g.impersonate(r, caller); err != nil {
-		return err
-	}
+	rt.User, err = g.impersonate(r, caller)
+	return err
+}
+
+func (g *Gate) authorize(r *http.Request, rt *route.Route) error {
 	if !rt.IsResource() {
 		// The method, since the route's verb is a resource's even if the path has an empty segment in its place.
 		return g.Registry.Authorize(r.Context(), registry.Access{User: rt.User, Verb: strings.ToLower(r.Method), Path: r.URL.Path})
