@@ -14,3 +14,27 @@ test:
 
 generate:
 	go generate ./...
+
+MODULES := . integration examples
+
+lint:
+	for module in $(MODULES); do (cd $$module && go vet ./... && "$(CURDIR)/.ci/golangci-lint" run ./...) || exit; done
+
+# The tests under the race detector, the built server included. This needs a C compiler.
+race:
+	GOFLAGS="$(GOFLAGS) -race" $(MAKE) test
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
+
+# Static binaries in dist, with their checksums. This needs git, unless VERSION is given, and sha256sum or shasum.
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		export CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-}; \
+		go build -trimpath -ldflags "-s -X $$(go list -m)/server/internal/api.release=$(VERSION)" \
+			-o "dist/mini-apiserver-$(VERSION)-$$platform$$(go env GOEXE)" ./cmd/mini-apiserver || exit; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) mini-apiserver-* >SHA256SUMS
+
+.PHONY: lint race dist

@@ -181,3 +181,11 @@ func TestBookmarksCloseInitialEventsAndThenReportProgress(t *testing.T) {
 		a.expectEvents(w, "BOOKMARK  "+a.create("v1 secrets default", "metadata: {name: other}").version())
 	})
 }
+
+func TestAKindThatVetsDeletionsIsMarkedLikeAnyOther(t *testing.T) {
+	const classes = "scheduling.k8s.io/v1 priorityclasses"
+	a := open(t, registry.Options{})
+	a.create(classes, "metadata: {name: a, finalizers: [example.test/hold]}").ok()
+	a.delete(classes+" a", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationOrphan)}).
+		has("metadata.finalizers.1", "orphan").has("metadata.deletionGracePeriodSeconds", "0").has("metadata.generation", "2")
+}

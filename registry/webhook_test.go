@@ -351,9 +351,10 @@ func TestWebhookConnectionIsKeptUntilTheServerStops(t *testing.T) {
 	for opened, limit := 0, time.After(20*time.Second); ; {
 		select {
 		case state := <-states:
-			if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				opened++
-			} else if state == http.StateClosed {
+			case http.StateClosed:
 				if opened != 1 {
 					t.Errorf("%d connections were opened, want 1", opened)
 				}

@@ -33,7 +33,7 @@ func (e *Engine) DeleteCollection(ctx context.Context, request Request, options 
 	if err != nil {
 		return nil, err
 	}
-	if err := errOptions("DeleteOptions", metavalidation.ValidateDeleteOptions(&options)); err != nil {
+	if err := c.checkDeleteOptions(options); err != nil {
 		return nil, err
 	}
 	list, err := c.list(which)
@@ -53,11 +53,8 @@ func (e *Engine) DeleteCollection(ctx context.Context, request Request, options 
 }
 
 func (c *call) delete(options metav1.DeleteOptions) (Answer, error) {
-	if err := errOptions("DeleteOptions", metavalidation.ValidateDeleteOptions(&options)); err != nil {
+	if err := c.checkDeleteOptions(options); err != nil {
 		return Answer{}, err
-	}
-	if warning := c.Kind.Deletion.NoPolicyWarning; warning != "" && options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // old clients send it
-		c.Warn(warning)
 	}
 	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Answer, error) {
 		record, _, err := c.loadOld(w)
@@ -93,6 +90,14 @@ func (c *call) delete(options metav1.DeleteOptions) (Answer, error) {
 	})
 }
 
+func (c *call) checkDeleteOptions(options metav1.DeleteOptions) error {
+	namesPolicy := options.PropagationPolicy != nil || options.OrphanDependents != nil //nolint:staticcheck // old clients send it
+	if warning := c.Kind.Deletion.NoPolicyWarning; warning != "" && !namesPolicy {
+		c.Warn(warning)
+	}
+	return errOptions("DeleteOptions", metavalidation.ValidateDeleteOptions(&options))
+}
+
 func (c *call) checkPreconditions(object kind.Object, wanted *metav1.Preconditions) error {
 	switch {
 	case wanted == nil:
@@ -115,7 +120,7 @@ func (c *call) mark(w *kind.Write, options metav1.DeleteOptions) error {
 		if rules.Held != nil {
 			c.setCollectorFinalizers(object, options)
 		}
-		if err := rules.Begin(w); err != nil || c.isHeld(w.Object) {
+		if err := rules.Begin(w); err != nil || len(object.GetFinalizers()) > len(w.Old.GetFinalizers()) {
 			return err
 		}
 	}

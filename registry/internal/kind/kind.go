@@ -117,7 +117,7 @@ type Deletion struct {
 	// GracePeriod, if set, returns the seconds that the object lingers. requested may be nil.
 	GracePeriod func(object Object, requested *int64) int64
 	// Begin runs on the first delete of an object, and may change w.Object, for instance to add a finalizer.
-	// If it leaves the object held, the engine sets only deletionTimestamp, with no grace period.
+	// If it adds one, or Held holds, the engine sets only deletionTimestamp, with no grace period.
 	Begin Hook
 	// Held reports that something other than metadata.finalizers keeps the object.
 	Held func(Object) bool

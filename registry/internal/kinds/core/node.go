@@ -15,7 +15,7 @@ import (
 func nodes() *kind.Kind {
 	// Kubelets can no longer be configured through their Node, and Kubernetes drops the fields for it.
 	dropKubeletConfig := kind.Typed(func(_ *kind.Write, node, _ *corev1.Node) error {
-		node.Spec.ConfigSource, node.Status.Config = nil, nil
+		node.Spec.ConfigSource, node.Status.Config = nil, nil //nolint:staticcheck // dropped because it is deprecated
 		return nil
 	})
 	return nodestats.Attach(&kind.Kind{
