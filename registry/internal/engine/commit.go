@@ -25,13 +25,9 @@ var errTryAgain = errors.New("the write lost a race")
 // attempt runs a write from its start, with no lock held, until it does not lose a race.
 func (c *call) attempt(dryRun []string, options runtime.Object, try func(w *kind.Write) (Answer, error)) (Answer, error) {
 	for {
-		w := &kind.Write{Call: c.Call, DryRun: len(dryRun) > 0, Options: options}
-		answer, err := try(w)
+		answer, err := tryOrUndo(&kind.Write{Call: c.Call, DryRun: len(dryRun) > 0, Options: options}, try)
 		if err == nil {
 			return answer, nil
-		}
-		for _, undo := range slices.Backward(w.Undo) {
-			undo()
 		}
 		if !errors.Is(err, errTryAgain) {
 			return Answer{}, err
@@ -43,6 +39,20 @@ func (c *call) attempt(dryRun []string, options runtime.Object, try func(w *kind
 			return Answer{}, err
 		}
 	}
+}
+
+// tryOrUndo takes back the effects of an attempt that fails or panics.
+func tryOrUndo(w *kind.Write, try func(w *kind.Write) (Answer, error)) (Answer, error) {
+	defer func() {
+		for _, undo := range slices.Backward(w.Undo) {
+			undo()
+		}
+	}()
+	answer, err := try(w)
+	if err == nil {
+		w.Undo = nil
+	}
+	return answer, err
 }
 
 func run(hook kind.Hook, w *kind.Write) error {
@@ -136,7 +146,7 @@ func (c *call) validate(w *kind.Write) error {
 // save commits w.Object in place of current, which is nil for a create. If that changes nothing,
 // the object keeps its revision and no watcher hears of it.
 func (c *call) save(w *kind.Write, current *storage.Record) (Object, error) {
-	value, err := c.engine.encodeStored(c.Context, c.Kind, w.Object)
+	value, err := c.encodeWithinLimits(w)
 	if err != nil {
 		return Object{}, err
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -101,6 +102,9 @@ func (f form) fromText(data []byte, isYAML bool) (kind.Object, []error, error) {
 func (f form) fromJSON(data []byte) (object kind.Object, strict []error, err error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil, nil, errors.New("the body is empty")
+	}
+	if err := f.checkBounds(data); err != nil {
+		return nil, nil, err
 	}
 	object = f.New()
 	custom, isCustom := object.(*unstructured.Unstructured)
@@ -191,14 +195,19 @@ func (f form) fromProtobuf(data []byte) (kind.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	object := f.New()
+	newObject := f.New
 	if f.wire != nil {
-		object = f.wire.New()
+		newObject = f.wire.New
 	}
+	object := newObject()
 	if err := f.adopt(object, envelope.GroupVersionKind()); err != nil {
 		return nil, err
 	}
-	if err := object.(interface{ Unmarshal([]byte) error }).Unmarshal(envelope.Raw); err != nil {
+	type message interface{ Unmarshal([]byte) error }
+	if err := bounds.Protobuf(envelope.Raw, func(data []byte) error { return newObject().(message).Unmarshal(data) }); err != nil {
+		return nil, err
+	}
+	if err := object.(message).Unmarshal(envelope.Raw); err != nil {
 		return nil, err
 	}
 	if f.wire != nil {

@@ -21,17 +21,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
 const (
 	maxPatchOperations = 10_000
-	maxBytesCopied     = 3 << 20
+	// The library takes quadratic time to merge a list and put it in order.
+	maxMergedItems = 5_000
 )
 
 // The library offers this limit only as a global, and has none by default. Its next major version takes
 // an option, but judges some patches differently from a real server.
-func init() { jsonpatch.AccumulatedCopySizeLimit = maxBytesCopied }
+func init() { jsonpatch.AccumulatedCopySizeLimit = bounds.MaxBytes }
 
 // Patch changes an object by a patch whose type is the body's media type. An apply may also create it.
 func (e *Engine) Patch(ctx context.Context, request Request, body Body, options metav1.PatchOptions) (Answer, error) {
@@ -53,7 +55,8 @@ func (e *Engine) Patch(ctx context.Context, request Request, body Body, options 
 	if err := errOptions("PatchOptions", metavalidation.ValidatePatchOptions(&options, patchType)); err != nil {
 		return Answer{}, err
 	}
-	patch, strict, err := toJSON(body.Data, patchType == types.ApplyYAMLPatchType)
+	c.applying = patchType == types.ApplyYAMLPatchType
+	patch, strict, err := toJSON(body.Data, c.applying)
 	if err != nil {
 		return Answer{}, apierrors.NewBadRequest(err.Error())
 	}
@@ -62,7 +65,7 @@ func (e *Engine) Patch(ctx context.Context, request Request, body Body, options 
 		DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
 	}
 	return c.update(updateOptions, func(w *kind.Write, f form, current Object) (object kind.Object, err error) {
-		if patchType == types.ApplyYAMLPatchType {
+		if c.applying {
 			object, err = c.apply(w.Old, f, patch, strict, options)
 		} else if w.Old == nil {
 			err = c.errNotFound()
@@ -81,13 +84,16 @@ func (c *call) apply(old kind.Object, f form, patch []byte, strict []error, opti
 	if old == nil && c.sub != nil {
 		return nil, c.errNotFound()
 	}
+	if err := f.checkBounds(patch); err != nil {
+		return nil, errPatchSyntax(err)
+	}
 	applied := &unstructured.Unstructured{}
 	duplicates, err := kjson.UnmarshalStrict(patch, &applied.Object)
 	if err == nil {
 		err = judgeFields(append(duplicates, strict...), options.FieldValidation, c.Warn)
 	}
 	if err != nil {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
+		return nil, errPatchSyntax(err)
 	}
 	live := old
 	if old == nil {
@@ -108,7 +114,10 @@ func (c *call) apply(old kind.Object, f form, patch []byte, strict []error, opti
 func (c *call) patch(current Object, f form, patchType types.PatchType, patch []byte, fieldValidation string) (kind.Object, error) {
 	var patched []byte
 	var inPatch []error
-	var err error
+	err := bounds.JSON(patch, nil)
+	if err != nil {
+		return nil, errPatchSyntax(err)
+	}
 	if original := current.AppendJSON(nil); patchType == types.JSONPatchType {
 		patched, inPatch, err = applyJSONPatch(original, patch)
 	} else {
@@ -137,7 +146,7 @@ func (c *call) patch(current Object, f form, patchType types.PatchType, patch []
 func applyJSONPatch(original, patch []byte) (patched []byte, strict []error, err error) {
 	operations, err := jsonpatch.DecodePatch(patch)
 	if err != nil {
-		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
+		return nil, nil, errPatchSyntax(err)
 	}
 	if len(operations) > maxPatchOperations {
 		return nil, nil, apierrors.NewRequestEntityTooLargeError(
@@ -159,7 +168,7 @@ func applyJSONPatch(original, patch []byte) (patched []byte, strict []error, err
 func applyMergePatch(original, patch []byte, patchType types.PatchType, f form) (patched []byte, duplicates []error, err error) {
 	var changes map[string]any
 	if duplicates, err = kjson.UnmarshalStrict(patch, &changes); err != nil {
-		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
+		return nil, nil, errPatchSyntax(err)
 	}
 	if patchType == types.MergePatchType {
 		if patched, err = jsonpatch.MergePatch(original, patch); err != nil {
@@ -168,6 +177,10 @@ func applyMergePatch(original, patch []byte, patchType types.PatchType, f form) 
 		return patched, duplicates, nil
 	}
 
+	if inPatch := bounds.LongestList(patch); inPatch > 0 && max(inPatch, bounds.LongestList(original)) > maxMergedItems {
+		return nil, nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
+			"a strategic merge patch cannot change lists where one has more than %d items; use another type of patch", maxMergedItems))
+	}
 	var tree map[string]any
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(original, &tree); err != nil {
 		return nil, nil, err
@@ -192,6 +205,10 @@ func strategicPatchError(err error) error {
 	default:
 		return err
 	}
+}
+
+func errPatchSyntax(cause error) error {
+	return apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", cause))
 }
 
 func errUnappliable(cause error) error {

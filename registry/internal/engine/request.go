@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -63,6 +64,8 @@ type call struct {
 	sub     *kind.Subresource
 	// unadmitted skips admission.
 	unadmitted bool
+	// applying is set for a server-side apply.
+	applying bool
 }
 
 // begin finds what a request is about, and checks that the verb applies to it.
@@ -148,7 +151,10 @@ func (c *call) serveRaw(verb string, body Body, dryRun ...string) (answer Answer
 	}
 	raw, data := c.sub.Raw, body.Data
 	if (verb == "create" || verb == "update") && len(data) > 0 && body.MediaType != runtime.ContentTypeProtobuf {
-		if data, _, err = toJSON(data, body.MediaType == runtime.ContentTypeYAML); err != nil {
+		if data, _, err = toJSON(data, body.MediaType == runtime.ContentTypeYAML); err == nil {
+			err = bounds.JSON(data, nil)
+		}
+		if err != nil {
 			return Answer{}, true, apierrors.NewBadRequest(err.Error())
 		}
 	}

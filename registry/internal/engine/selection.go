@@ -17,6 +17,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
+// maxSelectorBytes bounds the work that each object costs a list, and each change a watch.
+const maxSelectorBytes = 64 << 10
+
 // selection is the objects that a list or a watch asks for.
 type selection struct {
 	call *call
@@ -33,6 +36,9 @@ type fieldTest struct {
 }
 
 func (c *call) newSelection(options metav1.ListOptions) (*selection, error) {
+	if max(len(options.LabelSelector), len(options.FieldSelector)) > maxSelectorBytes {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("a selector may not be longer than %d bytes", maxSelectorBytes))
+	}
 	var parsed internalversion.ListOptions
 	if err := internalversion.Convert_v1_ListOptions_To_internalversion_ListOptions(&options, &parsed, nil); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())

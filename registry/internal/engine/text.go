@@ -11,6 +11,8 @@ import (
 	"golang.org/x/text/transform"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 )
 
 // toJSON returns a body as JSON in UTF-8, with the faults that strict field validation minds.
@@ -32,9 +34,12 @@ func toJSON(data []byte, isYAML bool) (json []byte, strict []error, err error) {
 		if errors.Is(err, io.EOF) {
 			return json, strict, nil
 		}
+		if err == nil {
+			err = bounds.YAML(document)
+		}
 		if !bytes.Equal(json, []byte("null")) {
 			// A real server reads no further than the first document, so what follows cannot be an error.
-			if rest, _ := yaml.YAMLToJSON(document); err != nil || !bytes.Equal(rest, []byte("null")) {
+			if err != nil || !isEmptyDocument(document) {
 				return json, append(strict, errors.New("the body has several YAML documents, and only the first is read")), nil
 			}
 			continue
@@ -50,4 +55,9 @@ func toJSON(data []byte, isYAML bool) (json []byte, strict []error, err error) {
 			strict = append(strict, duplicates)
 		}
 	}
+}
+
+func isEmptyDocument(document []byte) bool {
+	json, _ := yaml.YAMLToJSON(document)
+	return bytes.Equal(json, []byte("null"))
 }

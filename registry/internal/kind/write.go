@@ -110,6 +110,11 @@ func (w *Write) Invalid(faults ...*field.Error) error {
 	if len(faults) == 0 {
 		return nil
 	}
+	// The library takes quadratic time to word them.
+	const mostFaults = 200
+	if len(faults) > mostFaults {
+		faults = append(faults[:mostFaults:mostFaults], field.TooMany(field.NewPath("(faults to report)"), len(faults), mostFaults))
+	}
 	named := w.Object.GetObjectKind().GroupVersionKind().GroupKind()
 	if w.Kind.View != nil && named == w.Kind.GVK.GroupKind() {
 		// Kubernetes names the group that the object is stored in.

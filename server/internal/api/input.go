@@ -7,6 +7,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"os"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,6 +59,9 @@ func readBody(w http.ResponseWriter, r *http.Request) (registry.Body, error) {
 	if _, err := data.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes)); err != nil {
 		if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
 			return registry.Body{}, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", maxBodyBytes))
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return registry.Body{}, apierrors.NewTimeoutError("the body did not arrive in time", 0)
 		}
 		return registry.Body{}, apierrors.NewBadRequest(fmt.Sprintf("the body could not be read: %v", err))
 	}

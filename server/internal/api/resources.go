@@ -125,7 +125,7 @@ func (x *exchange) answer(answer registry.Answer, err error) error {
 		x.w.Header().Set("Content-Type", answer.MediaType)
 	}
 	x.w.WriteHeader(answer.Code)
-	if answer.Stream(flushing{x.w}) != nil && x.r.Context().Err() == nil && x.Closing.Err() == nil {
+	if answer.Stream(streamWriter{x.w, http.NewResponseController(x.w)}) != nil && x.r.Context().Err() == nil && x.Closing.Err() == nil {
 		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
 	}
 	return nil

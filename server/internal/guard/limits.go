@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,14 +14,68 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/server/internal/wire"
 )
 
-const longestRequest = time.Minute
+const (
+	longestRequest = time.Minute
+	// patienceAtTheEnd is how long a client gets to take the last bytes of an answer whose time is up.
+	patienceAtTheEnd = 5 * time.Second
+)
+
+// LimitConnections bounds what a client that is slow, silent or verbose can hold.
+func LimitConnections(server *http.Server) {
+	server.MaxHeaderBytes = 1 << 20
+	server.ReadHeaderTimeout = 10 * time.Second
+	server.ReadTimeout = longestRequest
+	server.WriteTimeout = longestRequest + patienceAtTheEnd
+	server.IdleTimeout = 90 * time.Second
+}
+
+// Capacity is how many requests of each sort may be under way. They are counted apart so that none starves another.
+type Capacity struct{ Reads, Writes, Streams int64 }
+
+// DefaultCapacity gives reads and writes each what kube-apiserver has for both.
+func DefaultCapacity() Capacity { return Capacity{Reads: 600, Writes: 600, Streams: 20_000} }
+
+// Limit is the middleware that answers 429 beyond the capacity. Health checks always pass:
+// a busy server that failed them would be restarted.
+func (c Capacity) Limit(next http.Handler) http.Handler {
+	var reads, writes, streams atomic.Int64
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		underWay, limit, sort := &writes, c.Writes, "writes"
+		switch {
+		case isHealthCheck(r):
+			next.ServeHTTP(w, r)
+			return
+		case route.Of(r).IsLongRunning():
+			underWay, limit, sort = &streams, c.Streams, "watches and logs"
+		case r.Method == http.MethodGet || r.Method == http.MethodHead:
+			underWay, limit, sort = &reads, c.Reads, "reads"
+		}
+		defer underWay.Add(-1)
+		if underWay.Add(1) > limit {
+			wire.WriteError(w, r, apierrors.NewTooManyRequests(
+				fmt.Sprintf("Too many requests, please try again later: the limit is %d %s at a time", limit, sort), 1))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func isHealthCheck(r *http.Request) bool {
+	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	return first == "healthz" || first == "livez" || first == "readyz"
+}
 
 // Deadline bounds the time of a request that is not a stream, by its timeout parameter or by a minute.
+// It frees a stream from the limit of [LimitConnections]; the handler then drops a client that stops reading.
 func Deadline(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		rt := route.Of(r)
-		if rt.IsLongRunning() {
+		if rt.IsLongRunning() || r.URL.Path == "/snapshot" {
+			// Setting a deadline fails only on a connection that is closed.
+			control := http.NewResponseController(w)
+			_ = control.SetWriteDeadline(time.Time{})
 			next.ServeHTTP(w, r)
+			_ = control.SetWriteDeadline(time.Now().Add(patienceAtTheEnd))
 			return
 		}
 		limit := longestRequest

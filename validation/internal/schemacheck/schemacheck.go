@@ -41,7 +41,10 @@ func check(validator *jsonschema.Schema, tree map[string]any, secret bool) field
 		return field.ErrorList{field.InternalError(nil, err)}
 	}
 	var errs field.ErrorList
-	for _, leaf := range leaves(failure) {
+	// Wording a failure costs far more than finding it, and no answer lists this many.
+	const mostFailures = 1000
+	failures := leaves(failure)
+	for _, leaf := range failures[:min(len(failures), mostFailures)] {
 		at := locate(validator, tree, leaf)
 		at.hidden = secret && !at.isKey && holdsSecretValues(at.path.String())
 		errs = append(errs, at.errors()...)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -197,7 +198,8 @@ func autoscalerToV2(from *autoscalerV1) *autoscaler {
 // carried reads an annotation. As in Kubernetes, one that is not well formed counts as absent.
 func carried[T any](a *autoscalerV1, key string) T {
 	var value, absent T
-	if json.Unmarshal([]byte(a.Annotations[key]), &value) != nil {
+	data := []byte(a.Annotations[key])
+	if bounds.JSON(data, func(data []byte) error { return json.Unmarshal(data, new(T)) }) != nil || json.Unmarshal(data, &value) != nil {
 		return absent
 	}
 	return value
