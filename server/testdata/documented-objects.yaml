@@ -125,7 +125,7 @@
 - path: /api/v1/namespaces/kube-public/limitranges
   object:
     metadata: {name: documented}
-    spec: {limits: [{type: Container, max: {cpu: "2"}, min: {cpu: 1m}, default: {cpu: "1"}}]}
+    spec: {limits: [{type: Container, max: {cpu: "2"}, min: {cpu: 1m}, default: {cpu: "1"}, defaultRequest: {cpu: "1"}}]}
 - path: /api/v1/namespaces/kube-public/resourcequotas
   object:
     metadata: {name: documented}
