@@ -62,12 +62,22 @@ func run(hook kind.Hook, w *kind.Write) error {
 	return hook(w)
 }
 
+// plugins returns the admission plugins that see this call.
+func (c *call) plugins() []kind.Plugin {
+	switch disabled := c.request.DisabledAdmission; {
+	case c.unadmitted:
+		return nil
+	case len(disabled) == 0:
+		return c.engine.config.Plugins
+	default:
+		return slices.DeleteFunc(slices.Clone(c.engine.config.Plugins), func(p kind.Plugin) bool { return slices.Contains(disabled, p.Name) })
+	}
+}
+
 // mutate runs mutating admission.
 func (c *call) mutate(w *kind.Write) error {
-	if !c.unadmitted {
-		if err := mutateBy(c.engine.config.Plugins, w); err != nil {
-			return err
-		}
+	if err := mutateBy(c.plugins(), w); err != nil {
+		return err
 	}
 	if w.Object != nil {
 		dropRepeatedOwners(w)
@@ -88,11 +98,9 @@ func mutateBy(plugins []kind.Plugin, w *kind.Write) error {
 
 // admit runs validating admission.
 func (c *call) admit(w *kind.Write) error {
-	if !c.unadmitted {
-		for _, plugin := range c.engine.config.Plugins {
-			if err := run(plugin.Validate, w); err != nil {
-				return err
-			}
+	for _, plugin := range c.plugins() {
+		if err := run(plugin.Validate, w); err != nil {
+			return err
 		}
 	}
 	return nil

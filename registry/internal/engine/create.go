@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,9 @@ func (c *call) create(body Body, options metav1.CreateOptions) (Answer, error) {
 		if action != nil {
 			return c.act(w, f, action, object)
 		}
+		if c.request.Restore {
+			c.restored = object.DeepCopyObject().(kind.Object)
+		}
 		clearSystemFields(object)
 		generated := object.GetName() == ""
 		answer, err := c.insert(w, c.fieldManager(f).track(f.empty(), object, options.FieldManager))
@@ -77,6 +81,10 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Answer, error) {
 	clearSystemFields(object)
 	object.SetUID(uuid.NewUUID())
 	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
+	if c.restored != nil {
+		object.SetUID(cmp.Or(c.restored.GetUID(), object.GetUID()))
+		object.SetCreationTimestamp(cmp.Or(c.restored.GetCreationTimestamp(), object.GetCreationTimestamp()))
+	}
 	if object.GetName() == "" && object.GetGenerateName() != "" {
 		object.SetName(generateName(object.GetGenerateName()))
 	}
@@ -89,6 +97,9 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Answer, error) {
 	}
 	if err := run(c.Kind.Prepare, w); err != nil {
 		return Answer{}, err
+	}
+	if c.restored != nil {
+		c.restoreProgress(w.Object)
 	}
 	if err := c.validate(w); err != nil {
 		return Answer{}, err
@@ -106,6 +117,18 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Answer, error) {
 	}
 	created, err := c.save(w, nil)
 	return Answer{Code: http.StatusCreated, Object: created}, err
+}
+
+// restoreProgress puts back what a new object would start afresh. One that was sent with no status keeps its new one.
+func (c *call) restoreProgress(object kind.Object) {
+	object.SetGeneration(max(object.GetGeneration(), c.restored.GetGeneration()))
+	if c.Kind.Subresource("status") == nil {
+		return
+	}
+	blank := c.restored.DeepCopyObject().(kind.Object)
+	if kind.CopyStatus(blank, c.Kind.New()); !equality.Semantic.DeepEqual(blank, c.restored) {
+		kind.CopyStatus(object, c.restored)
+	}
 }
 
 // act carries out a create that stores nothing by itself.

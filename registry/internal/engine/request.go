@@ -34,6 +34,12 @@ type Request struct {
 	Manager string
 	// Warn, if set, receives each warning once. It is not called concurrently.
 	Warn func(string)
+
+	// DisabledAdmission names the admission plugins that this request leaves out.
+	DisabledAdmission []string
+	// Restore makes a create bring back an object that a server once held, and has admitted: it skips admission,
+	// and keeps the object's uid, creation time, generation and status.
+	Restore bool
 }
 
 // Body is what a write carries: an object, or data of a media type.
@@ -66,6 +72,8 @@ type call struct {
 	unadmitted bool
 	// applying is set for a server-side apply.
 	applying bool
+	// restored is the object as it was sent, if the request is to restore it.
+	restored kind.Object
 }
 
 // begin finds what a request is about, and checks that the verb applies to it.
@@ -84,7 +92,7 @@ func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, ver
 	if k == nil || !k.Namespaced && request.Namespace != "" || k.Namespaced && request.Namespace == "" && request.Name != "" {
 		return nil, errNoSuchPath()
 	}
-	c := &call{engine: e, request: request, sub: k.Subresource(request.Subresource), Call: kind.Call{
+	c := &call{engine: e, request: request, unadmitted: request.Restore, sub: k.Subresource(request.Subresource), Call: kind.Call{
 		Context: ctx, Cluster: e.cluster(), Kind: k, User: request.User, Warn: distinct(request.Warn),
 		Subresource: request.Subresource, Namespace: request.Namespace, Name: request.Name,
 	}}
