@@ -47,6 +47,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&f.options.Listen, "listen", defaultAddress, "`HOST:PORT` to listen on; port 0 picks a free one")
 	f.data.addTo(command)
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "add a context for this server to `FILE`, and make it current if none is")
+	flags.StringArrayVar(&f.options.Load, "load", nil, "apply the manifests in the file or folder at `PATH` before serving; can be repeated")
 	flags.StringSliceVar(&f.options.Controllers, "controllers", []string{"all"}, "built-in controllers to run: all, none, a `LIST` of names, or all,-NAME")
 	_ = command.RegisterFlagCompletionFunc("controllers", completeControllers) // fails only for an unknown flag
 	flags.IntVar(&f.options.Nodes, "nodes", 1, "`NUMBER` of simulated nodes")

@@ -1,0 +1,247 @@
+package manifests
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"go.uber.org/zap"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/mini-apiserver/mini-apiserver/registry"
+)
+
+const fieldManager = "mini-apiserver-load"
+
+func (l *loader) discover() {
+	l.resources, l.hasStatus = map[schema.GroupVersionKind]registry.Resource{}, map[schema.GroupVersionResource]bool{}
+	for _, resource := range l.registry.Resources() {
+		if plural, subresource, _ := strings.Cut(resource.Name, "/"); subresource == "" {
+			l.resources[resource.GroupVersion.WithKind(resource.Kind)] = resource
+		} else if subresource == "status" {
+			l.hasStatus[resource.GroupVersion.WithResource(plural)] = true
+		}
+	}
+}
+
+func newRequest(resource schema.GroupVersionResource, namespace string) registry.Request {
+	return registry.Request{
+		Resource: resource, Namespace: namespace, Manager: fieldManager,
+		User: authenticationv1.UserInfo{Username: "system:apiserver", Groups: []string{"system:masters"}},
+		// A webhook's server usually waits for this one, and would be told of every object twice.
+		DisabledAdmission: []string{"MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"},
+	}
+}
+
+func (l *loader) request(d *document) (request registry.Request, served bool) {
+	resource, served := l.resources[d.GroupVersionKind()]
+	request = newRequest(resource.GroupVersion.WithResource(resource.Name), "")
+	request.Name, request.Warn = d.Metadata.Name, func(text string) { l.warnings.Warn(text, zap.String("at", d.place())) }
+	if resource.Namespaced {
+		request.Namespace = d.namespace()
+	}
+	return request, served
+}
+
+// storedUID returns the uid of a request's object, or "" if there is none.
+func (l *loader) storedUID(ctx context.Context, request registry.Request) (types.UID, error) {
+	request.Warn = nil
+	answer, err := l.registry.Get(ctx, request, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return types.UID(gjson.GetBytes(answer.Object.AppendJSON(nil), "metadata.uid").Str), nil
+}
+
+// matchUIDs works out the uid of each dumped object: its own, unless it exists here already.
+func (l *loader) matchUIDs(ctx context.Context, documents []*document) error {
+	l.uids = map[types.UID]types.UID{}
+	holders := map[types.UID]*document{}
+	for _, d := range documents {
+		uid := d.Metadata.UID
+		if !d.isDump() {
+			continue
+		}
+		if other := holders[uid]; other != nil && other.identity() != d.identity() {
+			return d.blame(fmt.Errorf("its uid is also that of the %s at %s; remove metadata.uid from the copy", other.Kind, other.place()))
+		}
+		holders[uid], l.uids[uid] = d, uid
+		if request, served := l.request(d); served {
+			if stored, err := l.storedUID(ctx, request); err != nil {
+				return d.blame(err)
+			} else if stored != "" {
+				l.uids[uid] = stored
+			}
+		}
+	}
+	for _, d := range documents {
+		for _, owner := range d.Metadata.OwnerReferences {
+			if holders[owner.UID] == nil {
+				holders[owner.UID] = d // one warning for each owner
+				l.warnings.Warn("an owner is not in the load; unless it exists, the garbage collector deletes what it owns",
+					zap.String("at", d.place()), zap.String("kind", owner.Kind), zap.String("name", owner.Name))
+			}
+		}
+	}
+	return nil
+}
+
+// prepareNamespaces makes the namespaces that a dump left out, and the accounts that new pods need.
+func (l *loader) prepareNamespaces(ctx context.Context, batch []*document) error {
+	made := map[identity]bool{}
+	ensure := func(resource string, object interface {
+		metav1.Object
+		runtime.Object
+	}) error {
+		id := identity{resource, object.GetNamespace(), object.GetName()}
+		if made[id] {
+			return nil
+		}
+		made[id] = true
+		request := newRequest(corev1.SchemeGroupVersion.WithResource(resource), id.namespace)
+		if _, err := l.registry.Create(ctx, request, registry.Body{Object: object}, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		return nil
+	}
+	for _, d := range batch {
+		var err error
+		if request, _ := l.request(d); d.isDump() && request.Namespace != "" {
+			err = ensure("namespaces", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: request.Namespace}})
+		} else if l.needsAccounts && request.Resource == corev1.SchemeGroupVersion.WithResource("pods") {
+			err = ensure("serviceaccounts", &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: "default"}})
+		}
+		if err != nil {
+			return d.blame(err)
+		}
+	}
+	return nil
+}
+
+func (l *loader) write(ctx context.Context, d *document) error {
+	request, served := l.request(d)
+	if !served {
+		return fmt.Errorf("no such kind is served in %q, and no definition in the load adds it", d.APIVersion)
+	}
+	stored, err := l.storedUID(ctx, request)
+	if err != nil {
+		return err
+	}
+	var object unstructured.Unstructured
+	if err := utiljson.Unmarshal(d.data, &object.Object); err != nil {
+		return err
+	}
+	object.SetGroupVersionKind(d.GroupVersionKind())
+	object.SetNamespace(request.Namespace)
+	object.SetResourceVersion("")
+	l.relink(object.Object)
+	if d.Kind == definitionKind {
+		delete(object.Object, "status") // it says what a server serves, which is for this one to say
+	}
+
+	send := func() error {
+		if d.isDump() && stored == "" {
+			return l.restore(ctx, request, object.Object)
+		}
+		return l.apply(ctx, request, object.Object, stored == "")
+	}
+	if err = send(); d.isDump() && refusesClusterIP(err) {
+		request.Warn("the Service cannot have its dumped cluster IP here, and gets another")
+		for _, name := range []string{"clusterIP", "clusterIPs", "ipFamilies"} {
+			unstructured.RemoveNestedField(object.Object, "spec", name)
+		}
+		err = send()
+	}
+	return err
+}
+
+func refusesClusterIP(err error) bool {
+	cause, found := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
+	return found && strings.HasPrefix(cause.Field, "spec.clusterIP")
+}
+
+// relink points each reference by uid, such as to an owner or a claim, at the object that stands here for its target.
+func (l *loader) relink(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			l.relink(item)
+		}
+	case map[string]any:
+		if uid, _ := value["uid"].(string); l.uids[types.UID(uid)] != "" {
+			value["uid"] = string(l.uids[types.UID(uid)])
+		}
+		for _, field := range value {
+			l.relink(field)
+		}
+	}
+}
+
+func (l *loader) restore(ctx context.Context, request registry.Request, object map[string]any) error {
+	data, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	request.Name, request.Restore = "", true
+	_, err = l.registry.Create(ctx, request, registry.Body{Data: data}, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	return err
+}
+
+// apply writes a status only for a new object: an older one may have moved on from it.
+func (l *loader) apply(ctx context.Context, request registry.Request, object map[string]any, isNew bool) error {
+	for _, name := range []string{"uid", "managedFields", "creationTimestamp", "generation", "deletionTimestamp", "deletionGracePeriodSeconds"} {
+		unstructured.RemoveNestedField(object, "metadata", name)
+	}
+	var status map[string]any
+	if l.hasStatus[request.Resource] {
+		if status, _ = object["status"].(map[string]any); status != nil {
+			delete(object, "status")
+		}
+	}
+	patch := func(patchType types.PatchType, content map[string]any, force *bool) error {
+		data, err := json.Marshal(content)
+		if err != nil {
+			return err
+		}
+		_, err = l.registry.Patch(ctx, request, registry.Body{MediaType: string(patchType), Data: data},
+			metav1.PatchOptions{FieldManager: fieldManager, Force: force, FieldValidation: metav1.FieldValidationStrict})
+		return err
+	}
+	if err := patch(types.ApplyYAMLPatchType, object, new(true)); err != nil || !isNew || len(status) == 0 {
+		return err
+	}
+	request.Subresource = "status"
+	return patch(types.MergePatchType, map[string]any{"status": status}, nil)
+}
+
+// resumeDeletion deletes an object that was dumped on its way out. Its finalizers hold it as they did.
+func (l *loader) resumeDeletion(ctx context.Context, d *document) error {
+	if d.Metadata.DeletionTimestamp == nil || !d.isDump() {
+		return nil
+	}
+	request, _ := l.request(d)
+	request.Warn = nil
+	var options metav1.DeleteOptions
+	if !slices.ContainsFunc(gjson.GetBytes(d.data, "metadata.finalizers").Array(), func(name gjson.Result) bool {
+		return name.Str == metav1.FinalizerOrphanDependents || name.Str == metav1.FinalizerDeleteDependents
+	}) {
+		options.PropagationPolicy = new(metav1.DeletePropagationBackground) // some kinds orphan by default
+	}
+	if _, err := l.registry.Delete(ctx, request, options); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
