@@ -30,7 +30,7 @@ const (
 type autoscalerController struct {
 	base[*autoscalingv2.HorizontalPodAutoscaler]
 	hub     *loop.Hub
-	pods    labelIndex[*corev1.Pod]
+	pods    loop.LabelIndex[*corev1.Pod]
 	metrics loop.Client[*metricsv1beta1.PodMetrics]
 	pasts   sync.Map // UID → *past
 }
@@ -146,10 +146,10 @@ func (s scaling) rules(up bool) autoscalingv2.HPAScalingRules {
 // stabilize moves only as far as all advice within the window agrees.
 func (s scaling) stabilize(advice int32) int32 {
 	lowest, highest := advice, advice
-	for _, earlier := range within(s.past.advice, seconds(ptr.Deref(s.rules(true).StabilizationWindowSeconds, 0))) {
+	for _, earlier := range within(s.past.advice, loop.Seconds(ptr.Deref(s.rules(true).StabilizationWindowSeconds, 0))) {
 		lowest = min(lowest, earlier.replicas)
 	}
-	for _, earlier := range within(s.past.advice, seconds(ptr.Deref(s.rules(false).StabilizationWindowSeconds, defaultDownscaleWindow))) {
+	for _, earlier := range within(s.past.advice, loop.Seconds(ptr.Deref(s.rules(false).StabilizationWindowSeconds, defaultDownscaleWindow))) {
 		highest = max(highest, earlier.replicas)
 	}
 	s.past.advice = append(within(s.past.advice, longestWindow), sample{time.Now(), advice})
@@ -190,7 +190,7 @@ func (s scaling) stride(up bool) float64 {
 	var strides []float64
 	for _, policy := range rules.Policies {
 		var moved float64
-		for _, change := range within(s.past.changes, seconds(policy.PeriodSeconds)) {
+		for _, change := range within(s.past.changes, loop.Seconds(policy.PeriodSeconds)) {
 			moved += float64(change.replicas)
 		}
 		amount := float64(policy.Value)

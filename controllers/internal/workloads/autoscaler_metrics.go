@@ -29,7 +29,7 @@ func (c *autoscalerController) advise(ctx context.Context, s scaling, scale *aut
 		c.fail(s, autoscalingv2.ScalingActive, "InvalidSelector", what, fmt.Errorf("the target's scale has the selector %q", scale.Status.Selector))
 		return 0, "", false
 	}
-	pods := where(c.pods.find(s.Namespace, selector), isActive)
+	pods := where(c.pods.Find(s.Namespace, selector), isActive)
 
 	var reason string
 	var failure error
@@ -107,7 +107,7 @@ func (g *gauge) read(pods []*corev1.Pod, usageOf func(*corev1.Pod) *metricsv1bet
 		}
 		group := &g.unknown
 		// A starting pod's CPU says nothing of the load.
-		if pod.Status.Phase == corev1.PodPending || g.Name == corev1.ResourceCPU && !isReady(pod) {
+		if pod.Status.Phase == corev1.PodPending || g.Name == corev1.ResourceCPU && !loop.IsReady(pod) {
 			group = &g.unready
 		} else if usage := usageOf(pod); usage != nil {
 			for _, container := range usage.Containers {

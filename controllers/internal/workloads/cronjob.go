@@ -31,7 +31,7 @@ func CronJobs(h *loop.Hub) {
 
 func (c *cronJobController) step(ctx context.Context, stored *batchv1.CronJob) error {
 	cronJob, jobs := stored.DeepCopy(), c.jobs.ControlledBy(stored)
-	slices.SortFunc(jobs, oldestFirst)
+	slices.SortFunc(jobs, loop.OldestFirst)
 	c.observe(cronJob, jobs)
 	if cronJob.DeletionTimestamp != nil {
 		return c.saveStatus(ctx, stored, cronJob)
@@ -103,7 +103,7 @@ func (c *cronJobController) startIfDue(ctx context.Context, cronJob *batchv1.Cro
 	switch {
 	case due.IsZero():
 		return nil
-	case spec.StartingDeadlineSeconds != nil && now.Sub(due) > seconds(*spec.StartingDeadlineSeconds):
+	case spec.StartingDeadlineSeconds != nil && now.Sub(due) > loop.Seconds(*spec.StartingDeadlineSeconds):
 		c.events.Warning(cronJob, "MissSchedule", "Missed scheduled time to start a job: %s", due.UTC().Format(time.RFC1123Z))
 		return nil
 	case spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(status.Active) > 0:

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -75,7 +76,7 @@ func (c *daemonSetController) step(ctx context.Context, set *appsv1.DaemonSet) e
 		DaemonSet: set, model: daemonPod(set, revisions[len(revisions)-1]), available: c.pods.availability(set, set.Spec.MinReadySeconds),
 		status: appsv1.DaemonSetStatus{ObservedGeneration: set.Generation, CollisionCount: set.Status.CollisionCount, Conditions: set.Status.Conditions},
 	}
-	slices.SortFunc(pods, oldestFirst)
+	slices.SortFunc(pods, loop.OldestFirst)
 	onNode, used := map[string][]*corev1.Pod{}, map[string]bool{}
 	for _, pod := range pods {
 		onNode[nodeOf(pod)] = append(onNode[nodeOf(pod)], pod)
@@ -83,7 +84,7 @@ func (c *daemonSetController) step(ctx context.Context, set *appsv1.DaemonSet) e
 	}
 	nodes := c.nodes.All()
 	c.queue.Rest(loop.KeyOf(set), len(nodes))
-	slices.SortFunc(nodes, oldestFirst)
+	slices.SortFunc(nodes, loop.OldestFirst)
 
 	var posts []post
 	affinity := nodeaffinity.GetRequiredNodeAffinity(d.model)
@@ -140,7 +141,7 @@ func (d *daemons) tally(wanted bool, pods []*corev1.Pod) {
 	status.DesiredNumberScheduled++
 	if len(pods) > 0 {
 		status.CurrentNumberScheduled++
-		status.NumberReady += oneIf(isReady(pods[0]))
+		status.NumberReady += oneIf(loop.IsReady(pods[0]))
 		status.NumberAvailable += oneIf(d.available(pods[0]))
 		status.UpdatedNumberScheduled += oneIf(d.isUpdated(pods[0]))
 	}
@@ -157,7 +158,7 @@ func (c *daemonSetController) staff(d *daemons, node string, starts bool, pods [
 	for _, pod := range pods {
 		switch {
 		case pod.DeletionTimestamp != nil:
-		case hasEnded(pod):
+		case loop.HasEnded(pod):
 			if c.mayReplace(d.DaemonSet, pod) {
 				d.remove = append(d.remove, pod)
 			}
@@ -215,7 +216,7 @@ func (d *daemons) update(settled []post) {
 		case p.updated == nil:
 			replace(p)
 			budget--
-		case !surges || d.available(p.updated) || !isReady(p.outdated):
+		case !surges || d.available(p.updated) || !loop.IsReady(p.outdated):
 			d.remove = append(d.remove, p.outdated)
 		default:
 			budget--
@@ -265,17 +266,4 @@ func (d *daemons) podFor(node string) *corev1.Pod {
 }
 
 // nodeOf returns the node that a pod is on or is pinned to, or "".
-func nodeOf(pod *corev1.Pod) string {
-	affinity := pod.Spec.Affinity
-	if pod.Spec.NodeName != "" || affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return pod.Spec.NodeName
-	}
-	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-		for _, field := range term.MatchFields {
-			if field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
-				return field.Values[0]
-			}
-		}
-	}
-	return ""
-}
+func nodeOf(pod *corev1.Pod) string { return cmp.Or(pod.Spec.NodeName, loop.PinnedNode(&pod.Spec)) }

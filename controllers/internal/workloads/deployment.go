@@ -45,7 +45,7 @@ func Deployments(h *loop.Hub) {
 	c.sets = newFamily[*appsv1.Deployment, *appsv1.ReplicaSet](h, c.base, func(d *appsv1.Deployment) *metav1.LabelSelector { return d.Spec.Selector })
 	// The Recreate strategy waits for terminating pods, which no set's status counts.
 	c.pods.OnChange(func(old, pod *corev1.Pod) {
-		if old == nil || pod != nil && !hasEnded(pod) || metav1.GetControllerOfNoCopy(old) == nil {
+		if old == nil || pod != nil && !loop.HasEnded(pod) || metav1.GetControllerOfNoCopy(old) == nil {
 			return
 		}
 		if set := c.sets.Get(loop.Key{Namespace: old.Namespace, Name: metav1.GetControllerOfNoCopy(old).Name}); set != nil && size(set) == 0 {
@@ -61,7 +61,7 @@ func (c *deploymentController) step(ctx context.Context, stored *appsv1.Deployme
 		return err
 	}
 	slices.SortFunc(sets, func(a, b *appsv1.ReplicaSet) int {
-		return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), oldestFirst(a, b))
+		return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), loop.OldestFirst(a, b))
 	})
 	r := newRollout(stored.DeepCopy(), sets)
 	if stored.DeletionTimestamp != nil {
@@ -98,7 +98,7 @@ func (c *deploymentController) step(ctx context.Context, stored *appsv1.Deployme
 
 func (c *deploymentController) runsPods(set *appsv1.ReplicaSet) bool {
 	return set.Status.Replicas > 0 || set.Status.ObservedGeneration < set.Generation ||
-		slices.ContainsFunc(c.pods.ControlledBy(set), func(pod *corev1.Pod) bool { return !hasEnded(pod) })
+		slices.ContainsFunc(c.pods.ControlledBy(set), func(pod *corev1.Pod) bool { return !loop.HasEnded(pod) })
 }
 
 func (c *deploymentController) saveSets(ctx context.Context, r *rollout, stored []*appsv1.ReplicaSet) error {
@@ -162,7 +162,7 @@ func newRollout(d *appsv1.Deployment, sets []*appsv1.ReplicaSet) *rollout {
 		set := *stored // shallow: a step replaces what it changes
 		set.Annotations = maps.Clone(set.Annotations)
 		r.sets = append(r.sets, &set)
-		if (r.newest == nil || oldestFirst(&set, r.newest) < 0) && equality.Semantic.DeepEqual(unhashed(set.Spec.Template), unhashed(d.Spec.Template)) {
+		if (r.newest == nil || loop.OldestFirst(&set, r.newest) < 0) && equality.Semantic.DeepEqual(unhashed(set.Spec.Template), unhashed(d.Spec.Template)) {
 			r.newest = &set
 		}
 	}

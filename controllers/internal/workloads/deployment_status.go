@@ -9,6 +9,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 )
 
 // The reasons of the Progressing condition that a later step reads back.
@@ -89,7 +91,7 @@ func (r *rollout) noteProgress(before appsv1.DeploymentStatus) (left time.Durati
 	case progress.Reason == "" || progress.Reason == reasonRolledOut || progress.Reason == reasonTimedOut:
 		return 0, false
 	}
-	left = time.Until(r.condition(appsv1.DeploymentProgressing).LastUpdateTime.Add(seconds(*r.Spec.ProgressDeadlineSeconds)))
+	left = time.Until(r.condition(appsv1.DeploymentProgressing).LastUpdateTime.Add(loop.Seconds(*r.Spec.ProgressDeadlineSeconds)))
 	if left <= 0 {
 		r.setProgress(corev1.ConditionFalse, reasonTimedOut, subject+" has timed out progressing.")
 	}

@@ -24,7 +24,7 @@ const evictionPatience = 2 * time.Minute
 type disruptionController struct {
 	base[*policyv1.PodDisruptionBudget]
 	hub  *loop.Hub
-	pods labelIndex[*corev1.Pod]
+	pods loop.LabelIndex[*corev1.Pod]
 	sets *loop.Cache[*appsv1.ReplicaSet]
 }
 
@@ -34,7 +34,7 @@ func DisruptionBudgets(h *loop.Hub) {
 	c.base = newBase(h, "controllermanager", c.step)
 	loop.Watch[*corev1.Pod](h).OnEither(func(pod *corev1.Pod) {
 		for _, budget := range c.objects.In(pod.Namespace) {
-			if selects(budget.Spec.Selector)(pod) {
+			if loop.Selects(budget.Spec.Selector)(pod) {
 				c.queue.Add(loop.KeyOf(budget))
 			}
 		}
@@ -42,7 +42,7 @@ func DisruptionBudgets(h *loop.Hub) {
 }
 
 func (c *disruptionController) step(ctx context.Context, stored *policyv1.PodDisruptionBudget) error {
-	budget, pods := stored.DeepCopy(), c.pods.find(stored.Namespace, stored.Spec.Selector)
+	budget, pods := stored.DeepCopy(), c.pods.Find(stored.Namespace, stored.Spec.Selector)
 	c.queue.Rest(loop.KeyOf(budget), len(pods))
 	if len(pods) == 0 {
 		c.events.Normal(budget, "NoPods", "No matching pods found")
@@ -68,7 +68,7 @@ func (c *disruptionController) step(ctx context.Context, stored *policyv1.PodDis
 		if left := time.Until(granted.Add(evictionPatience)); left > 0 {
 			status.DisruptedPods[pod.Name] = granted
 			c.queue.AddAfter(loop.KeyOf(budget), left)
-		} else if isReady(pod) {
+		} else if loop.IsReady(pod) {
 			status.CurrentHealthy++
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 )
@@ -58,13 +57,13 @@ type family[O, C loop.Object] struct {
 	selectorOf func(O) *metav1.LabelSelector
 	// admits, if set, is a further test of whether a child can belong to an owner.
 	admits      func(O, C) bool
-	orphans     labelIndex[C]
+	orphans     loop.LabelIndex[C]
 	latestOwner func(context.Context, loop.Key) (O, error)
 }
 
 func newFamily[O, C loop.Object](h *loop.Hub, owners base[O], selectorOf func(O) *metav1.LabelSelector) *family[O, C] {
 	f := &family[O, C]{Cache: loop.Watch[C](h), selectorOf: selectorOf, latestOwner: owners.objects.Fetch}
-	f.orphans = indexLabels(f.Cache, "orphans", func(child C) bool { return metav1.GetControllerOfNoCopy(child) == nil })
+	f.orphans = loop.IndexLabels(f.Cache, "orphans", func(child C) bool { return metav1.GetControllerOfNoCopy(child) == nil })
 	f.OnEither(func(child C) { owners.wakeController(child) })
 	f.OnChange(func(old, child C) {
 		var none C
@@ -73,7 +72,7 @@ func newFamily[O, C loop.Object](h *loop.Hub, owners base[O], selectorOf func(O)
 			return
 		}
 		for _, owner := range owners.objects.In(child.GetNamespace()) {
-			if selects(selectorOf(owner))(child) {
+			if loop.Selects(selectorOf(owner))(child) {
 				owners.queue.Add(loop.KeyOf(owner))
 			}
 		}
@@ -89,7 +88,7 @@ func (f *family[O, C]) claim(ctx context.Context, owner O) (children []C, ok boo
 		return children, true, nil
 	}
 	selector := f.selectorOf(owner)
-	matches := selects(selector)
+	matches := loop.Selects(selector)
 	belongs := func(child C) bool { return matches(child) && (f.admits == nil || f.admits(owner, child)) }
 
 	var moving []C
@@ -98,7 +97,7 @@ func (f *family[O, C]) claim(ctx context.Context, owner O) (children []C, ok boo
 			moving = append(moving, child)
 		}
 	}
-	for _, orphan := range f.orphans.find(owner.GetNamespace(), selector) {
+	for _, orphan := range f.orphans.Find(owner.GetNamespace(), selector) {
 		if orphan.GetDeletionTimestamp() == nil && belongs(orphan) {
 			moving = append(moving, orphan)
 		}
@@ -135,42 +134,6 @@ func childMeta(owner loop.Subject, name string, labels, annotations map[string]s
 		Namespace: owner.GetNamespace(), Name: name, Labels: maps.Clone(labels), Annotations: maps.Clone(annotations),
 		OwnerReferences: []metav1.OwnerReference{controllerReference(owner)},
 	}
-}
-
-// selects returns a selector's test. One that does not parse selects nothing.
-func selects(selector *metav1.LabelSelector) func(metav1.Object) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return func(object metav1.Object) bool { return err == nil && parsed.Matches(labels.Set(object.GetLabels())) }
-}
-
-// labelIndex finds objects by a selector without visiting their whole namespace.
-type labelIndex[T loop.Object] struct{ index *loop.Index[T] }
-
-func indexLabels[T loop.Object](cache *loop.Cache[T], name string, include func(T) bool) labelIndex[T] {
-	return labelIndex[T]{cache.Index(name, func(object T) []string {
-		if !include(object) {
-			return nil
-		}
-		values := []string{object.GetNamespace()}
-		for key, value := range object.GetLabels() {
-			values = append(values, object.GetNamespace()+"/"+key+"="+value)
-		}
-		return values
-	})}
-}
-
-func (l labelIndex[T]) find(namespace string, selector *metav1.LabelSelector) []T {
-	if selector == nil {
-		return nil
-	}
-	rarest := namespace
-	for key, value := range selector.MatchLabels {
-		if label := namespace + "/" + key + "=" + value; l.index.Count(label) < l.index.Count(rarest) {
-			rarest = label
-		}
-	}
-	matches := selects(selector)
-	return slices.DeleteFunc(l.index.List(rarest), func(object T) bool { return !matches(object) })
 }
 
 // where returns the items that pass a test, in a new slice.

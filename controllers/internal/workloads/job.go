@@ -101,7 +101,7 @@ func (c *jobController) step(ctx context.Context, job *batchv1.Job) error {
 
 	status := &r.Status
 	r.active = where(r.active, func(pod *corev1.Pod) bool { return !stopped[pod] })
-	status.Active, status.Ready = int32(len(r.active)), new(count(r.active, isReady))
+	status.Active, status.Ready = int32(len(r.active)), new(count(r.active, loop.IsReady))
 	status.Terminating = new(count(pods, isTerminating) + int32(len(stopped)))
 	r.conclude()
 	if err := c.saveStatus(ctx, job, r.Job); err != nil {
@@ -186,7 +186,7 @@ func FinishedJobs(h *loop.Hub) {
 		if final == nil || ttl == nil || job.DeletionTimestamp != nil {
 			return nil
 		}
-		if left := time.Until(final.LastTransitionTime.Add(seconds(*ttl))); left > 0 {
+		if left := time.Until(final.LastTransitionTime.Add(loop.Seconds(*ttl))); left > 0 {
 			jobs.queue.AddAfter(loop.KeyOf(job), left)
 			return nil
 		}

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 )
 
 // A pod's end is counted exactly once, wherever the server stops and whoever deletes the pod. A finalizer holds
@@ -20,7 +22,7 @@ func isTracked(pod *corev1.Pod) bool {
 
 // isTerminating leaves out a pod that has no grace period left, since no node will report its end.
 func isTerminating(pod *corev1.Pod) bool {
-	return !hasEnded(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0
+	return !loop.HasEnded(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0
 }
 
 func (r *jobRun) waitsForTerminating() bool {
@@ -28,7 +30,7 @@ func (r *jobRun) waitsForTerminating() bool {
 }
 
 func (r *jobRun) hasFailed(pod *corev1.Pod) bool {
-	if hasEnded(pod) {
+	if loop.HasEnded(pod) {
 		return pod.Status.Phase == corev1.PodFailed
 	}
 	return pod.DeletionTimestamp != nil && (!isTerminating(pod) || !r.waitsForTerminating() || jobHolds(r.Job, batchv1.JobFailureTarget))

@@ -8,6 +8,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 )
 
 // verdict returns the condition that says how the Job will end, or nil if that is open.
@@ -38,7 +40,7 @@ func (r *jobRun) timeLeft() (left time.Duration, limited bool) {
 	if r.Spec.ActiveDeadlineSeconds == nil || r.Status.StartTime == nil || r.isSuspended() {
 		return 0, false
 	}
-	return time.Until(r.Status.StartTime.Add(seconds(*r.Spec.ActiveDeadlineSeconds))), true
+	return time.Until(r.Status.StartTime.Add(loop.Seconds(*r.Spec.ActiveDeadlineSeconds))), true
 }
 
 // judge gives the verdict, if one is due. Failure comes before success.
@@ -57,7 +59,7 @@ func (r *jobRun) failure() (reason, message string) {
 			if action, message := r.failureRule(pod); action == batchv1.PodFailurePolicyActionFailJob {
 				return batchv1.JobReasonPodFailurePolicy, message
 			}
-		} else if pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && !hasEnded(pod) {
+		} else if pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && !loop.HasEnded(pod) {
 			restarted += restarts(pod)
 		}
 	}

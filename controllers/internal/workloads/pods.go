@@ -84,21 +84,16 @@ func (f podFamily[O]) remove(ctx context.Context, owner O, pods []*corev1.Pod) e
 func (f podFamily[O]) availability(owner O, minReadySeconds int32) func(*corev1.Pod) bool {
 	now := time.Now()
 	return func(pod *corev1.Pod) bool {
-		since, ready := readySince(pod)
+		since, ready := loop.ReadySince(pod)
 		if !ready || minReadySeconds == 0 || since.IsZero() {
 			return ready && minReadySeconds == 0
 		}
-		wait := since.Add(seconds(minReadySeconds)).Sub(now)
+		wait := since.Add(loop.Seconds(minReadySeconds)).Sub(now)
 		if wait > 0 {
 			f.owners.queue.AddAfter(loop.KeyOf(owner), wait)
 		}
 		return wait <= 0
 	}
-}
-
-// seconds stops at about a century, well short of an overflow.
-func seconds[N int32 | int64](n N) time.Duration {
-	return time.Duration(min(int64(n), 1<<32)) * time.Second
 }
 
 // share returns a number, or a percentage of a total. Validation has seen to it that it is one or the other.
@@ -107,40 +102,13 @@ func share(amount *intstr.IntOrString, total int32, roundUp bool) int32 {
 	return int32(n)
 }
 
-func readySince(pod *corev1.Pod) (since time.Time, ready bool) {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-			return condition.LastTransitionTime.Time, true
-		}
-	}
-	return time.Time{}, false
-}
-
-func isReady(pod *corev1.Pod) bool {
-	_, ready := readySince(pod)
-	return ready
-}
-
-func hasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-func isActive(pod *corev1.Pod) bool { return !hasEnded(pod) && pod.DeletionTimestamp == nil }
+func isActive(pod *corev1.Pod) bool { return !loop.HasEnded(pod) && pod.DeletionTimestamp == nil }
 
 func restarts(pod *corev1.Pod) (n int32) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		n += status.RestartCount
 	}
 	return n
-}
-
-func hasLabels(object metav1.Object, wanted map[string]string) bool {
-	for key := range wanted {
-		if value, ok := object.GetLabels()[key]; !ok || value != wanted[key] {
-			return false
-		}
-	}
-	return true
 }
 
 // leastMissed returns the n pods that are least far along, cheapest by their annotation, most crowded or youngest.
@@ -151,7 +119,7 @@ func leastMissed(pods []*corev1.Pod, n int) []*corev1.Pod {
 	}
 	worth := make(map[*corev1.Pod][]int64, len(pods))
 	for _, pod := range pods {
-		since, ready := readySince(pod)
+		since, ready := loop.ReadySince(pod)
 		cost, _ := strconv.ParseInt(pod.Annotations[corev1.PodDeletionCost], 10, 32) // zero if absent
 		worth[pod] = []int64{
 			int64(oneIf(pod.Spec.NodeName != "")), int64(slices.Index([]corev1.PodPhase{corev1.PodUnknown, corev1.PodRunning}, pod.Status.Phase)),
@@ -168,8 +136,4 @@ func oneIf(condition bool) int32 {
 		return 1
 	}
 	return 0
-}
-
-func oldestFirst[T metav1.Object](a, b T) int {
-	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
 }

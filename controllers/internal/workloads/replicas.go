@@ -97,9 +97,9 @@ func (r *replicator[O]) step(ctx context.Context, owner O) error {
 	}
 
 	status := appsv1.ReplicaSetStatus{
-		ObservedGeneration: owner.GetGeneration(), Replicas: int32(len(pods)), ReadyReplicas: count(pods, isReady),
+		ObservedGeneration: owner.GetGeneration(), Replicas: int32(len(pods)), ReadyReplicas: count(pods, loop.IsReady),
 		AvailableReplicas:    count(pods, r.pods.availability(owner, spec.MinReadySeconds)),
-		FullyLabeledReplicas: count(pods, func(pod *corev1.Pod) bool { return hasLabels(pod, spec.Template.Labels) }),
+		FullyLabeledReplicas: count(pods, func(pod *corev1.Pod) bool { return loop.HasLabels(pod, spec.Template.Labels) }),
 		Conditions:           slices.Clone(old.Conditions),
 	}
 	if err == nil {

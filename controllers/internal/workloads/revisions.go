@@ -55,7 +55,7 @@ func (h history[O]) record(ctx context.Context, owner O) ([]*appsv1.ControllerRe
 		return nil, err
 	}
 	slices.SortFunc(revisions, func(a, b *appsv1.ControllerRevision) int {
-		return cmp.Or(cmp.Compare(a.Revision, b.Revision), oldestFirst(a, b))
+		return cmp.Or(cmp.Compare(a.Revision, b.Revision), loop.OldestFirst(a, b))
 	})
 	template, collisions := h.partsOf(owner)
 	number := int64(1)

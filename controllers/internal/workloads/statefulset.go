@@ -125,7 +125,7 @@ func (c *statefulSetController) step(ctx context.Context, set *appsv1.StatefulSe
 }
 
 func (m members) withStatus(pods []*corev1.Pod) *appsv1.StatefulSet {
-	ready := where(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning && isReady(pod) })
+	ready := where(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning && loop.IsReady(pod) })
 	next := *m.StatefulSet
 	next.Status = appsv1.StatefulSetStatus{
 		ObservedGeneration: m.Generation, Conditions: m.Status.Conditions, CollisionCount: new(ptr.Deref(m.Status.CollisionCount, 0)),
@@ -168,7 +168,7 @@ func (m members) plan() (missing []int, doomed []*corev1.Pod) {
 		pod := m.pods[ordinal]
 		if pod == nil {
 			missing = append(missing, ordinal)
-		} else if hasEnded(pod) {
+		} else if loop.HasEnded(pod) {
 			doom(pod)
 		}
 		if m.isOrdered() && !m.isHealthy(pod) || len(missing) == podsPerStep {

@@ -7,10 +7,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/version"
-)
 
-// The Kubernetes release of the libraries in go.mod. A test holds the two together.
-const kubernetesMinor, kubernetesPatch = "37", "2"
+	"github.com/mini-apiserver/mini-apiserver/internal/kubeversion"
+)
 
 // release is set by the linker for a packaged build.
 var release string
@@ -20,7 +19,7 @@ var release string
 func Version() version.Info {
 	const module = "github.com/mini-apiserver/mini-apiserver"
 	info := version.Info{
-		Major: "1", Minor: kubernetesMinor,
+		Major: "1", Minor: kubeversion.Minor,
 		GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}
 	own := release
@@ -31,7 +30,7 @@ func Version() version.Info {
 			}
 		}
 	}
-	info.GitVersion = "v1." + kubernetesMinor + "." + kubernetesPatch + "+mini-apiserver"
+	info.GitVersion = kubeversion.Release + "+mini-apiserver"
 	if own != "" {
 		info.GitVersion += "." + strings.ReplaceAll(own, "+", ".")
 	}
