@@ -87,8 +87,8 @@ func (c *jobController) step(ctx context.Context, job *batchv1.Job) error {
 	if !ok {
 		return err
 	}
-	c.queue.Rest(loop.KeyOf(job), len(pods))
 	r := &jobRun{Job: job.DeepCopy(), now: metav1.Now().Rfc3339Copy(), pods: pods, active: where(pods, isActive)}
+	c.queue.Rest(loop.KeyOf(job), len(r.active)+len(pods)/16) // a pod that has been counted costs little
 	r.readIndexes()
 	if err := c.release(ctx, r.account()); err != nil {
 		return err

@@ -79,18 +79,21 @@ func (r *replicator[O]) step(ctx context.Context, owner O) error {
 	if !ok {
 		return err
 	}
-	r.queue.Rest(loop.KeyOf(owner), len(pods))
 	spec, old := r.read(owner)
 	pods = where(pods, isActive)
 
 	var reason string
-	switch missing := int(*spec.Replicas) - len(pods); {
+	missing := int(*spec.Replicas) - len(pods)
+	switch {
 	case owner.GetDeletionTimestamp() != nil:
 	case missing > 0:
 		alike := slices.Repeat([]*corev1.Pod{newPod(owner, &spec.Template)}, min(missing, podsPerStep))
 		reason, err = reasonCreateFailed, r.pods.create(ctx, owner, alike)
 	case missing < 0:
 		reason, err = reasonDeleteFailed, r.pods.remove(ctx, owner, leastMissed(pods, -missing))
+	}
+	if err != nil || max(missing, -missing) <= podsPerStep { // a full batch has paid for its look at the pods
+		r.queue.Rest(loop.KeyOf(owner), len(pods))
 	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		err = nil
