@@ -5,9 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	volumehelper "k8s.io/component-helpers/storage/volume"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
 
 // persistentVolumeClaimResize lets a claim grow only if it is bound and its class allows that.
@@ -20,9 +20,10 @@ func persistentVolumeClaimResize() kind.Plugin {
 		if old.Status.Phase != corev1.ClaimBound {
 			return w.Forbidden(errors.New("only bound persistent volume claims can be expanded"))
 		}
-		name := volumehelper.GetPersistentVolumeClaimClass(claim)
+		name, _ := pods.ClaimClass(claim)
+		oldName, _ := pods.ClaimClass(old)
 		class := kind.Get[storagev1.StorageClass](w.Cluster, storageClasses, "", name)
-		if class == nil || name != volumehelper.GetPersistentVolumeClaimClass(old) || class.AllowVolumeExpansion == nil || !*class.AllowVolumeExpansion {
+		if class == nil || name != oldName || class.AllowVolumeExpansion == nil || !*class.AllowVolumeExpansion {
 			return w.Forbidden(errors.New("only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize"))
 		}
 		return nil

@@ -3,9 +3,9 @@ package admission
 import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	volumehelper "k8s.io/component-helpers/storage/volume"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
 
 const storageClasses = "storageclasses.storage.k8s.io"
@@ -13,7 +13,10 @@ const storageClasses = "storageclasses.storage.k8s.io"
 // defaultStorageClass gives a new claim that names no class the newest of the default ones.
 func defaultStorageClass() kind.Plugin {
 	return kind.Plugin{Name: "DefaultStorageClass", Mutate: kind.Typed(func(w *kind.Write, claim, _ *corev1.PersistentVolumeClaim) error {
-		if w.Operation != kind.Create || volumehelper.PersistentVolumeClaimHasClass(claim) {
+		if w.Operation != kind.Create {
+			return nil
+		}
+		if _, named := pods.ClaimClass(claim); named {
 			return nil
 		}
 		claim.Spec.StorageClassName = newestDefault(kind.List[storagev1.StorageClass](w.Cluster, storageClasses, ""),

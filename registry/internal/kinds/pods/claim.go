@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
-	volumehelper "k8s.io/component-helpers/storage/volume"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -35,7 +34,10 @@ func claimKind() *kind.Kind {
 			kind.Cells("Volume", "The volume that it has.", func(c claim) string { return c.Spec.VolumeName }),
 			kind.Cells("Capacity", "That volume's size.", onceBound(func(c claim) string { return c.Status.Capacity.Storage().String() })),
 			kind.Cells("Access Modes", "How that can be mounted.", onceBound(func(c claim) string { return accessModesCell(c.Status.AccessModes) })),
-			kind.Cells("StorageClass", "The wanted storage class.", volumehelper.GetPersistentVolumeClaimClass),
+			kind.Cells("StorageClass", "The wanted storage class.", func(claim *corev1.PersistentVolumeClaim) string {
+				name, _ := ClaimClass(claim)
+				return name
+			}),
 			kind.Cells("VolumeAttributesClass", "The wanted attributes class.", func(c claim) string { return orUnset(c.Spec.VolumeAttributesClassName) }),
 			kind.AgeColumn(),
 			kind.Cells("VolumeMode", "File system or block device.", func(c claim) string { return orUnset(c.Spec.VolumeMode) }).Wide(),
