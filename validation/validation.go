@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/access"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/groups"
@@ -73,7 +74,7 @@ func checkSchema(object runtime.Object) field.ErrorList {
 	if _, isCustom := object.(runtime.Unstructured); isCustom {
 		return nil
 	}
-	tree, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	tree, _, err := codec.Tree(object)
 	if err != nil {
 		return field.ErrorList{field.InternalError(nil, err)}
 	}

@@ -29,7 +29,7 @@ type Catalog struct {
 	custom  CustomKinds
 }
 
-// NewCatalog returns the catalog of these groups, which are seeded in this order.
+// NewCatalog returns the catalog of these groups.
 func NewCatalog(custom CustomKinds, groups ...kind.Group) *Catalog {
 	c := &Catalog{
 		groups: groups, custom: custom,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -111,7 +113,7 @@ func (f form) fromJSON(data []byte) (object kind.Object, strict []error, err err
 	if isCustom {
 		strict, err = kjson.UnmarshalStrict(data, &custom.Object)
 	} else {
-		strict, err = kjson.UnmarshalStrict(data, object)
+		strict, err = codec.Unmarshal(data, object)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -233,7 +235,7 @@ func (f form) fromObject(given runtime.Object) (object kind.Object, err error) {
 }
 
 func isJSONObject(data []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.Valid(data)
+	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // fieldValue returns a selectable field of an object in JSON.

@@ -11,9 +11,11 @@ import (
 	"io"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/ownership"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -28,9 +30,10 @@ type Config struct {
 
 // Engine serves the kinds of a catalog from a store.
 type Engine struct {
-	config Config
-	store  *storage.Store
-	state  sync.Map
+	config    Config
+	store     *storage.Store
+	state     sync.Map
+	fieldSets ownership.Cache
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -43,7 +46,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 		return nil, err
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	e := &Engine{config: config, store: store, stop: stop}
+	e := &Engine{config: config, store: store, stop: stop, fieldSets: ownership.NewCache()}
 	if err := e.seed(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("create the system objects: %w", err), e.Close())
 	}
@@ -55,15 +58,15 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	return e, nil
 }
 
+// seed runs the groups' seeds together, so that they share disk commits.
 func (e *Engine) seed(ctx context.Context) error {
+	var seeds errgroup.Group
 	for _, group := range e.config.Catalog.groups {
 		if group.Seed != nil {
-			if err := group.Seed(ctx, e.cluster()); err != nil {
-				return err
-			}
+			seeds.Go(func() error { return group.Seed(ctx, e.cluster()) })
 		}
 	}
-	return nil
+	return seeds.Wait()
 }
 
 // Close stops the background work and closes the store.

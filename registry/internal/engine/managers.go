@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/ownership"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
 
@@ -28,6 +29,12 @@ func (m fieldManager) track(live, object kind.Object, manager string) kind.Objec
 	if manager == "" {
 		manager = m.call.request.Manager
 	}
+	if writer, ok := m.writer(manager); ok {
+		if entries, ok := writer.Update(live, object); ok {
+			object.SetManagedFields(entries)
+			return object
+		}
+	}
 	library, err := m.library(live)
 	if err == nil {
 		var tracked runtime.Object
@@ -42,6 +49,9 @@ func (m fieldManager) track(live, object kind.Object, manager string) kind.Objec
 
 // apply merges an applied configuration into live.
 func (m fieldManager) apply(live kind.Object, applied *unstructured.Unstructured, manager string, force bool) (kind.Object, error) {
+	if object := m.applyQuickly(live, applied, manager, force); object != nil {
+		return object, nil
+	}
 	library, err := m.library(live)
 	if err != nil {
 		return nil, err
@@ -51,6 +61,46 @@ func (m fieldManager) apply(live kind.Object, applied *unstructured.Unstructured
 		return nil, err
 	}
 	return merged.(kind.Object), nil
+}
+
+// applyQuickly returns nil if the apply is one for the library.
+func (m fieldManager) applyQuickly(live kind.Object, applied *unstructured.Unstructured, manager string, force bool) kind.Object {
+	writer, ok := m.writer(manager)
+	if !ok {
+		return nil
+	}
+	merged, entries, ok := writer.Apply(live, applied, force)
+	if !ok {
+		return nil
+	}
+	var object runtime.Object
+	var err error
+	if merged == nil {
+		object = live.DeepCopyObject()
+	} else if object, err = m.ConvertToVersion(&unstructured.Unstructured{Object: merged}, m.form.GVK.GroupVersion()); err != nil {
+		return nil
+	} else {
+		m.Default(object)
+	}
+	object.(kind.Object).SetManagedFields(entries)
+	return object.(kind.Object)
+}
+
+// writer returns the fast path beside the library.
+func (m fieldManager) writer(manager string) (_ ownership.Writer, ok bool) {
+	types, err := m.types()
+	empty := &unstructured.Unstructured{}
+	empty.SetGroupVersionKind(m.form.GVK)
+	return ownership.Writer{
+		Manager: manager, Subresource: m.call.Subresource, Ownable: m.ownable(), Empty: empty, Types: types, Cache: m.call.engine.fieldSets,
+	}, err == nil
+}
+
+func (m fieldManager) types() (managedfields.TypeConverter, error) {
+	if m.form.custom == nil {
+		return schemas.TypeConverter(), nil
+	}
+	return m.form.custom.Types()
 }
 
 var allButStatus = sync.OnceValue(func() fieldpath.Filter {
@@ -78,12 +128,12 @@ func (m fieldManager) library(live kind.Object) (*managedfields.FieldManager, er
 			filters[fieldpath.APIVersion(entry.APIVersion)] = filter
 		}
 	}
-	if m.form.custom == nil {
-		return managedfields.NewDefaultFieldManager(schemas.TypeConverter(), m, m, m, gvk, gvk.GroupVersion(), m.call.Subresource, filters)
-	}
-	types, err := m.form.custom.Types()
+	types, err := m.types()
 	if err != nil {
 		return nil, err
+	}
+	if m.form.custom == nil {
+		return managedfields.NewDefaultFieldManager(types, m, m, m, gvk, gvk.GroupVersion(), m.call.Subresource, filters)
 	}
 	return managedfields.NewDefaultCRDFieldManager(types, m, m, m, gvk, gvk.GroupVersion(), m.call.Subresource, filters)
 }

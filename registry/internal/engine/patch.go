@@ -2,13 +2,15 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -181,14 +183,15 @@ func applyMergePatch(original, patch []byte, patchType types.PatchType, f form) 
 		return nil, nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
 			"a strategic merge patch cannot change lists where one has more than %d items; use another type of patch", maxMergedItems))
 	}
-	var tree map[string]any
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(original, &tree); err != nil {
+	tree, err := sparseTree(gjson.ParseBytes(original), changes)
+	if err != nil {
 		return nil, nil, err
 	}
 	if tree, err = strategicpatch.StrategicMergeMapPatch(tree, changes, f.New()); err != nil {
 		return nil, nil, strategicPatchError(err)
 	}
-	patched, err = json.Marshal(tree)
+	patched, err = jsonv2.Marshal(tree, jsonv2.Deterministic(true), jsonv2.FormatNilSliceAsNull(true), jsonv2.FormatNilMapAsNull(true),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 	return patched, duplicates, err
 }
 

@@ -86,7 +86,8 @@ type Threshold struct {
 // Group is what one package adds to every server.
 type Group struct {
 	Kinds []*Kind
-	// Seed runs before the server is ready, at every start and on every replica. It creates what must exist.
+	// Seed runs before the server is ready, at every start and on every replica. It creates what must exist,
+	// and cannot count on the seeds of other groups, which run beside it.
 	Seed func(ctx context.Context, cluster Cluster) error
 	// Run works in the background until ctx ends, whatever controllers are chosen, and on every replica.
 	Run func(ctx context.Context, cluster Cluster)

@@ -229,5 +229,6 @@ func (k *Kind) Subresource(name string) *Subresource {
 // SpecChanged is the usual [Strategy.NewGeneration], for Go types with a Spec field.
 func SpecChanged(object, old Object) bool {
 	spec := func(o Object) any { return reflect.ValueOf(o).Elem().FieldByName("Spec").Addr().Interface() }
-	return !equality.Semantic.DeepEqual(spec(object), spec(old))
+	a, b := spec(object), spec(old)
+	return !reflect.DeepEqual(a, b) && !equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
 }

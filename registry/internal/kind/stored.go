@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -26,7 +27,7 @@ func Encode(object Object) ([]byte, error) {
 
 	custom, ok := object.(*unstructured.Unstructured)
 	if !ok {
-		return json.Marshal(object)
+		return codec.Marshal(object)
 	}
 	rest := maps.Clone(custom.Object)
 	delete(rest, "kind")
@@ -48,12 +49,13 @@ func Encode(object Object) ([]byte, error) {
 	return append(head, tail[1:]...), nil
 }
 
-// Decode reads trusted JSON into an object.
+// Decode reads trusted JSON into an empty object.
 func Decode(data []byte, into Object) error {
 	if custom, ok := into.(*unstructured.Unstructured); ok {
 		return kjson.UnmarshalCaseSensitivePreserveInts(data, &custom.Object)
 	}
-	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
+	_, err := codec.Unmarshal(data, into)
+	return err
 }
 
 // Shared returns a record as the Go type that it was stored from. The object is decoded once and shared:

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"reflect"
 
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -39,7 +40,9 @@ func Rules() []rule.Set {
 	}
 }
 
-func same[T any](a, b T) bool { return equality.Semantic.DeepEqual(a, b) }
+func same[T any](a, b T) bool {
+	return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
+}
 
 // is reports whether an optional field is set to the value.
 func is[T comparable](optional *T, value T) bool { return optional != nil && *optional == value }

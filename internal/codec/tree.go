@@ -1,0 +1,102 @@
+package codec
+
+import (
+	"encoding/base64"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	kjson "sigs.k8s.io/json"
+)
+
+// Tree is the unstructured converter's ToUnstructured for a pointer to a struct, except that it leaves out
+// the object's own managed fields: they are its costliest part, and no rule of a schema is about them.
+//
+// lossy reports that the object has something that its JSON does not show: an empty list or map that is
+// left out, or a quantity in another spelling.
+func Tree(object any) (tree map[string]any, lossy bool, err error) {
+	var b treeBuilder
+	if tree, ok := b.value(reflect.ValueOf(object)).(map[string]any); ok && !b.failed {
+		return tree, b.lossy, nil
+	}
+	tree, err = runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	return tree, true, err
+}
+
+type treeBuilder struct {
+	depth         int // in structs
+	failed, lossy bool
+}
+
+func (b *treeBuilder) value(value reflect.Value) any {
+	switch kind := value.Kind(); {
+	case kind == reflect.String:
+		return value.String()
+	case kind == reflect.Struct:
+		return b.structure(value)
+	case kind == reflect.Bool:
+		return value.Bool()
+	case value.CanInt():
+		return value.Int()
+	case value.IsNil():
+		return nil
+	case kind == reflect.Pointer:
+		return b.value(value.Elem())
+	case kind == reflect.Map:
+		entries := make(map[string]any, value.Len())
+		for at := value.MapRange(); at.Next(); {
+			entries[at.Key().String()] = b.value(at.Value())
+		}
+		return entries
+	case isBytes(value.Type()):
+		return base64.StdEncoding.EncodeToString(value.Bytes())
+	default:
+		items := make([]any, value.Len())
+		for i := range items {
+			items[i] = b.value(value.Index(i))
+		}
+		return items
+	}
+}
+
+func (b *treeBuilder) structure(value reflect.Value) any {
+	l := layoutOf(value.Type())
+	if l.opaque {
+		return b.opaque(pointerTo(value))
+	}
+	const depthOfMetadata = 2
+	members := map[string]any{}
+	b.depth++
+	for i := range l.fields {
+		if member, shown := l.fields[i].of(value); !shown {
+			b.lossy = b.lossy || (member.Kind() == reflect.Slice || member.Kind() == reflect.Map) && !member.IsNil()
+		} else if b.depth != depthOfMetadata || l.fields[i].name != "managedFields" {
+			members[l.fields[i].name] = b.value(member)
+		}
+	}
+	b.depth--
+	return members
+}
+
+func (b *treeBuilder) opaque(pointer any) (tree any) {
+	switch known := pointer.(type) {
+	case *resource.Quantity:
+		text := known.ToUnstructured().(string)
+		read, _ := resource.ParseQuantity(text)
+		b.lossy = b.lossy || read != *known
+		return text
+	case *metav1.Time:
+		return known.ToUnstructured()
+	case *intstr.IntOrString:
+		if known.Type == intstr.Int {
+			return int64(known.IntVal)
+		}
+	}
+	data, err := marshalOpaque(pointer)
+	if err != nil || kjson.UnmarshalCaseSensitivePreserveInts(data, &tree) != nil {
+		b.failed = true
+	}
+	return tree
+}
