@@ -1,0 +1,221 @@
+package servertest_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/mini-apiserver/mini-apiserver/server/servertest"
+)
+
+func TestEffectsOnRequests(t *testing.T) {
+	succeeds := func(err error) bool { return err == nil }
+	for name, test := range map[string]struct {
+		fault  servertest.Fault
+		answer func(error) bool
+		took   time.Duration
+		stored string
+	}{
+		"fail":      {servertest.Fault{Effect: servertest.Fail}, apierrors.IsInternalError, 0, ""},
+		"any error": {servertest.Fault{Effect: servertest.Fail, Error: apierrors.NewServiceUnavailable("down")}, apierrors.IsServiceUnavailable, 0, ""},
+		"conflict":  {servertest.Fault{Effect: servertest.Conflict}, apierrors.IsConflict, 0, ""},
+		"throttle":  {servertest.Fault{Effect: servertest.Throttle, Times: 3}, succeeds, 3 * time.Second, "a"},
+		"delay":     {servertest.Fault{Effect: servertest.Delay, Duration: 7 * time.Second}, succeeds, 7 * time.Second, "a"},
+		"lose":      {servertest.Fault{Effect: servertest.LoseAnswer}, func(err error) bool { return strings.HasSuffix(fmt.Sprint(err), "EOF") }, 0, "a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T, srv *servertest.Server) {
+				test.fault.On.Verb = "write"
+				srv.Inject(t, test.fault)
+				c, start := configMaps(srv.Config()), time.Now()
+				if err := create(t, c, "a"); !test.answer(err) || time.Since(start) != test.took {
+					t.Errorf("got %v after %v", err, time.Since(start))
+				}
+				wantNames(t, c, test.stored)
+				if first := srv.Requests(t, servertest.Match{})[0]; first.Fault != test.fault.Effect {
+					t.Errorf("the record has %+v", first)
+				}
+			})
+		})
+	}
+}
+
+func TestAFaultHitsOnlyWhatItNames(t *testing.T) {
+	inBubble(t, func(t *testing.T, srv *servertest.Server) {
+		lift := srv.Inject(t, servertest.Fault{
+			Effect: servertest.Fail, On: servertest.Match{Verb: "patch", Resource: "configmaps", Namespace: "default", Name: "a", User: "alice"},
+			Skip: 1, Times: 2,
+		})
+		alice, bob := configMaps(srv.ConfigFor("alice")), configMaps(srv.ConfigFor("bob"))
+		must(t, errors.Join(create(t, alice, "a"), create(t, alice, "b"), set(t, alice, "b", "1"), set(t, bob, "a", "1")))
+		var failed []bool
+		for range 4 {
+			failed = append(failed, set(t, alice, "a", "2") != nil)
+		}
+		if want := []bool{false, true, true, false}; !slices.Equal(failed, want) {
+			t.Errorf("the patches failed %v, want %v", failed, want)
+		}
+		lift()
+
+		srv.Inject(t, servertest.Fault{Effect: servertest.Conflict, On: servertest.Match{Name: "c"}})
+		for _, mediaType := range []string{runtime.ContentTypeJSON, runtime.ContentTypeProtobuf} {
+			config := srv.Config()
+			config.ContentType = mediaType
+			if err := create(t, configMaps(config), "c"); !apierrors.IsConflict(err) {
+				t.Errorf("a create in %s was not found by its name: %v", mediaType, err)
+			}
+		}
+	})
+}
+
+// pending returns the events that have arrived, and "end" if the watch is over.
+func pending(w watch.Interface) string {
+	var events []string
+	for {
+		synctest.Wait()
+		select {
+		case event, open := <-w.ResultChan():
+			switch object := event.Object.(type) {
+			case *corev1.ConfigMap:
+				events = append(events, strings.TrimSpace(string(event.Type)+" "+object.Name))
+			case *metav1.Status:
+				events = append(events, fmt.Sprint(object.Code))
+			}
+			if !open {
+				return strings.Join(append(events, "end"), ", ")
+			}
+		default:
+			return strings.Join(events, ", ")
+		}
+	}
+}
+
+func TestEffectsOnWatches(t *testing.T) {
+	type scene struct {
+		*servertest.Server
+		open   func(metav1.ListOptions) watch.Interface
+		create func(string)
+		want   func(watch.Interface, string)
+	}
+	for name, test := range map[string]func(*testing.T, scene){
+		"held until lifted": func(t *testing.T, s scene) {
+			w := s.open(metav1.ListOptions{})
+			lift := s.Inject(t, servertest.Fault{Effect: servertest.HoldEvents})
+			s.create("a")
+			s.create("b")
+			time.Sleep(time.Hour)
+			s.want(w, "")
+			lift()
+			s.want(w, "ADDED a, ADDED b")
+		},
+		"late, but for the first list": func(t *testing.T, s scene) {
+			s.create("a")
+			s.Inject(t, servertest.Fault{Effect: servertest.HoldEvents, Duration: time.Second})
+			w := s.open(metav1.ListOptions{SendInitialEvents: new(true), ResourceVersionMatch: "NotOlderThan", AllowWatchBookmarks: true})
+			s.create("b")
+			s.want(w, "ADDED a, BOOKMARK")
+			time.Sleep(time.Second)
+			s.want(w, "ADDED b")
+		},
+		"no bookmark passes what was held": func(t *testing.T, s scene) {
+			w := s.open(metav1.ListOptions{AllowWatchBookmarks: true, TimeoutSeconds: new(int64(90))})
+			s.Inject(t, servertest.Fault{Effect: servertest.HoldEvents})
+			s.create("a")
+			time.Sleep(time.Hour)
+			s.want(w, "end")
+		},
+		"dropped": func(t *testing.T, s scene) {
+			w := s.open(metav1.ListOptions{})
+			s.Inject(t, servertest.Fault{Effect: servertest.DropWatch, Times: 2})
+			s.want(w, "end")
+			s.want(s.open(metav1.ListOptions{}), "end")
+			s.want(s.open(metav1.ListOptions{}), "")
+		},
+		"expired": func(t *testing.T, s scene) {
+			w := s.open(metav1.ListOptions{})
+			s.create("a")
+			s.create("b")
+			s.want(w, "ADDED a, ADDED b")
+			s.Inject(t, servertest.Fault{Effect: servertest.ExpireHistory})
+			s.want(w, "410, end")
+			changes := s.Changes(t, servertest.Match{})
+			s.want(s.open(metav1.ListOptions{ResourceVersion: changes[0].ResourceVersion}), "410, end")
+			s.want(s.open(metav1.ListOptions{ResourceVersion: changes[1].ResourceVersion}), "")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T, srv *servertest.Server) {
+				c := configMaps(srv.Config())
+				test(t, scene{
+					Server: srv,
+					create: func(name string) { must(t, create(t, c, name)) },
+					open: func(options metav1.ListOptions) watch.Interface {
+						w, err := c.Watch(t.Context(), options)
+						must(t, err)
+						t.Cleanup(w.Stop)
+						return w
+					},
+					want: func(w watch.Interface, want string) {
+						t.Helper()
+						if got := pending(w); got != want {
+							t.Errorf("the watch brought %q, want %q", got, want)
+						}
+					},
+				})
+			})
+		})
+	}
+}
+
+func TestAFaultThatCannotHitFailsTheTest(t *testing.T) {
+	srv := servertest.Start(t)
+	for want, fault := range map[string]servertest.Fault{
+		`never matched: fail of create on pod named "web"`: {Effect: servertest.Fail, On: servertest.Match{Verb: "create", Resource: "pod", Name: "web"}},
+
+		"was to skip 2, and only 0 came": {Effect: servertest.Fail, Skip: 2},
+		`no effect ""`:                   {},
+		`no verb "post"`:                 {Effect: servertest.Fail, On: servertest.Match{Verb: "post"}},
+		"not a plural in lower case":     {Effect: servertest.Fail, On: servertest.Match{Resource: "Pod"}},
+		"needs a duration":               {Effect: servertest.Delay},
+		"takes no duration":              {Effect: servertest.Fail, Duration: time.Second},
+		"takes no error":                 {Effect: servertest.Conflict, Error: errors.New("no")},
+		"cannot be negative":             {Effect: servertest.Fail, Times: -1},
+		`not apply to the verb "get"`:    {Effect: servertest.DropWatch, On: servertest.Match{Verb: "get"}},
+	} {
+		wantIn(t, failure(t, func(t testing.TB) { srv.Inject(t, fault) }), want)
+	}
+}
+
+func TestEachCrashPointHitsEachWriteInTurn(t *testing.T) {
+	var runs []string
+	servertest.EachCrashPoint(t, "controller", func(t *testing.T, crash servertest.Option) {
+		srv := servertest.Start(t, crash)
+		must(t, create(t, configMaps(srv.Config()), "other"))
+		c, run := configMaps(srv.ConfigFor("controller")), strings.TrimPrefix(t.Name(), "TestEachCrashPointHitsEachWriteInTurn")
+		for i, err := range []error{create(t, c, "a"), set(t, c, "other", "1"), create(t, c, "b")} {
+			if err != nil {
+				run += fmt.Sprint(" broke write ", i)
+			}
+		}
+		runs = append(runs, fmt.Sprint(run, ", made ", len(srv.Changes(t, servertest.Match{User: "controller"}))))
+	})
+	want := []string{
+		", made 3",
+		"/create-configmaps-1-fail broke write 0, made 2", "/create-configmaps-1-lose-answer broke write 0, made 3",
+		"/patch-configmaps-1-fail broke write 1, made 2", "/patch-configmaps-1-lose-answer broke write 1, made 3",
+		"/create-configmaps-2-fail broke write 2, made 2", "/create-configmaps-2-lose-answer broke write 2, made 3",
+	}
+	if !slices.Equal(runs, want) {
+		t.Errorf("the runs were\n%s", strings.Join(runs, "\n"))
+	}
+}
