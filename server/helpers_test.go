@@ -13,10 +13,11 @@ import (
 
 const configMaps = "/api/v1/namespaces/default/configmaps"
 
-// client speaks plain HTTP to one server.
+// client speaks HTTP to one server.
 type client struct {
 	*server.Server
-	t testing.TB
+	t    testing.TB
+	http *http.Client
 }
 
 func start(t testing.TB, options server.Options) client {
@@ -33,7 +34,7 @@ func start(t testing.TB, options server.Options) client {
 			t.Error(err)
 		}
 	})
-	return client{s, t}
+	return client{s, t, http.DefaultClient}
 }
 
 type reply struct {
@@ -58,7 +59,7 @@ func (c client) open(method, path, body string, headers ...string) *http.Respons
 			request.Header.Add(name, value)
 		}
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := c.http.Do(request)
 	if err != nil {
 		c.t.Fatal(err)
 	}
