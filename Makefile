@@ -39,3 +39,16 @@ dist:
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) mini-apiserver-* >SHA256SUMS
 
 .PHONY: lint race dist
+
+# controller-runtime's own suites, on the stand-in for envtest. The tests that are skipped download an old Kubernetes.
+QUICK_SUITES := builder client client/apiutil controller/controllerutil envtest webhook
+SUITES := $(QUICK_SUITES) cache cluster controller handler internal/controller internal/recorder \
+	manager manager/internal/integration metrics/filters reconcile source
+
+envtest-suites-quick: SUITES := $(QUICK_SUITES)
+envtest-suites envtest-suites-quick: build
+	assets=$$(bin/mini-apiserver envtest --cache-dir bin) && KUBEBUILDER_ASSETS=$$assets \
+		go test -C integration -vet=off -p 1 -count=1 -skip /aggregatedDiscovery=false \
+		$(addprefix sigs.k8s.io/controller-runtime/pkg/,$(SUITES))
+
+.PHONY: envtest-suites envtest-suites-quick

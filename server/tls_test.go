@@ -46,7 +46,7 @@ func (c client) showing(pair certs.Pair) client {
 
 func startTLS(t testing.TB, options server.TLS) client {
 	t.Helper()
-	all := server.Options{TLS: &options}
+	all := server.Options{TLS: &options, TestControls: true}
 	all.Tokens = map[string]authenticationv1.UserInfo{"sesame": {Username: "bob", UID: "7", Groups: []string{"staff"}}}
 	c := start(t, all)
 	return c.with(c.Config())

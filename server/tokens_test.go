@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,4 +98,21 @@ func TestTokensAndRolesOutliveARestartThatWritesNothing(t *testing.T) {
 	c = restart()
 	c.callWith(token).is(201)
 	c.get(clusterRoles).has("metadata.resourceVersion", revision)
+}
+
+// BenchmarkAccess shows what checking a token and its rights adds to a request, among a thousand bindings.
+func BenchmarkAccess(b *testing.B) {
+	c := startRBAC(b)
+	c.do("POST", inDefault+"/serviceaccounts", robotsName, inYAML).is(201)
+	for i := range 1000 {
+		c.do("POST", localBindings, fmt.Sprintf("{metadata: {name: b%d}, roleRef: {kind: ClusterRole, name: admin}, "+
+			"subjects: [{kind: ServiceAccount, name: %s}]}", i, strings.TrimSuffix(fmt.Sprint("robot-", i), "-999")), inYAML).is(201)
+	}
+	for name, headers := range map[string][]string{"admin": nil, "token": {"Authorization: Bearer " + c.token("")}} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				c.get(robot, headers...).is(200)
+			}
+		})
+	}
 }
