@@ -3,6 +3,11 @@ package controllers
 import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/housekeeping"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/nodehealth"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/scheduler"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/services"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/simulator"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/volumes"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
 )
 
@@ -29,5 +34,18 @@ func catalog() []controller {
 		{"cronjob", workloads.CronJobs},
 		{"disruption", workloads.DisruptionBudgets},
 		{"horizontalpodautoscaling", workloads.Autoscalers},
+		{"endpoint", services.Endpoints},
+		{"endpointslice", services.EndpointSlices},
+		{"endpointslicemirroring", services.Mirroring},
+		{"service-lb", services.LoadBalancers},
+		{"persistentvolume-binder", volumes.Binder},
+		{"volume-protection", volumes.Protection},
+		{"ephemeral-volume", volumes.Ephemeral},
+		{"simulated-provisioner", volumes.Provisioner},
+		{"scheduler", scheduler.Run},
+		{"simulated-nodes", simulator.Run},
+		{"nodelifecycle", nodehealth.Lifecycle},
+		{"taint-eviction", nodehealth.TaintEviction},
+		{"podgc", nodehealth.PodGC},
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/simulator"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -71,8 +72,8 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	if err != nil {
 		return nil, err
 	}
-	if options.Nodes < 0 {
-		return nil, fmt.Errorf("the number of nodes, %d, is negative", options.Nodes)
+	if options.Nodes < 0 || options.Nodes > simulator.MostNodes {
+		return nil, fmt.Errorf("the number of nodes, %d, is not from 0 to %d", options.Nodes, simulator.MostNodes)
 	}
 	if len(names) == 0 {
 		return &Manager{}, nil

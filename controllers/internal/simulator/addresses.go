@@ -1,0 +1,61 @@
+package simulator
+
+import (
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+// addresses hands out pod IPs. It learns those in use from the pods themselves.
+type addresses struct {
+	mu    sync.Mutex
+	ofPod map[types.UID]string
+	held  map[string]bool
+	// last is each node's latest offset. Going round keeps an address from being used again at once.
+	last map[int]int
+}
+
+func newAddresses() *addresses {
+	return &addresses{ofPod: map[types.UID]string{}, held: map[string]bool{}, last: map[int]int{}}
+}
+
+func (a *addresses) observe(old, pod *corev1.Pod) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if pod != nil && !loop.HasEnded(pod) {
+		if ip := pod.Status.PodIP; ip != "" {
+			a.ofPod[pod.UID], a.held[ip] = ip, true
+		}
+	} else if old != nil {
+		a.release(old.UID)
+	}
+}
+
+func (a *addresses) release(uid types.UID) {
+	delete(a.held, a.ofPod[uid])
+	delete(a.ofPod, uid)
+}
+
+// cancel gives back the address of a pod whose status could not be written.
+func (a *addresses) cancel(uid types.UID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.release(uid)
+}
+
+// assign returns "" if the node has no address left.
+func (a *addresses) assign(uid types.UID, node int) string {
+	const first, usable = 2, 1<<podHostBits - 3 // without the range's own, a gateway's and the broadcast address
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for tries := 0; a.ofPod[uid] == "" && tries < usable; tries++ {
+		ip := podAddress(node, first+a.last[node]%usable).String()
+		if a.last[node]++; !a.held[ip] {
+			a.ofPod[uid], a.held[ip] = ip, true
+		}
+	}
+	return a.ofPod[uid]
+}

@@ -1,0 +1,145 @@
+package volumes
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+// binder makes one write in each step, and the change brings on the next. The volume is written first, so of
+// two claims that want it, one meets a conflict.
+type binder struct {
+	volumes Stock
+	claims  *loop.Cache[*corev1.PersistentVolumeClaim]
+	classes *loop.Cache[*storagev1.StorageClass]
+	nodes   *loop.Cache[*corev1.Node]
+	events  loop.Recorder
+}
+
+// Binder binds claims to volumes, and reclaims the volumes whose claims are gone.
+func Binder(h *loop.Hub) {
+	b := &binder{
+		volumes: NewStock(h), claims: loop.Watch[*corev1.PersistentVolumeClaim](h), classes: loop.Watch[*storagev1.StorageClass](h),
+		nodes: loop.Watch[*corev1.Node](h), events: h.Recorder("persistentvolume-controller"),
+	}
+	claims, volumes := loop.NewQueue(h, "persistentvolumeclaim", b.stepClaim), loop.NewQueue(h, "persistentvolume", b.stepVolume)
+	b.claims.Notify(claims)
+	b.volumes.Notify(volumes)
+	b.claims.OnEither(func(claim *corev1.PersistentVolumeClaim) {
+		for _, volume := range b.volumes.byClaim.List(loop.KeyOf(claim).String()) {
+			volumes.Add(loop.KeyOf(volume))
+		}
+	})
+	b.volumes.OnEither(func(volume *corev1.PersistentVolume) {
+		if volume.Spec.ClaimRef != nil {
+			claims.Add(claimKeyOf(volume))
+		}
+	})
+	notifyUnbound(h, b.classes, claims, anyClass)
+	notifyUnbound(h, b.volumes.Cache, claims, func(volume *corev1.PersistentVolume) bool { return volume.Spec.ClaimRef == nil })
+}
+
+func (b *binder) stepClaim(ctx context.Context, key loop.Key) error {
+	claim := b.claims.Get(key)
+	if claim == nil {
+		return nil
+	}
+	claim = claim.DeepCopy()
+	if claim.Spec.VolumeName == "" {
+		return b.findVolume(ctx, claim)
+	}
+	// The cache may be behind a claim that has changed since the step began.
+	volume, err := b.volumes.Fetch(ctx, loop.Key{Name: claim.Spec.VolumeName})
+	switch {
+	case apierrors.IsNotFound(err) && IsBound(claim):
+		return b.markLost(ctx, claim, "ClaimLost", "its PersistentVolume is gone")
+	case err != nil:
+		return loop.Ignore(err, apierrors.IsNotFound)
+	case isReservedFor(volume, claim), volume.Spec.ClaimRef == nil && (IsBound(claim) || misfit(volume, claim) == ""):
+		return b.bind(ctx, claim, volume)
+	case volume.Spec.ClaimRef == nil:
+		b.events.Warning(claim, "VolumeMismatch", "Cannot bind to requested volume %q: %s", volume.Name, misfit(volume, claim))
+	case IsBound(claim):
+		return b.markLost(ctx, claim, "ClaimMisbound", "its PersistentVolume is bound to another claim")
+	default:
+		b.events.Warning(claim, "FailedBinding", "volume %q already bound to a different claim.", volume.Name)
+	}
+	return nil
+}
+
+func (b *binder) findVolume(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	if claim.DeletionTimestamp != nil {
+		return nil
+	}
+	class, node := b.classes.Get(loop.Key{Name: ClassOf(claim)}), b.nodes.Get(loop.Key{Name: claim.Annotations[SelectedNode]})
+	waiting := WaitsForConsumer(class) && node == nil
+	offers := b.volumes.Offers(claim)
+	if i := slices.IndexFunc(offers, func(volume *corev1.PersistentVolume) bool {
+		return volume.Spec.ClaimRef != nil || !waiting && (node == nil || Reaches(volume, node))
+	}); i >= 0 {
+		return b.bind(ctx, claim, offers[i].DeepCopy())
+	}
+
+	switch fallback := defaultClass(b.classes); {
+	case claim.Spec.StorageClassName == nil && ClassOf(claim) == "" && fallback != nil:
+		claim.Spec.StorageClassName = &fallback.Name
+		return b.claims.Update(ctx, claim)
+	case ClassOf(claim) == "":
+		b.events.Normal(claim, "FailedBinding", "no persistent volumes available for this claim and no storage class is set")
+	case class == nil:
+		b.events.Warning(claim, "ProvisioningFailed", "storageclass.storage.k8s.io %q not found", ClassOf(claim))
+	case claim.Annotations[SelectedNode] != "" && (node == nil || !ProvisionsOn(class, node)):
+		delete(claim.Annotations, SelectedNode) // has the scheduler choose again
+		return b.claims.Update(ctx, claim)
+	case waiting:
+		b.events.Normal(claim, "WaitForFirstConsumer", "waiting for first consumer to be created before binding")
+	case !ProvisionsOn(class, nil):
+		b.events.Warning(claim, "ProvisioningFailed", "no volume suits this claim, and its class has no provisioner")
+	case claim.Annotations[wantedProvisioner] != class.Provisioner:
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, wantedProvisioner, class.Provisioner)
+		claim.Annotations[betaProvisioner] = class.Provisioner
+		return b.claims.Update(ctx, claim)
+	case class.Provisioner != provisionerName:
+		b.events.Normal(claim, "ExternalProvisioning", "Waiting for the external provisioner %q, or for a volume made by hand", class.Provisioner)
+	}
+	return nil
+}
+
+// bind takes the next step of a binding. It may change both objects.
+func (b *binder) bind(ctx context.Context, claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) error {
+	switch {
+	case volume.Spec.ClaimRef == nil || volume.Spec.ClaimRef.UID == "":
+		if volume.Spec.ClaimRef == nil {
+			metav1.SetMetaDataAnnotation(&volume.ObjectMeta, boundByController, "yes")
+		}
+		volume.Spec.ClaimRef = referenceTo(claim)
+		return b.volumes.Update(ctx, volume)
+	case !IsBound(claim):
+		if claim.Spec.VolumeName == "" {
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, boundByController, "yes")
+		}
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, bindCompleted, "yes")
+		claim.Spec.VolumeName = volume.Name
+		return b.claims.Update(ctx, claim)
+	case claim.Status.Phase != corev1.ClaimBound && volume.Status.Phase == corev1.VolumeBound:
+		claim.Status.Phase, claim.Status.AccessModes, claim.Status.Capacity = corev1.ClaimBound, volume.Spec.AccessModes, volume.Spec.Capacity
+		claim.Status.CurrentVolumeAttributesClassName = volume.Spec.VolumeAttributesClassName
+		return b.claims.UpdateStatus(ctx, claim)
+	}
+	return nil
+}
+
+func (b *binder) markLost(ctx context.Context, claim *corev1.PersistentVolumeClaim, reason, cause string) error {
+	if claim.Status.Phase == corev1.ClaimLost {
+		return nil
+	}
+	b.events.Warning(claim, reason, "The claim is lost: %s", cause)
+	claim.Status.Phase, claim.Status.AccessModes, claim.Status.Capacity = corev1.ClaimLost, nil, nil
+	return b.claims.UpdateStatus(ctx, claim)
+}

@@ -1,0 +1,172 @@
+// Package volumes holds the controllers of persistent storage: binding claims to volumes and reclaiming those
+// (claims.go, reclaim.go), protecting both while in use (protection.go), and a provisioner whose volumes hold
+// nothing (provisioner.go). Start reading at [Binder]. stock.go says which volume suits which claim.
+package volumes
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+// The annotations by which Kubernetes' storage components talk to each other. The library that names them
+// would bring client-go's scheme along.
+const (
+	// SelectedNode is how the scheduler tells a claim where its first pod will run.
+	SelectedNode      = "volume.kubernetes.io/selected-node"
+	bindCompleted     = "pv.kubernetes.io/bind-completed"
+	boundByController = "pv.kubernetes.io/bound-by-controller"
+	provisionedBy     = "pv.kubernetes.io/provisioned-by"
+	wantedProvisioner = "volume.kubernetes.io/storage-provisioner"
+	betaProvisioner   = "volume.beta.kubernetes.io/storage-provisioner"
+)
+
+// Stock is the cache of volumes.
+type Stock struct {
+	*loop.Cache[*corev1.PersistentVolume]
+	// byClaim has the volumes that name no claim under "".
+	byClaim *loop.Index[*corev1.PersistentVolume]
+}
+
+// NewStock is for set-up.
+func NewStock(h *loop.Hub) Stock {
+	cache := loop.Watch[*corev1.PersistentVolume](h)
+	return Stock{cache, cache.Index("claim", func(volume *corev1.PersistentVolume) []string {
+		if volume.Spec.ClaimRef == nil {
+			return []string{""}
+		}
+		return []string{claimKeyOf(volume).String()}
+	})}
+}
+
+func claimKeyOf(volume *corev1.PersistentVolume) loop.Key {
+	return loop.Key{Namespace: volume.Spec.ClaimRef.Namespace, Name: volume.Spec.ClaimRef.Name}
+}
+
+func isReservedFor(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
+	reference := volume.Spec.ClaimRef
+	return reference != nil && claimKeyOf(volume) == loop.KeyOf(claim) && (reference.UID == "" || reference.UID == claim.UID)
+}
+
+// Offers returns the volumes that a claim could have, best first: those reserved for it, or else the smallest free ones.
+func (s Stock) Offers(claim *corev1.PersistentVolumeClaim) []*corev1.PersistentVolume {
+	offers := slices.DeleteFunc(s.byClaim.List(loop.KeyOf(claim).String()), func(volume *corev1.PersistentVolume) bool {
+		return !isReservedFor(volume, claim) || misfit(volume, claim) != ""
+	})
+	if len(offers) == 0 {
+		selects := loop.Selects(cmp.Or(claim.Spec.Selector, &metav1.LabelSelector{}))
+		offers = slices.DeleteFunc(s.byClaim.List(""), func(volume *corev1.PersistentVolume) bool {
+			return misfit(volume, claim) != "" || !selects(volume)
+		})
+	}
+	slices.SortFunc(offers, func(a, b *corev1.PersistentVolume) int {
+		return cmp.Or(len(a.Spec.AccessModes)-len(b.Spec.AccessModes),
+			a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), cmp.Compare(a.Name, b.Name))
+	})
+	return offers
+}
+
+// misfit says why a volume cannot serve a claim, or returns "". One that is reserved for it may be of any class.
+func misfit(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) string {
+	lacks := func(mode corev1.PersistentVolumeAccessMode) bool {
+		return !slices.Contains(volume.Spec.AccessModes, mode)
+	}
+	switch {
+	case volume.DeletionTimestamp != nil:
+		return "the volume is marked for deletion"
+	case volume.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0:
+		return "requested PV is too small"
+	case volume.Spec.ClaimRef == nil && cmp.Or(volume.Annotations[corev1.BetaStorageClassAnnotation], volume.Spec.StorageClassName) != ClassOf(claim):
+		return "storageClassName does not match"
+	case ptr.Deref(volume.Spec.VolumeAttributesClassName, "") != ptr.Deref(claim.Spec.VolumeAttributesClassName, ""):
+		return "volumeAttributesClassName does not match"
+	case !ptr.Equal(volume.Spec.VolumeMode, claim.Spec.VolumeMode):
+		return "incompatible volumeMode"
+	case slices.ContainsFunc(claim.Spec.AccessModes, lacks):
+		return "incompatible accessMode"
+	}
+	return ""
+}
+
+// ClassOf returns the name of a claim's class, or "".
+func ClassOf(claim *corev1.PersistentVolumeClaim) string {
+	return cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
+}
+
+// IsBound reports whether a claim has been given its volume.
+func IsBound(claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, bindCompleted)
+}
+
+// WaitsForConsumer reports whether the claims of a class, which may be nil, are bound only once a pod has a node.
+func WaitsForConsumer(class *storagev1.StorageClass) bool {
+	return class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+// ProvisionsOn reports whether a class makes volumes for a node, or with nil for any.
+func ProvisionsOn(class *storagev1.StorageClass, node *corev1.Node) bool {
+	allows := func(term corev1.TopologySelectorTerm) bool {
+		return !slices.ContainsFunc(term.MatchLabelExpressions, func(rule corev1.TopologySelectorLabelRequirement) bool {
+			return !slices.Contains(rule.Values, node.Labels[rule.Key])
+		})
+	}
+	return class.Provisioner != "kubernetes.io/no-provisioner" &&
+		(node == nil || len(class.AllowedTopologies) == 0 || slices.ContainsFunc(class.AllowedTopologies, allows))
+}
+
+// Reaches reports whether a volume can be used from a node.
+func Reaches(volume *corev1.PersistentVolume, node *corev1.Node) bool {
+	if volume.Spec.NodeAffinity == nil || volume.Spec.NodeAffinity.Required == nil {
+		return true
+	}
+	matches, _ := nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required).Match(node) // an unreadable term matches nothing
+	return matches
+}
+
+func referenceTo(claim *corev1.PersistentVolumeClaim) *corev1.ObjectReference {
+	return &corev1.ObjectReference{
+		APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name,
+		UID: claim.UID, ResourceVersion: claim.ResourceVersion,
+	}
+}
+
+// notifyUnbound has the claims that lack a volume added to a queue whenever an object of a cache changes.
+func notifyUnbound[T loop.Object](h *loop.Hub, cache *loop.Cache[T], queue *loop.Queue[loop.Key], matters func(T) bool) {
+	unbound := loop.Watch[*corev1.PersistentVolumeClaim](h).Index("unbound", func(claim *corev1.PersistentVolumeClaim) []string {
+		if IsBound(claim) {
+			return nil
+		}
+		return []string{""}
+	})
+	cache.OnEither(func(object T) {
+		if matters(object) {
+			for _, claim := range unbound.List("") {
+				queue.Add(loop.KeyOf(claim))
+			}
+		}
+	})
+}
+
+func anyClass(*storagev1.StorageClass) bool { return true }
+
+const defaultClassAnnotation = "storageclass.kubernetes.io/is-default-class"
+
+// defaultClass returns the newest of the classes that are marked as the default, or nil.
+func defaultClass(classes *loop.Cache[*storagev1.StorageClass]) *storagev1.StorageClass {
+	marked := slices.DeleteFunc(classes.All(), func(class *storagev1.StorageClass) bool {
+		return class.Annotations[defaultClassAnnotation] != "true" && class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] != "true"
+	})
+	if len(marked) == 0 {
+		return nil
+	}
+	return slices.MinFunc(marked, func(a, b *storagev1.StorageClass) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+}
