@@ -52,3 +52,10 @@ envtest-suites envtest-suites-quick: build
 		$(addprefix sigs.k8s.io/controller-runtime/pkg/,$(SUITES))
 
 .PHONY: envtest-suites envtest-suites-quick
+
+# The comparison with kube-apiserver and etcd from KUBEBUILDER_ASSETS. This needs Linux. A full run rewrites the
+# figures in docs/performance.md. FLAGS=-short is a quick trial, and FLAGS=-etcd also runs this server on etcd.
+bench: build
+	go run -C integration ./bench -page ../docs/performance.md $(FLAGS)
+
+.PHONY: bench
