@@ -2,7 +2,7 @@ package housekeeping
 
 import (
 	"context"
-	"encoding/json"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -181,24 +182,20 @@ type lifecycle struct {
 	owners     []metav1.OwnerReference
 }
 
-// lifecycleOf picks the fields out of the JSON, at a fraction of the cost of decoding it.
+// lifecycleOf decodes only those fields, at a fraction of the cost of the whole.
 func lifecycleOf(object registry.Object) lifecycle {
-	l := lifecycle{version: object.ResourceVersion()}
+	fields := []byte{'{'}
 	gjson.GetBytes(object.AppendJSON(nil), "metadata").ForEach(func(name, value gjson.Result) bool {
-		// The server wrote and validated this JSON, so it decodes. Decoding copies, which lets the rest be freed.
 		switch name.Str {
-		case "uid":
-			_ = json.Unmarshal([]byte(value.Raw), &l.uid)
-		case "finalizers":
-			_ = json.Unmarshal([]byte(value.Raw), &l.finalizers)
-		case "ownerReferences":
-			_ = json.Unmarshal([]byte(value.Raw), &l.owners)
-		case "deletionTimestamp":
-			l.deleting = value.Type != gjson.Null
+		case "uid", "finalizers", "ownerReferences", "deletionTimestamp":
+			fields = fmt.Appendf(fields, "%s:%s,", name.Raw, value.Raw)
 		}
 		return true
 	})
-	return l
+	fields[len(fields)-1] = '}' // every object has a uid
+	var meta metav1.ObjectMeta
+	_, _ = codec.Unmarshal(fields, &meta) // the server wrote this JSON
+	return lifecycle{meta.UID, object.ResourceVersion(), meta.DeletionTimestamp != nil, meta.Finalizers, meta.OwnerReferences}
 }
 
 // awaits reports whether the object is being deleted and a finalizer holds it.
