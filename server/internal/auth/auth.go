@@ -12,6 +12,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
@@ -72,6 +73,15 @@ func (g *Gate) authorize(r *http.Request, rt *route.Route) error {
 		access.Namespace = rt.Name // a binding within a namespace can give rights to the namespace itself
 	}
 	return g.Registry.Authorize(r.Context(), access)
+}
+
+// RequireAdmin is for paths that give away or destroy all data. RBAC is not enough for those:
+// roles for monitoring often grant every non-resource URL.
+func RequireAdmin(r *http.Request, action string) error {
+	if slices.Contains(route.Of(r).User.Groups, user.SystemPrivilegedGroup) {
+		return nil
+	}
+	return wire.Failure(http.StatusForbidden, metav1.StatusReasonForbidden, "only the group "+user.SystemPrivilegedGroup+" may "+action)
 }
 
 func (g *Gate) authenticate(r *http.Request) (authenticationv1.UserInfo, error) {

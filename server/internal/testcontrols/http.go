@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/server/internal/auth"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/route"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/wire"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -74,10 +75,8 @@ func serve(handler func(*http.Request) (any, error), parameters []string) http.H
 }
 
 func checkRequest(r *http.Request, parameters []string) error {
-	// RBAC is not enough: roles for monitoring often grant every non-resource URL.
-	const admins = "system:masters"
-	if !slices.Contains(route.Of(r).User.Groups, admins) {
-		return wire.Failure(http.StatusForbidden, metav1.StatusReasonForbidden, "only the group "+admins+" may use the test controls")
+	if err := auth.RequireAdmin(r, "use the test controls"); err != nil {
+		return err
 	}
 	for name := range route.Of(r).Query {
 		if !slices.Contains(parameters, name) {
