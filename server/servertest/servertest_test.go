@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"runtime/pprof"
 	"strings"
@@ -146,4 +147,24 @@ func TestPushedStatsSetConditions(t *testing.T) {
 	if changes := srv.Changes(t, servertest.Match{Verb: "create", Name: "small"}); len(changes) != 1 {
 		t.Errorf("the record has more than API objects: %+v", changes)
 	}
+}
+
+// In virtual time, a write could fall on the very instant of a hang-up, and be lost.
+func TestAnIdleConnectionIsKept(t *testing.T) {
+	inBubble(t, func(t *testing.T, srv *servertest.Server) {
+		dials, config := 0, srv.Config()
+		client := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			dials++
+			return config.Dial(ctx, network, address)
+		}}}
+		for range 2 {
+			response, err := client.Head(config.Host + "/version")
+			must(t, err)
+			must(t, response.Body.Close())
+			time.Sleep(time.Hour)
+		}
+		if dials != 1 {
+			t.Errorf("the client had to connect %d times", dials)
+		}
+	})
 }
