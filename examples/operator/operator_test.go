@@ -62,7 +62,8 @@ func TestLifeOfAWebsite(t *testing.T) {
 func TestTheClaimIsRenewedAfterAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv, c := start(t)
-		runOperator(t, srv, "operator")
+		// Without leader election, which would renew its Lease 1,800 times in the hour.
+		managertest.Run(t, srv.Config(), ctrl.Options{Scheme: c.Scheme()}, operator.SetUp)
 		site := createWebsite(t, c)
 		renewedAt := func() time.Time {
 			must(t, c.Get(t.Context(), client.ObjectKeyFromObject(site), site))

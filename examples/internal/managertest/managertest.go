@@ -9,12 +9,14 @@ import (
 	"github.com/go-logr/logr"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 )
 
 // Prepare is for TestMain.
 func Prepare() {
 	ctrl.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
 	// The second handler paces errors by the real clock, which inside a bubble means sleeping for years.
 	utilruntime.ErrorHandlers = utilruntime.ErrorHandlers[:1]
 }
