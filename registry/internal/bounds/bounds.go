@@ -67,7 +67,7 @@ func (s *survey) checkQuantities(decode Decoder) error {
 }
 
 func isEnormous(text []byte) bool {
-	text = withoutSign(bytes.TrimSpace(text))
+	text = withoutSign(text)
 	digits := countDigits(text)
 	if digits > maxDigits {
 		return true

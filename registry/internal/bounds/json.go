@@ -72,7 +72,7 @@ func (s *survey) passString(start int) int {
 	if hasEscapes && !bytes.Contains(text, []byte(`\"`)) {
 		text = []byte(gjson.ParseBytes(s.document[start : end+1]).Str)
 	}
-	if isEnormous(text) {
+	if isEnormous(bytes.TrimSpace(text)) {
 		s.mask(start+1, 'x') // a letter, so that base64 stays base64
 	}
 	return end
