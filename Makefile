@@ -59,3 +59,26 @@ bench: build
 	go run -C integration ./bench -page ../docs/performance.md $(FLAGS)
 
 .PHONY: bench
+
+# The long forms of the checks in docs/reliability.md. SEED varies what the clients do.
+SEED ?= 1
+HISTORIES ?= 20
+KILLS ?= 200
+INPUTS ?= 100000
+LONG_TEST = go test -C integration -count=1 -timeout 2h -v
+
+histories:
+	$(LONG_TEST) -run '^TestHistories' -histories $(HISTORIES) -seed $(SEED)
+
+crashes:
+	$(LONG_TEST) -run '^TestCrashes' -kills $(KILLS) -seed $(SEED)
+
+soak:
+	$(LONG_TEST) -run '^TestSoak' -soak 10m
+
+fuzz:
+	for package in ./server ./storage; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
+		go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(INPUTS)x || exit; \
+	done; done
+
+.PHONY: histories crashes soak fuzz

@@ -169,6 +169,7 @@ func FuzzWrite(f *testing.F) {
 	} {
 		f.Add(uint8(way), body)
 	}
+	f.Add(uint8(0), podWith("p", `"args":["\u007f","\u0085","\uffff"],"env":[{"name":"`+strings.Repeat("x", 1100)+`"}]`))
 	f.Fuzz(func(t *testing.T, choice uint8, body string) {
 		way, target := ways[int(choice)%len(ways)], podsPath
 		if way[0] != "POST" {

@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"go.yaml.in/yaml/v2"
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
@@ -56,6 +58,15 @@ func (f Format) appendValue(to []byte, value runtime.Object) ([]byte, error) {
 	}
 	message, err := marshaler.Marshal()
 	return append(appendEnvelope(to, value.GetObjectKind().GroupVersionKind(), len(message)), message...), err
+}
+
+// toYAML reads the data as JSON. A YAML parser would refuse some of it, such as a DEL character or a very long key.
+func toYAML(data []byte) ([]byte, error) {
+	var tree any
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &tree); err != nil {
+		return nil, err
+	}
+	return yaml.Marshal(tree)
 }
 
 // appendEnvelope appends all that comes before a protobuf message of the given size.

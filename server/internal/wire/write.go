@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
@@ -58,7 +57,7 @@ func (f Format) writeWhole(w http.ResponseWriter, code int, encode func([]byte) 
 		body := buffer
 		switch {
 		case f.mediaType == runtime.ContentTypeYAML:
-			body, err = yaml.JSONToYAML(buffer)
+			body, err = toYAML(buffer)
 		case f.IsProtobuf():
 		case f.pretty:
 			var indented bytes.Buffer
