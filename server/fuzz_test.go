@@ -23,7 +23,7 @@ import (
 )
 
 // fuzzed is a server for all the inputs of one fuzz target.
-type fuzzed struct{ *server.Server }
+type fuzzed struct{ client }
 
 func startFuzzed(f *testing.F) fuzzed {
 	c := start(f, server.Options{})
@@ -31,13 +31,13 @@ func startFuzzed(f *testing.F) fuzzed {
 		c.do("POST", configMaps, `{"metadata":{"name":"`+name+`","labels":{"name":"`+name+`"}}}`).is(201)
 	}
 	c.do("POST", "/api/v1/nodes", `{"metadata":{"name":"n"}}`).is(201)
-	return fuzzed{c.Server}
+	return fuzzed{c}
 }
 
 // try fails on a panic. Other answers of 500 pass, since a cluster gives them for some bad input too.
 func (s fuzzed) try(t *testing.T, method, path, body string, headers ...string) reply {
 	t.Helper()
-	answer := client{s.Server, t}.do(method, path, body, headers...)
+	answer := s.in(t).do(method, path, body, headers...)
 	if answer.code == 500 && strings.Contains(answer.text, "panicked") {
 		t.Fatalf("%s %s panicked", method, path)
 	}
@@ -55,7 +55,7 @@ func FuzzPath(f *testing.F) {
 	f.Fuzz(func(t *testing.T, path, query string) {
 		values, _ := url.ParseQuery(query) // what is malformed is left out
 		target := url.URL{Path: "/" + path, RawQuery: values.Encode()}
-		answer := client{s.Server, t}.open("GET", target.RequestURI(), "")
+		answer := s.in(t).open("GET", target.RequestURI(), "")
 		if answer.StatusCode == 500 {
 			if body, _ := io.ReadAll(answer.Body); strings.Contains(string(body), "panicked") {
 				t.Fatal("the request panicked")
@@ -89,7 +89,7 @@ func FuzzAccept(f *testing.F) {
 
 func FuzzContinueToken(f *testing.F) {
 	s := startFuzzed(f)
-	given := client{s.Server, f}.get(configMaps + "?limit=1").Get("metadata.continue").Str
+	given := s.in(f).get(configMaps + "?limit=1").Get("metadata.continue").Str
 	f.Add(given, false)
 	f.Add(`{"rv":0,"namespace":"default","name":"a","served":1}`, true)
 	f.Add(`{"rv":9223372036854775807,"name":"b","served":9223372036854775807}`, true)

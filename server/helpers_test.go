@@ -37,6 +37,12 @@ func start(t testing.TB, options server.Options) client {
 	return client{s, t, http.DefaultClient}
 }
 
+// in returns the client for use in a subtest.
+func (c client) in(t testing.TB) client {
+	c.t = t
+	return c
+}
+
 type reply struct {
 	gjson.Result
 	t      testing.TB

@@ -121,7 +121,7 @@ func TestCostlyRequestsAreRefusedCheaply(t *testing.T) {
 			const mostMiB = 128
 			var before, after goruntime.MemStats
 			goruntime.ReadMemStats(&before)
-			client{c.Server, t}.do(request.method, request.path, request.body, request.header).is(request.code, request.message)
+			c.in(t).do(request.method, request.path, request.body, request.header).is(request.code, request.message)
 			goruntime.ReadMemStats(&after)
 			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > mostMiB {
 				t.Errorf("allocated %d MiB", allocated)
