@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -38,7 +37,7 @@ func keepAggregated(ctx context.Context, cluster kind.Cluster) {
 func aggregateAll(ctx context.Context, cluster kind.Cluster) (failures error) {
 	all := kind.List[rbacv1.ClusterRole](cluster, clusterRoles, "")
 	for _, role := range all {
-		if !aggregates(role) || equality.Semantic.DeepEqual(role.Rules, gather(role, all)) {
+		if !aggregates(role) || slices.EqualFunc(role.Rules, gather(role, all), isSameRule) {
 			continue
 		}
 		_, err := cluster.Update(ctx, kind.Target{
