@@ -110,6 +110,9 @@ type servedResources struct {
 }
 
 func (s *servedResources) has(rt *route.Route) bool {
+	if rt.Subresource == "" && s.registry.IsBuiltIn(rt.Resource) {
+		return true // spares a short-lived server the listing of all resources
+	}
 	asked := resourcePath{rt.Resource, rt.Subresource}
 	s.mu.RLock()
 	known, full := s.known[asked], len(s.known) >= mostResources
