@@ -96,7 +96,10 @@ func TestBuiltInControllersRunInVirtualTime(t *testing.T) {
 		if len(jobs) != 3 || jobs[2].Time.Sub(jobs[1].Time).Round(time.Minute) != time.Hour {
 			t.Errorf("the record has %+v, want a Job for each of three hours", jobs)
 		}
-	}, servertest.WithControllers("all"), servertest.WithManifests("testdata/cronjob.yaml"))
+		if nodes := srv.Changes(t, servertest.Match{Verb: "create", Resource: "nodes"}); len(nodes) != 2 {
+			t.Errorf("the record has %+v, want two nodes", nodes)
+		}
+	}, servertest.WithControllers("all"), servertest.WithNodes(2), servertest.WithManifests("testdata/cronjob.yaml"))
 }
 
 func TestABadOptionEndsTheTest(t *testing.T) {
