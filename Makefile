@@ -82,3 +82,10 @@ fuzz:
 	done; done
 
 .PHONY: histories crashes soak fuzz
+
+# Records what is new of the public surface. From then on it is promised for good.
+surface:
+	.ci/surface record
+	go test -C integration -count=1 -run TestTheSurfaceOnlyGrows . -record-surface
+
+.PHONY: surface

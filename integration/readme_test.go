@@ -1,0 +1,66 @@
+package integration
+
+import (
+	"bufio"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// The README's other command is "make test", which is running.
+func TestTheReadmeRuns(t *testing.T) {
+	t.Parallel()
+	readme := readText(t, "../README.md")
+	wantText(t, readme, "\nmake run ", "\nmake test\n")
+	serverBinary(t) // so that make finds it built
+
+	run := exec.Command("make", "-s", "-C", "..", "run", "FLAGS=--listen 127.0.0.1:0 --data-dir "+t.TempDir())
+	run.SysProcAttr, run.Stderr = &syscall.SysProcAttr{Setpgid: true}, os.Stderr
+	stdout, err := run.StdoutPipe()
+	if err == nil {
+		err = run.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = syscall.Kill(-run.Process.Pid, syscall.SIGKILL)
+		_ = run.Wait()
+	})
+	line, _ := bufio.NewReader(stdout).ReadString('\n')
+	url, found := strings.CutPrefix(strings.TrimSpace(line), "Listening on ")
+	if !found {
+		t.Fatalf("make run printed %q", line)
+	}
+	s := &process{t: t, url: url, home: t.TempDir()}
+
+	// Names, ages and figures vary, so only the first word of each printed line is compared.
+	_, transcript, _ := strings.Cut(readme, "```console\n")
+	transcript, _, _ = strings.Cut(transcript, "```")
+	steps := strings.Split(transcript, "$ kubectl --server http://127.0.0.1:8080 ")[1:]
+	if len(steps) == 0 {
+		t.Fatal("the README has no transcript")
+	}
+	for _, step := range steps {
+		command, shown, _ := strings.Cut(step, "\n")
+		printed := s.kubectl(strings.Fields(command)...)
+		for line := range strings.Lines(shown) {
+			wantText(t, printed, strings.Fields(line)[0])
+		}
+	}
+}
+
+func TestLinksInTheManualLeadSomewhere(t *testing.T) {
+	pages, _ := filepath.Glob("../docs/*.md")
+	for _, page := range append(pages, "../README.md") {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(readText(t, page), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
