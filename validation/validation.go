@@ -61,7 +61,7 @@ func Check(change Change) field.ErrorList {
 	if !change.Transient {
 		faults = checkMetadata(change, rules)
 	}
-	faults = append(faults, checkSchema(change.Object)...)
+	faults = append(faults, checkSchema(change.Object, change.Old)...)
 	return withoutRepeats(append(faults, rules.Check(change.Object, change.Old, change.Subresource)...))
 }
 
@@ -70,15 +70,21 @@ func Warnings(change Change) []string {
 	return rulesFor(change.Object).Warn(change.Object, change.Old, change.Subresource)
 }
 
-func checkSchema(object runtime.Object) field.ErrorList {
+func checkSchema(object, old runtime.Object) field.ErrorList {
 	if _, isCustom := object.(runtime.Unstructured); isCustom {
 		return nil
+	}
+	gvk := object.GetObjectKind().GroupVersionKind()
+	if unchanged := codec.Unchanged(object, old); unchanged != nil { // these passed when they were written
+		if tree, _, err := codec.Tree(object, unchanged...); err == nil && schemacheck.AcceptsPart(gvk, tree, unchanged) {
+			return nil
+		}
 	}
 	tree, _, err := codec.Tree(object)
 	if err != nil {
 		return field.ErrorList{field.InternalError(nil, err)}
 	}
-	return schemacheck.Check(object.GetObjectKind().GroupVersionKind(), tree)
+	return schemacheck.Check(gvk, tree)
 }
 
 func checkMetadata(change Change, rules rule.Set) field.ErrorList {

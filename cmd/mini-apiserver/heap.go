@@ -5,21 +5,30 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // Go lets a heap double between collections. A small one is then collected all the time, and a large one,
 // which is mostly stored bytes that need no scanning, wastes as much memory as it uses.
 const (
-	leastHeadroom = 12 << 20
+	leastHeadroom = 8 << 20
 	leastGrowth   = 25  // percent
 	mostGrowth    = 300 // percent; the runtime's smallest heap grows with this number
 )
 
-// paceCollector sets the heap's growth anew after each collection, unless the user has made a choice.
-func paceCollector() {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return
+// afterStart is when the garbage of the start is handed back. An idle server would keep it for minutes.
+const afterStart = 500 * time.Millisecond
+
+// tuneCollector does nothing if the user has made a choice.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		paceCollector()
+		time.AfterFunc(afterStart, debug.FreeOSMemory)
 	}
+}
+
+// paceCollector sets the heap's growth, and does so anew after each collection.
+func paceCollector() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(growthFor(live[0].Value.Uint64()))

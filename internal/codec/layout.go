@@ -91,7 +91,9 @@ func isEmpty(value reflect.Value) bool {
 	switch value.Kind() {
 	case reflect.Struct:
 		return false
-	case reflect.Map, reflect.Slice:
+	case reflect.Pointer:
+		return value.IsNil()
+	case reflect.Map, reflect.Slice, reflect.String:
 		return value.Len() == 0
 	default:
 		return value.IsZero()

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -190,8 +188,7 @@ func applyMergePatch(original, patch []byte, patchType types.PatchType, f form) 
 	if tree, err = strategicpatch.StrategicMergeMapPatch(tree, changes, f.New()); err != nil {
 		return nil, nil, strategicPatchError(err)
 	}
-	patched, err = jsonv2.Marshal(tree, jsonv2.Deterministic(true), jsonv2.FormatNilSliceAsNull(true), jsonv2.FormatNilMapAsNull(true),
-		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
+	patched, err = appendSparse(make([]byte, 0, len(original)+len(patch)), tree)
 	return patched, duplicates, err
 }
 

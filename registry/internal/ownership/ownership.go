@@ -51,11 +51,12 @@ func (w Writer) Update(live, object kind.Object) (_ []metav1.ManagedFieldsEntry,
 	} else if len(encoded) == 0 {
 		return nil, false // a request to forget all managers
 	}
-	before, entries, ok := w.begin(live, encoded, metav1.ManagedFieldsOperationUpdate)
+	unchanged := codec.Unchanged(object, live)
+	before, entries, ok := w.begin(live, encoded, metav1.ManagedFieldsOperationUpdate, unchanged...)
 	if !ok {
 		return nil, false
 	}
-	after, lossy, ok := w.treeOf(object)
+	after, lossy, ok := w.treeOf(object, unchanged)
 	if !ok {
 		return nil, false
 	}
@@ -111,13 +112,13 @@ func (w Writer) Apply(live kind.Object, applied *unstructured.Unstructured, forc
 }
 
 // begin returns live as a tree with its type, and the entries as [Writer.decode] does.
-func (w Writer) begin(live kind.Object, encoded []metav1.ManagedFieldsEntry, operation metav1.ManagedFieldsOperationType) (*typed.TypedValue, []entry, bool) {
+func (w Writer) begin(live kind.Object, encoded []metav1.ManagedFieldsEntry, operation metav1.ManagedFieldsOperationType, skip ...string) (*typed.TypedValue, []entry, bool) {
 	empty, err := w.Types.ObjectToTyped(w.Empty)
 	isUntracked := len(encoded) == 0 && (live.GetUID() != "" || live.GetName() != "")
 	if err != nil || empty.TypeRef().NamedType == nil || isUntracked || w.Manager == "" {
 		return nil, nil, false
 	}
-	tree, _, ok := w.treeOf(live) // as it was decoded from its JSON, that shows all of it
+	tree, _, ok := w.treeOf(live, skip) // as it was decoded from its JSON, that shows all of it
 	if !ok {
 		return nil, nil, false
 	}
@@ -125,8 +126,8 @@ func (w Writer) begin(live kind.Object, encoded []metav1.ManagedFieldsEntry, ope
 	return typed.AsTypedUnvalidated(value.NewValueInterface(tree), empty.Schema(), empty.TypeRef()), entries, ok
 }
 
-// treeOf returns an object without its managed fields.
-func (w Writer) treeOf(object kind.Object) (tree map[string]any, lossy, ok bool) {
+// treeOf returns an object without its managed fields, and without the members to skip.
+func (w Writer) treeOf(object kind.Object, skip []string) (tree map[string]any, lossy, ok bool) {
 	var err error
 	if custom, isCustom := object.(*unstructured.Unstructured); isCustom {
 		tree = maps.Clone(custom.Object)
@@ -136,7 +137,7 @@ func (w Writer) treeOf(object kind.Object) (tree map[string]any, lossy, ok bool)
 			tree["metadata"] = metadata
 		}
 	} else {
-		tree, lossy, err = codec.Tree(object)
+		tree, lossy, err = codec.Tree(object, skip...)
 	}
 	return tree, lossy, err == nil && object.GetObjectKind().GroupVersionKind() == w.Empty.GroupVersionKind()
 }

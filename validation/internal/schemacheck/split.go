@@ -6,6 +6,9 @@ import (
 	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
 
 // piece is the fast path of a valid object. The library spends most of its time on the way to a value: it tries
@@ -64,6 +67,18 @@ func hasAssertions(s *jsonschema.Schema) bool {
 		}
 	}
 	return false
+}
+
+// AcceptsPart reports that an object is valid, given a tree that lacks the members which are known to be.
+// If it says no, [Check] has to judge all of the object.
+func AcceptsPart(gvk schema.GroupVersionKind, tree map[string]any, valid []string) bool {
+	validator, err := schemas.Validator(gvk)
+	if err != nil {
+		return false
+	}
+	part := *pieceOf(validator)
+	part.required = slices.DeleteFunc(slices.Clone(part.required), func(name string) bool { return slices.Contains(valid, name) })
+	return part.rest == nil && part.accepts(tree) // the rest may be about several members at once
 }
 
 // accepts reports whether the whole schema would.

@@ -64,3 +64,12 @@ func TestPiecesAcceptWhatTheWholeSchemaDoes(t *testing.T) {
 		t.Errorf("the verdicts are too one-sided for this test to mean much: %v", verdicts)
 	}
 }
+
+func TestAPartIsJudgedWithoutTheMembersThatAreKnownToBeValid(t *testing.T) {
+	lease := schema.GroupVersionKind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease"}
+	for seconds, want := range map[int64]bool{1: true, -1: false} {
+		if got := AcceptsPart(lease, map[string]any{"spec": map[string]any{"leaseDurationSeconds": seconds}}, []string{"status"}); got != want {
+			t.Errorf("a lease of %d seconds: accepted is %t", seconds, got)
+		}
+	}
+}
