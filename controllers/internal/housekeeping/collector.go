@@ -77,11 +77,10 @@ func (c *collector) finishDeletion(ctx context.Context, object *item) error {
 	if err := c.census.catchUp(ctx); err != nil {
 		return err
 	}
-	dependents, finalizer := c.ownership.dependents(object.uid), metav1.FinalizerDeleteDependents
-	c.queue.Rest(object.at, len(dependents))
+	finalizer := metav1.FinalizerDeleteDependents
 	if object.awaits(metav1.FinalizerOrphanDependents) {
 		finalizer = metav1.FinalizerOrphanDependents
-		err := loop.Each(slices.Collect(maps.Keys(dependents)), func(at address) error {
+		err := loop.Each(slices.Collect(maps.Keys(c.ownership.dependents(object.uid))), func(at address) error {
 			dependent, err := c.read(ctx, at)
 			if dependent == nil {
 				return err
@@ -91,12 +90,9 @@ func (c *collector) finishDeletion(ctx context.Context, object *item) error {
 		if err != nil {
 			return err
 		}
-	} else {
-		for _, dependent := range dependents {
-			if ptr.Deref(dependent.owners[slices.IndexFunc(dependent.owners, names(object.uid))].BlockOwnerDeletion, false) {
-				return nil
-			}
-		}
+	} else if blocked, dependents := c.ownership.blocks(object.uid); blocked {
+		c.queue.Rest(object.at, dependents)
+		return nil
 	}
 	return c.setMetadata(ctx, object, "finalizers", slices.DeleteFunc(object.finalizers, func(name string) bool { return name == finalizer }))
 }

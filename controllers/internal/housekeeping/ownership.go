@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/registry"
@@ -142,6 +143,21 @@ func (o *ownership) dependents(uid types.UID) map[address]lifecycle {
 		}
 	}
 	return found
+}
+
+// blocks reports whether any dependent holds up an owner's deletion, and how many dependents there are.
+func (o *ownership) blocks(uid types.UID) (blocked bool, dependents int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if known := o.owners[uid]; known != nil {
+		for at := range known.dependents {
+			references := o.objects[at].owners
+			if ptr.Deref(references[slices.IndexFunc(references, names(uid))].BlockOwnerDeletion, false) {
+				return true, len(known.dependents)
+			}
+		}
+	}
+	return false, 0
 }
 
 func (o *ownership) sawGo(uid types.UID) bool {
