@@ -159,5 +159,8 @@ func TestLoadNamesABadDocumentAndKeepsNothing(t *testing.T) {
 			t.Errorf("got %q, want %q", err, want)
 		}
 	}
+	if _, err := server.Start(t.Context(), onDisk(t, path, folderOf(t, "empty.yaml", ""))); err == nil || !strings.Contains(err.Error(), "holds no objects") {
+		t.Errorf("an empty load gave %v", err)
+	}
 	start(t, onDisk(t, path, nil)).get(configMaps + "/good").is(http.StatusNotFound)
 }

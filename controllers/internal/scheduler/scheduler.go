@@ -16,7 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 
@@ -149,7 +148,7 @@ func (s *scheduler) round(ctx context.Context, key struct{}) error {
 		if err != nil {
 			s.undo(d.pod)
 		}
-		return loop.Ignore(err, apierrors.IsNotFound)
+		return err
 	})
 }
 
@@ -177,14 +176,16 @@ func (s *scheduler) decide(pod *corev1.Pod) decision {
 	return d
 }
 
-// undo takes back a decision that could not be written.
+// undo takes back a decision that could not be written. It leaves the next round to the queue's back-off,
+// as the write may fail again.
 func (s *scheduler) undo(pod *corev1.Pod) {
-	s.reconsider(func() {
-		if current := s.pods.Get(loop.KeyOf(pod)); current == nil || current.UID != pod.UID || current.Spec.NodeName == "" {
-			s.ledger.remove(pod.UID)
-			s.due[loop.KeyOf(pod)] = true
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if current := s.pods.Get(loop.KeyOf(pod)); current == nil || current.UID != pod.UID || current.Spec.NodeName == "" {
+		if s.due[loop.KeyOf(pod)] = true; s.ledger.remove(pod.UID) {
+			maps.Copy(s.due, s.stuck)
 		}
-	})
+	}
 }
 
 func (s *scheduler) carryOut(ctx context.Context, d decision) error {

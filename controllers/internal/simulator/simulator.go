@@ -104,7 +104,7 @@ func isSimulated(node *corev1.Node) bool { return node.Labels[simulatedLabel] ==
 func (s *simulator) pushInterval() time.Duration {
 	return s.perNode(60*time.Millisecond, 20*time.Second)
 }
-func (s *simulator) pushDelay() time.Duration { return s.perNode(30*time.Millisecond, 0) }
+func (s *simulator) pushDelay() time.Duration { return s.perNode(100*time.Millisecond, 0) }
 
 func (s *simulator) perNode(each, least time.Duration) time.Duration {
 	return max(least, time.Duration(s.count)*each)

@@ -37,6 +37,9 @@ func Load(ctx context.Context, r *registry.Registry, options registry.Options, p
 	var documents []*document
 	for _, path := range paths {
 		more, err := read(path)
+		if err == nil && len(more) == 0 {
+			err = fmt.Errorf("%s holds no objects; of a folder, the .yaml, .yml and .json files are read", path)
+		}
 		if err != nil {
 			return fmt.Errorf("nothing was loaded: %w", err)
 		}

@@ -51,7 +51,6 @@ func read(path string) ([]*document, error) {
 		return readFile(path)
 	}
 	var documents []*document
-	files := 0
 	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
@@ -64,12 +63,9 @@ func read(path string) ([]*document, error) {
 			return nil
 		}
 		more, err := readFile(filepath.Join(path, name))
-		documents, files = append(documents, more...), files+1
+		documents = append(documents, more...)
 		return err
 	})
-	if err == nil && files == 0 {
-		err = fmt.Errorf("%s holds no .yaml, .yml or .json file", path)
-	}
 	return documents, err
 }
 
