@@ -79,7 +79,8 @@ func (c *crashSite) deleteANamespace(*sync.WaitGroup) {
 
 func (c *crashSite) changeTheDefinition(others *sync.WaitGroup) {
 	others.Go(func() {
-		for c.redefine(c.t.Context()) == nil { //nolint:revive // the condition is the work
+		for err := error(nil); err == nil; {
+			err = c.redefine(c.t.Context())
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
@@ -76,8 +77,17 @@ type streamWriter struct {
 }
 
 func (s streamWriter) Write(data []byte) (int, error) {
-	stalled := time.AfterFunc(patienceWithWatcher, func() { _ = s.control.SetWriteDeadline(time.Now()) })
-	defer stalled.Stop()
+	var cutting sync.WaitGroup
+	cutting.Add(1)
+	stalled := time.AfterFunc(patienceWithWatcher, func() {
+		defer cutting.Done()
+		_ = s.control.SetWriteDeadline(time.Now())
+	})
+	defer func() {
+		if !stalled.Stop() {
+			cutting.Wait() // under HTTP/2, using the writer after its handler has returned is a panic
+		}
+	}()
 	return flushing{s.w}.Write(data)
 }
 
