@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/simulator"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -22,6 +23,7 @@ const gracePeriod = 50 * time.Second
 
 type lifecycle struct {
 	registry *registry.Registry
+	fleet    *simulator.Fleet
 	started  time.Time
 	nodes    *loop.Cache[*corev1.Node]
 	leases   *loop.Cache[*coordinationv1.Lease]
@@ -35,7 +37,8 @@ type lifecycle struct {
 // with the conditions that its maker gave it.
 func Lifecycle(h *loop.Hub) {
 	l := &lifecycle{
-		registry: h.Registry, started: time.Now(), nodes: loop.Watch[*corev1.Node](h), leases: loop.Watch[*coordinationv1.Lease](h),
+		registry: h.Registry, fleet: simulator.FleetOf(h), started: time.Now(),
+		nodes: loop.Watch[*corev1.Node](h), leases: loop.Watch[*coordinationv1.Lease](h),
 		pods: loop.Watch[*corev1.Pod](h), podsOn: loop.PodsByNode(h), events: h.Recorder("node-controller"),
 	}
 	l.queue = loop.NewQueue(h, "nodelifecycle", l.step)
@@ -79,6 +82,9 @@ func (l *lifecycle) step(ctx context.Context, key loop.Key) error {
 
 // deadline does not count the time in which no server ran to hear from the node.
 func (l *lifecycle) deadline(node *corev1.Node) (deadline time.Time, watched bool) {
+	if l.fleet.Runs(node) {
+		return deadline, false // if its reports are late, it is this process that is busy
+	}
 	signs, grace := []time.Time{l.registry.LastStatsPush(node.Name)}, gracePeriod
 	watched = !signs[0].IsZero()
 	if lease := l.leases.Get(loop.Key{Namespace: corev1.NamespaceNodeLease, Name: node.Name}); lease != nil && lease.Spec.RenewTime != nil {

@@ -39,14 +39,11 @@ type note struct {
 
 func (s *simulator) stepPod(ctx context.Context, key loop.Key) error {
 	pod := s.pods.Get(key)
-	if pod == nil || !s.simulates(pod.Spec.NodeName) {
+	if pod == nil {
 		return nil
 	}
 	node := s.nodes.Get(loop.Key{Name: pod.Spec.NodeName})
-	if node == nil || !isSimulated(node) {
-		return nil
-	}
-	if script, _ := nodeScriptOf(node); script.stopped {
+	if !s.Runs(node) {
 		return nil
 	}
 	if loop.HasEnded(pod) {

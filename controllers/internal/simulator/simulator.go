@@ -31,8 +31,8 @@ const (
 )
 
 type simulator struct {
+	*Fleet
 	registry  *registry.Registry
-	count     int
 	nodes     *loop.Cache[*corev1.Node]
 	leases    *loop.Cache[*coordinationv1.Lease]
 	pods      *loop.Cache[*corev1.Pod]
@@ -47,13 +47,29 @@ type simulator struct {
 	podQueue  *loop.Queue[loop.Key]
 }
 
+// Fleet knows which nodes are being simulated.
+type Fleet struct{ count int }
+
+// FleetOf returns the hub's fleet, which is empty unless [Run] is set up too. It is for set-up.
+func FleetOf(h *loop.Hub) *Fleet { return loop.Shared(h, func(*loop.Hub) *Fleet { return &Fleet{} }) }
+
+// Runs reports whether a node, which may be nil, is simulated and has not been told to stop.
+func (f *Fleet) Runs(node *corev1.Node) bool {
+	if node == nil || !f.simulates(node.Name) || !isSimulated(node) {
+		return false
+	}
+	script, _ := nodeScriptOf(node) // the node's own step reports the faults
+	return !script.stopped
+}
+
 // Run sets up the hub's number of nodes, and removes those that an earlier run had beyond it.
 func Run(h *loop.Hub) {
 	s := &simulator{
-		registry: h.Registry, count: h.Nodes, nodes: loop.Watch[*corev1.Node](h), leases: loop.Watch[*coordinationv1.Lease](h),
+		Fleet: FleetOf(h), registry: h.Registry, nodes: loop.Watch[*corev1.Node](h), leases: loop.Watch[*coordinationv1.Lease](h),
 		pods: loop.Watch[*corev1.Pod](h), podsOn: loop.PodsByNode(h), events: h.Recorder(kubelet),
 		addresses: newAddresses(), meters: make([]meter, h.Nodes),
 	}
+	s.count = h.Nodes
 	s.nodeQueue, s.podQueue = loop.NewQueue(h, "simulated-node", s.stepNode), loop.NewQueue(h, "simulated-pod", s.stepPod)
 	s.sources = newSources(h, s.pods, s.podQueue)
 	for number := 1; number <= s.count; number++ {
@@ -93,9 +109,9 @@ func numberOf(name string) int {
 	return 0
 }
 
-func (s *simulator) simulates(name string) bool {
+func (f *Fleet) simulates(name string) bool {
 	number := numberOf(name)
-	return number > 0 && number <= s.count
+	return number > 0 && number <= f.count
 }
 
 func isSimulated(node *corev1.Node) bool { return node.Labels[simulatedLabel] == "true" }
