@@ -189,3 +189,15 @@ func TestAKindThatVetsDeletionsIsMarkedLikeAnyOther(t *testing.T) {
 	a.delete(classes+" a", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationOrphan)}).
 		has("metadata.finalizers.1", "orphan").has("metadata.deletionGracePeriodSeconds", "0").has("metadata.generation", "2")
 }
+
+func TestErrorsDoNotQuoteASecretsValues(t *testing.T) {
+	a := open(t, registry.Options{})
+	for _, refused := range []result{
+		a.apply("v1 secrets default/a", "me", "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {pin: 987654}}"),
+		a.create("v1 secrets default", "{metadata: {name: a}, stringData: {null: x987654}}"),
+	} {
+		if refused.err == nil || strings.Contains(refused.err.Error(), "987654") {
+			t.Errorf("the error is %v", refused.err)
+		}
+	}
+}

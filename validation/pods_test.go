@@ -100,7 +100,7 @@ func TestPodSpecRules(t *testing.T) {
 
 func TestPodVolumeRules(t *testing.T) {
 	podBlank(t, "spec: {containers: [{name: c, image: i}], volumes: [{name: v, %s}]}").creates(verdicts{
-		"emptyDir: {}, hostPath: {path: /}":                                       "~.emptyDir:Forbidden",
+		"emptyDir: {}, hostPath: {path: /}":                                       "~.hostPath:Forbidden",
 		"gcePersistentDisk: {}":                                                   "~.gcePersistentDisk.pdName:Required",
 		"secret: {secretName: s, items: [{key: k, path: ..a}]}":                   "~.secret.items[0].path:Invalid",
 		"configMap: {name: m, defaultMode: 512}":                                  "~.configMap.defaultMode:Invalid",

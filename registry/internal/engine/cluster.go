@@ -53,8 +53,10 @@ func (c cluster) State(key any, create func() any) any {
 func (c cluster) begin(ctx context.Context, target kind.Target, verb string) (call *call, dryRun []string, err error) {
 	request := Request{
 		Resource: target.Resource, Subresource: target.Subresource, Namespace: target.Namespace, Name: target.Name,
-		User:    authenticationv1.UserInfo{Username: "system:apiserver", Groups: []string{"system:masters"}},
-		Manager: target.Manager,
+		User: target.User, Manager: target.Manager,
+	}
+	if request.User.Username == "" {
+		request.User = authenticationv1.UserInfo{Username: "system:apiserver", Groups: []string{"system:masters"}}
 	}
 	if request.Manager == "" {
 		request.Manager = "kube-apiserver"

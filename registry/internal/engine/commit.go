@@ -103,6 +103,9 @@ func (c *call) admit(w *kind.Write) error {
 			return err
 		}
 	}
+	if c.Context.Err() != nil {
+		return apierrors.NewTimeoutError("the request ended before the write was made", 0)
+	}
 	return nil
 }
 

@@ -2,10 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -200,7 +202,10 @@ func (c *call) deleteNow(w *kind.Write, record *storage.Record) (Answer, error) 
 		record, w.Txn = &storage.Record{Key: record.Key, Revision: last.record.Revision}, storage.Txn{}
 	}
 	revision, err := c.remove(w, record)
-	if err != nil {
+	if errors.Is(err, errTryAgain) && c.Kind.Deletion.GracePeriod != nil && c.isGone(w.Old) {
+		// Whoever saw the mark has finished the job. Trying again could hit a new object of that name.
+		return Answer{Code: http.StatusOK, Object: last}, nil
+	} else if err != nil {
 		return Answer{}, err
 	}
 	if c.Kind.Deletion.ReturnsObject {
@@ -209,6 +214,14 @@ func (c *call) deleteNow(w *kind.Write, record *storage.Record) (Answer, error) 
 	return Answer{Code: http.StatusOK, Status: &metav1.Status{Status: metav1.StatusSuccess, Details: &metav1.StatusDetails{
 		Name: c.Name, Group: c.Kind.GVK.Group, Kind: c.Kind.Plural, UID: w.Old.GetUID(),
 	}}}, nil
+}
+
+func (c *call) isGone(object kind.Object) bool {
+	if c.engine.sync(c.Context) != nil {
+		return false
+	}
+	record := c.engine.store.Get(c.Key())
+	return record == nil || gjson.GetBytes(record.Value, "metadata.uid").Str != string(object.GetUID())
 }
 
 func (c *call) isHeld(object kind.Object) bool {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,4 +89,18 @@ func (c *call) errVerb(verb string) error {
 	}
 	return statusError(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed,
 		"the server does not allow this method on the requested resource: %s is not supported at this path of %s", verb, c.Kind.Plural)
+}
+
+// withoutValues cuts from a library's error the values that it quotes, which may be a Secret's.
+func withoutValues(err error) error {
+	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
+		return err
+	}
+	lines := strings.Split(err.Error(), "\n")
+	for i := range lines {
+		for _, lead := range []string{", got ", ", value: "} {
+			lines[i], _, _ = strings.Cut(lines[i], lead)
+		}
+	}
+	return errors.New(strings.Join(lines, "\n"))
 }

@@ -101,7 +101,7 @@ func (c *call) apply(old kind.Object, f form, patch []byte, strict []error, opti
 	}
 	object, err := c.fieldManager(f).apply(live, applied, options.FieldManager, options.Force != nil && *options.Force)
 	if err != nil {
-		return nil, err
+		return nil, withoutValues(err)
 	}
 	if old != nil {
 		c.dropLegacyFields(object, old)

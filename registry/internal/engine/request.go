@@ -99,7 +99,7 @@ func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, ver
 	if c.sub == nil && request.Subresource != "" && k.Custom != nil {
 		return nil, c.errNotFound()
 	}
-	if c.sub == nil && request.Subresource != "" || request.Path != "" && !c.hasRaw() {
+	if request.Subresource != "" && (c.sub == nil || request.Name == "") || request.Path != "" && !c.hasRaw() {
 		return nil, errNoSuchPath()
 	}
 	if !c.allows(verb) {
@@ -116,7 +116,8 @@ func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, ver
 
 func (c *call) allows(verb string) bool {
 	if c.hasRaw() && c.sub.Part != nil {
-		return true // decided once the body is known
+		// Which of these it takes is decided once the body is known.
+		return slices.Contains([]string{"get", "create", "update", "patch", "delete"}, verb)
 	}
 	switch verb {
 	case "create", "deletecollection":

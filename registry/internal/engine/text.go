@@ -50,7 +50,7 @@ func toJSON(data []byte, isYAML bool) (json []byte, strict []error, err error) {
 		var duplicates error
 		if json, duplicates = yaml.YAMLToJSONStrict(document); duplicates != nil {
 			if json, err = yaml.YAMLToJSON(document); err != nil {
-				return nil, nil, fmt.Errorf("error decoding YAML: %w", err)
+				return nil, nil, fmt.Errorf("error decoding YAML: %w", withoutValues(err))
 			}
 			strict = append(strict, duplicates)
 		}

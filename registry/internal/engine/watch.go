@@ -110,6 +110,9 @@ func (w *Watch) Next(ctx context.Context) (events []Event, err error) {
 			events, err = w.nextChanges(ctx)
 		}
 	}
+	if err != nil {
+		w.ended = err // going on would leave a gap
+	}
 	return events, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -15,7 +16,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-// Cluster is one server, as the hooks of kinds and plugins see it. Its writes are made as the server's own user.
+// Cluster is one server, as the hooks of kinds and plugins see it.
 type Cluster interface {
 	Settings() *Settings
 	// Store has caught up with every write acknowledged before the attempt began. See [Get] and [List].
@@ -51,6 +52,8 @@ type Target struct {
 	Resource                     schema.GroupVersionResource
 	Subresource, Namespace, Name string
 	DryRun                       bool
+	// User is whom admission sees. The default is the server's own.
+	User authenticationv1.UserInfo
 	// Manager is the field manager. The default is the server's own.
 	Manager string
 	// Unadmitted skips admission, for a write that stands for a request which has had its own.

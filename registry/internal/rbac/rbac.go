@@ -118,7 +118,7 @@ func permits(rule *rbacv1.PolicyRule, access *kind.Access) bool {
 		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, access.Name)) &&
 		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
 			resource, subresource, hasSubresource := strings.Cut(pattern, "/")
-			return pattern == "*" ||
+			return pattern == "*" || access.Subresource == "" && pattern == access.Resource ||
 				(resource == access.Resource || resource == "*") && subresource == access.Subresource && hasSubresource == (subresource != "")
 		})
 }

@@ -26,12 +26,13 @@ func (x *exchange) watch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	lifetime := time.Hour // the longest that a real server keeps a watch which names no timeout
 	if seconds := options.TimeoutSeconds; seconds != nil && *seconds > 0 {
 		const aYear = 365 * 24 * 60 * 60 // keeps the duration from overflowing
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Duration(min(*seconds, aYear))*time.Second)
-		defer cancel()
+		lifetime = time.Duration(min(*seconds, aYear)) * time.Second
 	}
+	ctx, cancel := context.WithTimeout(ctx, lifetime)
+	defer cancel()
 	watch, err := x.Registry.Watch(ctx, x.request, options)
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ func (c *specCheck) volumes() {
 		if names.again(volume.Name) {
 			c.add(field.Duplicate(path.Child("name"), volume.Name))
 		}
-		c.exactlyOne(&volume.VolumeSource, "volume type", path)
+		c.exactlyOne(&volume.VolumeSource, "volume type", path, "emptyDir", "hostPath", "gitRepo")
 		c.disks(volume.FC, volume.Flocker, path)
 		if source := volume.ISCSI; source != nil {
 			c.iscsiName(volume.Name, source.TargetPortal, source.InitiatorName, path.Child("name"))

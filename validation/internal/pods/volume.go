@@ -40,7 +40,7 @@ func checkVolume(volume *corev1.PersistentVolume) field.ErrorList {
 func VolumeSpec(name string, spec *corev1.PersistentVolumeSpec, at *field.Path) field.ErrorList {
 	var r report
 	r.accessModes(spec.AccessModes, at.Child("accessModes"))
-	r.exactlyOne(&spec.PersistentVolumeSource, "volume type", at)
+	r.exactlyOne(&spec.PersistentVolumeSource, "volume type", at, "hostPath")
 	r.disks(spec.FC, spec.Flocker, at)
 	if source := spec.ISCSI; source != nil {
 		r.iscsiName(name, source.TargetPortal, source.InitiatorName, at.Child("iscsi", "targetPortal"))

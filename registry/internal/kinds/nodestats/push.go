@@ -51,6 +51,7 @@ func push(call kind.RawCall) (kind.Object, error) {
 	var transitions []string
 	target := kind.Target{
 		Resource: call.Kind.Resource(), Subresource: "status", Name: call.Name, DryRun: call.DryRun, Manager: kubelet,
+		User: call.User,
 	}
 	node, err := call.Cluster.Update(call.Context, target, func(w *kind.Write) error {
 		now := time.Now()
