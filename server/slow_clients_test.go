@@ -111,7 +111,19 @@ func TestAStalledWatcherIsDroppedAndSlowsNobody(t *testing.T) {
 		if got, err := io.ReadAll(stalled); len(got) > 0 || err == nil {
 			t.Errorf("the stalled watch went on: %q, %v", got, err)
 		}
-		time.Sleep(time.Hour) // no limit of ordinary requests applies to a watch
+		time.Sleep(time.Minute) // no limit of ordinary requests applies to a watch
 		createAndSee("third")
+	})
+}
+
+func TestAWatchThatNamesNoTimeoutEndsAfterAnHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener := make(pipes)
+		start(t, server.Options{Listener: listener})
+		began := time.Now()
+		_, err := io.ReadAll(readAnswer(t, listener.send(t, rawRequest("GET", configMaps+"?watch=1", 0))).Body)
+		if lasted := time.Since(began); err != nil || lasted.Round(time.Minute) != time.Hour {
+			t.Errorf("it ended after %v: %v", lasted, err)
+		}
 	})
 }

@@ -113,7 +113,7 @@ func TestEffectsOnWatches(t *testing.T) {
 			lift := s.Inject(t, servertest.Fault{Effect: servertest.HoldEvents})
 			s.create("a")
 			s.create("b")
-			time.Sleep(time.Hour)
+			time.Sleep(10 * time.Minute)
 			s.want(w, "")
 			lift()
 			s.want(w, "ADDED a, ADDED b")
