@@ -49,7 +49,8 @@ func TestTheReadmeRuns(t *testing.T) {
 		command, shown, _ := strings.Cut(step, "\n")
 		printed := s.kubectl(strings.Fields(command)...)
 		for line := range strings.Lines(shown) {
-			wantText(t, printed, strings.Fields(line)[0])
+			first, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+			wantText(t, printed, first)
 		}
 	}
 }

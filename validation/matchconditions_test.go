@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"github.com/mini-apiserver/mini-apiserver/validation/matchconditions"
+	"github.com/mini-apiserver/mini-apiserver/internal/matchconditions"
 )
 
 // readerOfMaps lets the user "reader" get ConfigMaps.

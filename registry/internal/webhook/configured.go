@@ -7,9 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/matchconditions"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
-	"github.com/mini-apiserver/mini-apiserver/validation/matchconditions"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/matchconditions"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/rbac"
-	"github.com/mini-apiserver/mini-apiserver/validation/matchconditions"
 )
 
 const (

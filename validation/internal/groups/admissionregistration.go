@@ -10,8 +10,8 @@ import (
 	webhookutil "k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/matchconditions"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
-	"github.com/mini-apiserver/mini-apiserver/validation/matchconditions"
 )
 
 // webhook is what validating and mutating webhooks have in common.
