@@ -84,7 +84,8 @@ func isBytes(t reflect.Type) bool {
 // of returns the field's value in a struct, and whether JSON shows it.
 func (f *field) of(parent reflect.Value) (value reflect.Value, shown bool) {
 	value = parent.FieldByIndex(f.index)
-	return value, !(f.omitEmpty && isEmpty(value)) && !(f.omitZero && isZero(value))
+	omitted := f.omitEmpty && isEmpty(value) || f.omitZero && isZero(value)
+	return value, !omitted
 }
 
 func isEmpty(value reflect.Value) bool {

@@ -63,7 +63,7 @@ func newDice() dice {
 		func(q *resource.Quantity, _ randfill.Continue) { *q = resource.MustParse(pick(r, "0", "0.1", "1Gi")) },
 		func(v *intstr.IntOrString, _ randfill.Continue) { *v = intstr.Parse(pick(r, "0", "80", "<http>")) },
 		func(e *runtime.RawExtension, _ randfill.Continue) { e.Raw = raw() },
-		func(f *metav1.FieldsV1, _ randfill.Continue) { f.Raw = raw() },
+		func(f *metav1.FieldsV1, _ randfill.Continue) { f.SetRawBytes(raw()) },
 		func(s *apiextensionsv1.JSONSchemaProps, _ randfill.Continue) {
 			*s = apiextensionsv1.JSONSchemaProps{Maximum: new(1.5), Default: &apiextensionsv1.JSON{Raw: raw()}}
 		},

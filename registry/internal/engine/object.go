@@ -3,13 +3,11 @@ package engine
 import (
 	"bytes"
 	"fmt"
-	"reflect"
 	"strconv"
 	"sync"
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -108,16 +106,6 @@ func (o Object) Protobuf() ([]byte, error) {
 		return marshal() // the answer to a write, which may never be read again
 	}
 	return storage.Derive(o.record, slotProtobuf, nil, marshal)
-}
-
-// Shared returns the object as its type of k8s.io/api, or as an Unstructured if it is a custom resource.
-// It is decoded once for all callers: copy it before changing it.
-func (o Object) Shared() (runtime.Object, error) {
-	object, err := storage.Derive(o.record, reflect.TypeOf(o.kind.New()).Elem(), nil, o.decode)
-	if err != nil {
-		return nil, err
-	}
-	return o.onWire(object), nil
 }
 
 func (o Object) onWire(object kind.Object) kind.Object {

@@ -173,7 +173,7 @@ func (c *comparer) keyOf(t *schema.List, item any) (at fieldpath.PathElement, ok
 	for i, name := range t.Keys {
 		member, present := members[name]
 		if !present {
-			field, _ := atom.Map.FindField(name)
+			field, _ := atom.FindField(name)
 			member = field.Default
 		}
 		if member == nil {

@@ -123,7 +123,7 @@ func (w Writer) begin(live kind.Object, encoded []metav1.ManagedFieldsEntry, ope
 		return nil, nil, false
 	}
 	entries, ok := w.decode(encoded, operation, empty)
-	return typed.AsTypedUnvalidated(value.NewValueInterface(tree), empty.Schema(), empty.TypeRef()), entries, ok
+	return typed.AsTypedUnvalidated(value.NewValueInterface(tree), empty.Schema(), empty.TypeRef()), entries, ok //nolint:staticcheck // it was validated when it was stored
 }
 
 // treeOf returns an object without its managed fields, and without the members to skip.

@@ -34,7 +34,7 @@ func (c *Controls) Begin(store *storage.Store) {
 	c.commits.Lock()
 	defer c.commits.Unlock()
 	c.store = store
-	c.record.clear()
+	c.clear()
 }
 
 // Snapshot returns all that the server holds.
@@ -46,7 +46,7 @@ func (c *Controls) Reset(ctx context.Context, contents storage.Snapshot) error {
 	c.liftAll()
 	c.commits.Lock()
 	defer c.commits.Unlock()
-	c.record.clear()
+	c.clear()
 	contents.Revision = c.store.Revision() + 1
 	c.memory = storage.NewMemory(contents)
 	return c.memory.Start(ctx, c.feed)
