@@ -5,8 +5,11 @@
 run: build
 	bin/mini-apiserver serve $(FLAGS)
 
+# gRPC's debug pages use templates, which keep the linker from dropping unused methods: 10 MB of them.
+TAGS := grpcnotrace
+
 build:
-	go build -o bin/mini-apiserver ./cmd/mini-apiserver
+	go build -tags $(TAGS) -o bin/mini-apiserver ./cmd/mini-apiserver
 
 test:
 	go test ./...
@@ -33,7 +36,7 @@ dist:
 	rm -rf dist
 	for platform in $(PLATFORMS); do \
 		export CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-}; \
-		go build -trimpath -ldflags "-s -X $$(go list -m)/server/internal/api.release=$(VERSION)" \
+		go build -tags $(TAGS) -trimpath -ldflags "-s -X $$(go list -m)/server/internal/api.release=$(VERSION)" \
 			-o "dist/mini-apiserver-$(VERSION)-$$platform$$(go env GOEXE)" ./cmd/mini-apiserver || exit; \
 	done
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) mini-apiserver-* >SHA256SUMS

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,18 +26,18 @@ import (
 const patience = time.Minute
 
 var (
-	serverBinary  = buildOnce("..", "./cmd/mini-apiserver")
+	serverBinary  = buildOnce("..", "./cmd/mini-apiserver", "-tags", "grpcnotrace") // as make builds it
 	kubectlBinary = buildOnce(".", "./internal/kubectl")
 )
 
 // buildOnce builds into the project's bin folder, where an unchanged program is not linked again.
-func buildOnce(module, pkg string) func(testing.TB) string {
+func buildOnce(module, pkg string, flags ...string) func(testing.TB) string {
 	build := sync.OnceValues(func() (string, error) {
 		path, err := filepath.Abs(filepath.Join("..", "bin", filepath.Base(pkg)))
 		if err != nil {
 			return "", err
 		}
-		if output, err := exec.Command("go", "build", "-C", module, "-o", path, pkg).CombinedOutput(); err != nil {
+		if output, err := exec.Command("go", slices.Concat([]string{"build", "-C", module, "-o", path}, flags, []string{pkg})...).CombinedOutput(); err != nil {
 			return "", fmt.Errorf("build %s: %w\n%s", pkg, err, output)
 		}
 		return path, nil
