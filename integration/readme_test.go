@@ -58,7 +58,7 @@ func TestTheReadmeRuns(t *testing.T) {
 func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob("../docs/*.md")
 	for _, page := range append(pages, "../README.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(readText(t, page), -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^):# ]*[./][^):# ]*)[)#]`).FindAllStringSubmatch(readText(t, page), -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
 				t.Errorf("%s: %v", page, err)
 			}

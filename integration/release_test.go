@@ -145,9 +145,10 @@ func servedSurface(t *testing.T) (items []string) {
 // sourceSurface finds the annotations, environment variables and other routes, which no request lists.
 func sourceSurface(t *testing.T) (items []string) {
 	sorts := map[string]*regexp.Regexp{
-		"annotation": regexp.MustCompile(`(mini-apiserver\.io/[a-z-]+)`),
-		"variable":   regexp.MustCompile(`"(MINI_APISERVER_[A-Z_]+)"`),
-		"route":      regexp.MustCompile(`(?:\bget|router\.[A-Z][a-z]+)\("(/[^"]*)"`),
+		"annotation mini-apiserver.io/": regexp.MustCompile(`(?:prefix ?\+ ?"([a-z-]+)"|"([a-z-]+)": (?:duration|choice|amount)\()`),
+		"variable ":                     regexp.MustCompile(`"(MINI_APISERVER_[A-Z_]+)"`),
+		"route ":                        regexp.MustCompile(`(?:\bget|router\.[A-Z][a-z]+)\("(/[^"]*)"|"(/(?:health|live|ready)z)"`),
+		"route /test":                   regexp.MustCompile(`add\(http\.Method[A-Za-z]+, "(/[^"]*)"`),
 	}
 	for _, folder := range []string{"cmd", "server", "controllers", "registry"} {
 		err := filepath.WalkDir(filepath.Join("..", folder), func(path string, _ fs.DirEntry, err error) error {
@@ -155,7 +156,7 @@ func sourceSurface(t *testing.T) (items []string) {
 				text := readText(t, path)
 				for sort, pattern := range sorts {
 					for _, match := range pattern.FindAllStringSubmatch(text, -1) {
-						items = append(items, sort+" "+match[1])
+						items = append(items, sort+strings.Join(match[1:], ""))
 					}
 				}
 			}
