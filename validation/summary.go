@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/santhosh-tekuri/jsonschema/v5"
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -25,7 +28,7 @@ func CheckSummary(summary []byte, nodeName string) (field.ErrorList, error) {
 	// Checking all of a Summary takes longer than a push may. Only one whose outline fails needs it,
 	// to find the faults' places.
 	var faults field.ErrorList
-	if short, ok := outline.Of(summary); !ok || validator.Validate(short) != nil {
+	if short, ok := outline.Of(summary); !ok || !outlinePasses(validator, short) {
 		whole, err := decodeSummary(summary)
 		if err != nil {
 			return nil, err
@@ -37,6 +40,20 @@ func CheckSummary(summary []byte, nodeName string) (field.ErrorList, error) {
 			fmt.Sprintf("must be %q, the node that the Summary is pushed to", nodeName)))
 	}
 	return faults, nil
+}
+
+// lastPassed spares the check of an outline like the one before it, which is what a fleet of like nodes sends.
+var lastPassed atomic.Pointer[any]
+
+func outlinePasses(validator *jsonschema.Schema, short any) bool {
+	if last := lastPassed.Load(); last != nil && reflect.DeepEqual(*last, short) {
+		return true
+	}
+	passes := validator.Validate(short) == nil
+	if passes {
+		lastPassed.Store(&short)
+	}
+	return passes
 }
 
 func decodeSummary(summary []byte) (map[string]any, error) {

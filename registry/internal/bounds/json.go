@@ -2,7 +2,6 @@ package bounds
 
 import (
 	"bytes"
-	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -78,10 +77,14 @@ func (s *survey) passString(start int) int {
 	return end
 }
 
+func continuesNumber(c byte) bool {
+	return '0' <= c && c <= '9' || c == '.' || c == 'e' || c == 'E' || c == '+' || c == '-'
+}
+
 // passNumber returns the place of the last byte of the number at start.
 func (s *survey) passNumber(start int) int {
 	last := start
-	for last+1 < len(s.document) && strings.IndexByte("0123456789.eE+-", s.document[last+1]) >= 0 {
+	for last+1 < len(s.document) && continuesNumber(s.document[last+1]) {
 		last++
 	}
 	if isEnormous(s.document[start : last+1]) {

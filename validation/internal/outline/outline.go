@@ -96,22 +96,36 @@ func foldObject(decoder *jsontext.Decoder, earlier any) (any, error) {
 		return nil, err
 	}
 	for decoder.PeekKind() != '}' {
-		key, err := decoder.ReadToken()
-		if err != nil {
-			return nil, err
-		}
-		name := key.String()
-		if decoder.PeekKind() == 'n' {
-			err = decoder.SkipValue()
-		} else {
-			fields[name], err = fold(decoder, fields[name])
-		}
-		if err != nil {
+		if err := foldField(decoder, fields); err != nil {
 			return nil, err
 		}
 	}
 	_, err := decoder.ReadToken()
 	return fields, err
+}
+
+// foldField allocates nothing for a field that changes nothing, as nearly all do.
+func foldField(decoder *jsontext.Decoder, fields map[string]any) error {
+	quoted, err := decoder.ReadValue()
+	if err != nil {
+		return err
+	}
+	var room [48]byte
+	name := append(room[:0], quoted[1:len(quoted)-1]...) // the decoder's bytes last only until its next call
+	if bytes.IndexByte(name, '\\') >= 0 {
+		return errIrregular
+	}
+	if decoder.PeekKind() == 'n' {
+		return decoder.SkipValue()
+	}
+	earlier := fields[string(name)]
+	folded, err := fold(decoder, earlier)
+	// An object is merged in place. Anything else that differs from a scalar has to be stored.
+	_, isObject := earlier.(map[string]any)
+	if _, isList := folded.([]any); err == nil && !isObject && (isList || folded != earlier) {
+		fields[string(name)] = folded
+	}
+	return err
 }
 
 func foldList(decoder *jsontext.Decoder, earlier any) (any, error) {
