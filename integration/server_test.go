@@ -27,7 +27,7 @@ const patience = time.Minute
 
 var (
 	serverBinary  = buildOnce("..", "./cmd/mini-apiserver", "-tags", "grpcnotrace") // as make builds it
-	kubectlBinary = buildOnce(".", "./internal/kubectl", "-race=false") // only our own code is worth the detector's cost
+	kubectlBinary = buildOnce(".", "./internal/kubectl", "-race=false")             // only our own code is worth the detector's cost
 )
 
 // buildOnce builds into the project's bin folder, where an unchanged program is not linked again.
