@@ -192,7 +192,7 @@ func TestEtcdCompactionEndsOnlyTheWatchesThatMissedSomething(t *testing.T) {
 	cluster := startEtcd(t, etcdSetup{})
 	link := startEtcdLink(t, cluster.members[0])
 	core, logs := observer.New(zap.InfoLevel)
-	direct, linked := openEtcdStore(t, cluster.options), openEtcdStore(t, etcd.Options{Servers: []string{link.url}, Logger: zap.New(core)})
+	direct, linked := openEtcdStore(t, cluster.options), openEtcdStore(t, etcd.Options{Servers: []string{link.url}, Log: zap.New(core)})
 	whileCutOffAndCompacted := func(change func()) {
 		logs.TakeAll()
 		link.set(linkCut)

@@ -6,7 +6,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/admission"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
 )
@@ -41,13 +40,4 @@ func (r *Registry) confirmRefusal(ctx context.Context, check func() error) error
 		return check()
 	}
 	return refusal
-}
-
-// AdmissionPlugins returns the names of the admission plugins, in the order in which they run.
-func AdmissionPlugins() []string {
-	var names []string
-	for _, plugin := range admission.Chain() {
-		names = append(names, plugin.Name)
-	}
-	return names
 }

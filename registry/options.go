@@ -14,6 +14,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/admission"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
@@ -38,7 +39,7 @@ type Options struct {
 	EvictionHard string
 	// Legacy fills in selfLink and a Node's externalID, as the API of 2015 did. What is stored is the same.
 	Legacy bool
-	// DisabledAdmission names the admission plugins to leave out, as kube-apiserver's flag does.
+	// DisabledAdmission names those of [AdmissionPlugins] to leave out, as kube-apiserver's flag does.
 	DisabledAdmission []string
 	// WebhookServices maps the Services that webhooks name, as "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT",
 	// to the HTTPS URLs that stand in for them. No other Service can be reached.
@@ -58,6 +59,19 @@ type Options struct {
 	ServiceAccountIssuer string
 	// APIAudiences are those of which a token must name one to be accepted here. The default is the issuer.
 	APIAudiences []string
+}
+
+// AdmissionPlugins returns the names of the admission plugins, in the order in which they run.
+func AdmissionPlugins() []string {
+	var names []string
+	for _, plugin := range admission.Chain() {
+		names = append(names, plugin.Name)
+	}
+	return names
+}
+
+func (o Options) plugins() []kind.Plugin {
+	return slices.DeleteFunc(admission.Chain(), func(plugin kind.Plugin) bool { return slices.Contains(o.DisabledAdmission, plugin.Name) })
 }
 
 func (o Options) settings() (kind.Settings, error) {

@@ -1,16 +1,18 @@
 // Package registry holds Kubernetes' rules: what each verb does to each kind, with defaults, field managers,
 // admission and validation on the way. It knows nothing of HTTP or of bbolt.
 //
+// Most programs want package server or servertest, and from here only the [Options] that those of a server embed.
+// The rest is exported for packages server and controllers.
+//
 // Clients and built-in controllers alike go through a [Registry]. Its errors are API statuses, as
 // k8s.io/apimachinery/pkg/api/errors reads them; any other error stands for a 500.
 //
-// The one write path is in internal/engine, the vocabulary in which kinds plug into it in internal/kind,
-// and the kinds themselves under internal/kinds.
+// Start reading at [Open]. The one write path is in internal/engine, the vocabulary in which kinds plug into it
+// in internal/kind, and the kinds themselves under internal/kinds.
 package registry
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,9 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/admission"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/engine"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/crd"
@@ -63,7 +63,7 @@ var catalog = sync.OnceValue(func() *engine.Catalog {
 // Registry is the API of one server. It is safe for concurrent use.
 type Registry struct{ engine *engine.Engine }
 
-// Open returns a registry in which the system objects exist. It takes over the options' backend.
+// Open returns a registry in which the system objects exist. It takes over the options' backend, even if it fails.
 func Open(ctx context.Context, options Options) (*Registry, error) {
 	if options.Backend == nil {
 		options.Backend = storage.NewMemory(storage.Snapshot{})
@@ -74,10 +74,7 @@ func Open(ctx context.Context, options Options) (*Registry, error) {
 		return nil, err
 	}
 	e, err := engine.Start(ctx, engine.Config{
-		Backend: options.Backend, Catalog: catalog(), Settings: settings, Legacy: options.Legacy,
-		Plugins: slices.DeleteFunc(admission.Chain(), func(plugin kind.Plugin) bool {
-			return slices.Contains(options.DisabledAdmission, plugin.Name)
-		}),
+		Backend: options.Backend, Catalog: catalog(), Plugins: options.plugins(), Settings: settings, Legacy: options.Legacy,
 	})
 	if err != nil {
 		return nil, err
@@ -102,9 +99,9 @@ func (r *Registry) QuotaUsage(of *corev1.ResourceQuota) corev1.ResourceList {
 // Resources returns all that is served, built-in kinds first, each followed by its subresources.
 func (r *Registry) Resources() []Resource { return r.engine.Resources() }
 
-// ResourcesVersion returns a number that changes whenever the answer of [Registry.Resources] may.
-func (r *Registry) ResourcesVersion(ctx context.Context) (int64, error) {
-	return r.engine.ResourcesVersion(ctx)
+// ResourcesRevision returns a number that changes whenever the answer of [Registry.Resources] may.
+func (r *Registry) ResourcesRevision(ctx context.Context) (int64, error) {
+	return r.engine.ResourcesRevision(ctx)
 }
 
 // IsBuiltIn reports whether a resource needs no definition. Only such resources have a protobuf form.

@@ -1,5 +1,8 @@
 // Package storage keeps keys, bytes and revisions. It knows nothing of kinds.
 //
+// Most programs want package server or servertest, and from here at most a backend to give to the former,
+// such as that of [OpenBolt], or the functions that back one up. The rest is exported for package registry.
+//
 // A [Backend] makes transactions durable and reports them, in order, to a [Store]. The Store answers every
 // read and watch from memory, and learns of changes from that feed alone, so nothing is visible before it is
 // durable and several Stores can share one Backend's data. Start reading at [Backend], then [Store].

@@ -28,8 +28,8 @@ func SaveSnapshot(path string, encoded io.Reader) (snapshot Snapshot, err error)
 	return snapshot, nil
 }
 
-// ReadFile checks all of a snapshot, or of a data file that no server is using, and returns its contents.
-func ReadFile(path string) (contents Snapshot, err error) {
+// ReadSnapshot checks all of a snapshot, or of a data file that no server is using, and returns its contents.
+func ReadSnapshot(path string) (contents Snapshot, err error) {
 	err = withContent(path, func(r io.Reader) (err error) {
 		contents, err = decodeSnapshot(r)
 		return err

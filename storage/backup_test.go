@@ -30,7 +30,7 @@ func TestASavedSnapshotIsPrivateAndReadsBack(t *testing.T) {
 	path := dataPath(t)
 	must(SaveSnapshot(path, bytes.NewReader(encoded(t, Snapshot{Revision: 1}))))
 	must(SaveSnapshot(path, bytes.NewReader(encoded(t, sample()))))
-	equal(t, describeSnapshot(must(ReadFile(path))), "default/a@3=x", "default/b@5=y", "at 9")
+	equal(t, describeSnapshot(must(ReadSnapshot(path))), "default/a@3=x", "default/b@5=y", "at 9")
 	if mode := must(os.Stat(path)).Mode(); mode != 0o600 && runtime.GOOS != "windows" {
 		t.Errorf("the mode is %v", mode)
 	}

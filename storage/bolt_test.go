@@ -37,7 +37,7 @@ func testFullDisk(t *testing.T, path string, s *Store, setFull func(bool)) {
 	succeed(t, s.Health(t.Context()))
 	must(s.Commit(t.Context(), Txn{Expect: map[Key]int64{pod("large"): 0}, Write: map[Key][]byte{pod("large"): []byte(large)}}))
 	succeed(t, s.Close())
-	equal(t, describeSnapshot(must(ReadFile(path))), "default/kept@2=x", "default/large@4="+large, "at 4")
+	equal(t, describeSnapshot(must(ReadSnapshot(path))), "default/kept@2=x", "default/large@4="+large, "at 4")
 }
 
 func TestAFileAtItsLargestSizeFailsWritesAndHeals(t *testing.T) {
@@ -80,7 +80,7 @@ func TestACommitWhoseLastSyncFailsIsTakenBack(t *testing.T) {
 				medium.commit = (*bbolt.Tx).Commit
 				c.next(t, s)
 				afterACrash := fileOf(t, must(os.ReadFile(path)))
-				equal(t, describeSnapshot(must(ReadFile(afterACrash))), c.want...)
+				equal(t, describeSnapshot(must(ReadSnapshot(afterACrash))), c.want...)
 			})
 		})
 	}

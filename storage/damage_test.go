@@ -82,7 +82,7 @@ func TestFilesThatAreNotWholeAreRefusedAndLeftAlone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := fileOf(t, c.data)
 			_, openErr := OpenBolt(path)
-			_, readErr := ReadFile(path)
+			_, readErr := ReadSnapshot(path)
 			for _, err := range []error{openErr, readErr, CompactBolt(path)} {
 				if message := fmt.Sprint(err); !strings.Contains(message, c.want) || !strings.Contains(message, path) {
 					t.Errorf("got %v, want the path and %q", err, c.want)
@@ -171,7 +171,7 @@ func TestAFileInUseIsRefused(t *testing.T) {
 	}
 	put(t, s, pod("a"), "x")
 	succeed(t, s.Close())
-	equal(t, describeSnapshot(must(ReadFile(path))), "default/a@2=x", "at 2")
+	equal(t, describeSnapshot(must(ReadSnapshot(path))), "default/a@2=x", "at 2")
 }
 
 func namesBeside(path string) (names []string) {

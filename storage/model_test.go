@@ -107,7 +107,7 @@ func TestViewsAndSubscriptionsAgreeWithAModel(t *testing.T) {
 func compareWithModel(t *testing.T, seed uint64) {
 	const steps, history = 300, 25
 	s := openMemory(t, Options{
-		History: watch.Limits{Changes: history, Bytes: 1 << 20},
+		history: watch.Limits{Changes: history, Bytes: 1 << 20},
 		Layout:  func(string) Layout { return Layout{Index: firstLetter} },
 	})
 	m := model{rand.New(rand.NewPCG(seed, 0)), map[int64]map[Key]*Record{firstRevision: {}}, map[string][]int64{}}

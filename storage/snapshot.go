@@ -27,7 +27,7 @@ type snapshotHeader struct{ Format, Revision, Records int64 }
 
 type recordSizes struct{ Key, Value uint32 }
 
-// Encode writes the snapshot in the form that [SaveSnapshot] and [ReadFile] read.
+// Encode writes the snapshot in the form that [SaveSnapshot] and [ReadSnapshot] read.
 func (s Snapshot) Encode(w io.Writer) error {
 	digest := sha256.New()
 	// A bufio.Writer keeps its first error, and returns it from every later call.

@@ -31,8 +31,8 @@ type Layout struct {
 type Options struct {
 	// Layout must always give the same answer for a resource.
 	Layout func(resource string) Layout
-	// History bounds the changes kept of each resource. The default is 10,000 changes and 16 MiB.
-	History watch.Limits
+	// history bounds the changes kept of each resource. The default is 10,000 changes and 16 MiB.
+	history watch.Limits
 }
 
 // Store holds in memory all that a backend has. Its reads never wait: call [Store.Sync] first to be sure
@@ -53,8 +53,8 @@ func Open(ctx context.Context, backend Backend, options Options) (*Store, error)
 	if options.Layout == nil {
 		options.Layout = func(string) Layout { return Layout{} }
 	}
-	if options.History == (watch.Limits{}) {
-		options.History = watch.Limits{Changes: 10_000, Bytes: 16 << 20}
+	if options.history == (watch.Limits{}) {
+		options.history = watch.Limits{Changes: 10_000, Bytes: 16 << 20}
 	}
 	s := &Store{backend: backend, options: options, collections: map[string]*collection{}}
 	if err := backend.Start(ctx, Feed{Reset: s.reset, Apply: s.apply}); err != nil {
@@ -205,7 +205,7 @@ func (s *Store) Snapshot() Snapshot {
 func (s *Store) collection(resource string) *collection {
 	c := s.collections[resource]
 	if c == nil {
-		c = newCollection(s.options.Layout(resource), s.historyFrom, s.options.History)
+		c = newCollection(s.options.Layout(resource), s.historyFrom, s.options.history)
 		s.collections[resource] = c
 	}
 	return c

@@ -86,7 +86,7 @@ func TestABookmarkCannotOvertakeAChange(t *testing.T) {
 }
 
 func TestADeletionAtTheEdgeOfHistoryIsDeliveredOrRefused(t *testing.T) {
-	s := openMemory(t, Options{History: watch.Limits{Changes: 2, Bytes: 100}})
+	s := openMemory(t, Options{history: watch.Limits{Changes: 2, Bytes: 100}})
 	created := put(t, s, pod("a"), "x")
 	remove(t, s, pod("a"))
 	put(t, s, pod("b"), "x")
@@ -100,7 +100,7 @@ func TestADeletionAtTheEdgeOfHistoryIsDeliveredOrRefused(t *testing.T) {
 func TestThePresentIsNotServedForAnotherRevision(t *testing.T) {
 	for _, unwatched := range []bool{false, true} {
 		s := openMemory(t, Options{
-			History: watch.Limits{Changes: 1, Bytes: 100},
+			history: watch.Limits{Changes: 1, Bytes: 100},
 			Layout:  func(string) Layout { return Layout{Unwatched: unwatched} },
 		})
 		old := put(t, s, pod("a"), "1")

@@ -2,6 +2,8 @@
 //
 // A subscriber gets every change once and in order, or its stream ends: there is never a gap.
 // The package knows nothing of what changed. Start reading at [History].
+//
+// It is exported for package storage. To watch objects, use a Kubernetes client with package server or servertest.
 package watch
 
 import (

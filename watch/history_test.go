@@ -69,7 +69,7 @@ func TestEachLimitBoundsTheHistoryAndDropsOnlyTheStalled(t *testing.T) {
 				h.Publish(Change[string]{Revision: revision, Size: 10})
 				wantNext(t, reading, nil, revision)
 			}
-			wantNext(t, stalled, ErrTooSlow)
+			wantNext(t, stalled, errTooSlow)
 			wantNext(t, subscribe(t, h, 3, Topic{}), nil, 4, 5)
 			if _, err := h.Subscribe(2, Topic{}); !errors.Is(err, ErrExpired) {
 				t.Errorf("before the start of the history: got %v", err)

@@ -2,8 +2,8 @@ package watch
 
 import "errors"
 
-// ErrTooSlow ends a subscription whose backlog outgrew the history's limits.
-var ErrTooSlow = errors.New("the subscriber fell too far behind")
+// errTooSlow ends a subscription whose backlog outgrew the history's limits.
+var errTooSlow = errors.New("the subscriber fell too far behind")
 
 var errClosed = errors.New("the subscription is closed")
 
@@ -46,7 +46,7 @@ func (s *Subscription[T]) enqueue(change *Change[T]) {
 	s.backlog = append(s.backlog, change)
 	s.bytes += change.Size
 	if s.history.limits.exceeded(len(s.backlog), s.bytes) {
-		s.end(ErrTooSlow)
+		s.end(errTooSlow)
 	} else if len(s.backlog) == 1 {
 		s.wake()
 	}

@@ -64,7 +64,7 @@ func (d *dataFlags) open(log *zap.Logger) (backend storage.Backend, where string
 	switch {
 	case err != nil:
 	case inEtcd:
-		d.etcd.Logger = log
+		d.etcd.Log = log
 		backend, err = etcd.New(d.etcd.Options)
 	case d.inMemory:
 		backend = storage.NewMemory(storage.Snapshot{})

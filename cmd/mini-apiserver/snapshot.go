@@ -100,7 +100,7 @@ func snapshotRestoreCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			snapshot, err := storage.ReadFile(fileOrDataFile(args[0]))
+			snapshot, err := storage.ReadSnapshot(fileOrDataFile(args[0]))
 			if err != nil {
 				return err
 			}
@@ -135,7 +135,7 @@ func snapshotCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			contents, err := storage.ReadFile(path)
+			contents, err := storage.ReadSnapshot(path)
 			if err == nil {
 				fmt.Fprintf(command.OutOrStdout(), "%s is whole: %s.\n", path, describeContents(contents))
 			}

@@ -1,4 +1,5 @@
 // Package etcd is a [storage.Backend] on an etcd cluster, which several servers can share.
+// Pass the result of [New] to package server as its Backend, and set its Elect.
 //
 // Records are keys under a prefix. Every transaction also writes one head key, so the current revision is one
 // linearizable read of it, and the feed always has an event to reach that revision by. Start reading at head.go,
@@ -6,6 +7,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,8 +34,8 @@ type Options struct {
 	Prefix string
 	// CompactionInterval is how much history etcd is left with, under every prefix. Zero leaves compaction to others.
 	CompactionInterval time.Duration
-	// Logger hears of broken watches and failed compactions.
-	Logger *zap.Logger
+	// Log hears of broken watches and failed compactions. It is silent by default.
+	Log *zap.Logger
 }
 
 type backend struct {
@@ -66,11 +68,8 @@ func New(options Options) (storage.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	if options.Logger == nil {
-		options.Logger = zap.NewNop()
-	}
 	return &backend{
-		connection: connection, compactionInterval: options.CompactionInterval, log: options.Logger,
+		connection: connection, compactionInterval: options.CompactionInterval, log: cmp.Or(options.Log, zap.NewNop()),
 		questions: make(chan chan<- answer), closed: make(chan struct{}), stop: func() {},
 	}, nil
 }

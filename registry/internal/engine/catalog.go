@@ -71,8 +71,8 @@ type Resource struct {
 	Schema func() []byte
 }
 
-// ResourcesVersion returns a number that changes whenever the answer of [Engine.Resources] may.
-func (e *Engine) ResourcesVersion(ctx context.Context) (int64, error) {
+// ResourcesRevision returns a number that changes whenever the answer of [Engine.Resources] may.
+func (e *Engine) ResourcesRevision(ctx context.Context) (int64, error) {
 	if err := e.sync(ctx); err != nil {
 		return 0, err
 	}

@@ -38,15 +38,15 @@ type servedVersion struct {
 
 // current returns what is served now.
 func (a *API) current(ctx context.Context) (*served, error) {
-	resourcesVersion, err := a.Registry.ResourcesVersion(ctx)
+	resourcesRevision, err := a.Registry.ResourcesRevision(ctx)
 	if err != nil {
 		return nil, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.served == nil || a.served.version < resourcesVersion {
+	if a.served == nil || a.served.version < resourcesRevision {
 		a.served = arrange(a.Registry.Resources())
-		a.served.version = resourcesVersion
+		a.served.version = resourcesRevision
 	}
 	return a.served, nil
 }
