@@ -64,7 +64,7 @@ func inEnvelope(message string) string { return "k8s\x00" + inFields(message, 2)
 func TestCostlyRequestsAreRefusedCheaply(t *testing.T) {
 	c := start(t, server.Options{})
 	c.do("POST", configMaps, `{"metadata":{"name":"a"}}`).is(201)
-	c.do("POST", podsPath, podWith("p", `"tty":true`)).is(201)
+	c.do("POST", podsPath, podWith("p", `"env":[{"name":"E1"}]`)).is(201)
 	laughs := "a0: &a0 [x,x,x,x,x,x,x,x,x]\n"
 	for i := range 12 {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, numbered(9, fmt.Sprint("*a", i)))
@@ -107,7 +107,7 @@ func TestCostlyRequestsAreRefusedCheaply(t *testing.T) {
 
 		{"operations", "PATCH", configMap, sendsJSONPatch, "[" + numbered(10_001, `{"op":"remove","path":"/a"}`) + "]", 413, "maximum operations"},
 		{"copies", "PATCH", configMap, sendsJSONPatch, "[" + numbered(60, `{"op":"copy","from":"/metadata","path":"/metadata/c%[1]d"}`) + "]", 422, "copy"},
-		{"merged items", "PATCH", pod, sendsStrategic, podWith("p", `"env":[`+numbered(5001, `{"name":"E%[1]d"}`)+`]`), 413, "more than 5000 items"},
+		{"merged items", "PATCH", pod, sendsStrategic, podWith("p", `"env":[`+numbered(5000, `{"name":"E%[1]d"}`)+`,{"name":"E1"}]`), 413, "more than 5000 items"},
 
 		{"a vast quantity", "POST", podsPath, sendsJSON, withCPU(`"1e999999999"`), 400, tooVast},
 		{"a tiny quantity", "POST", podsPath, sendsJSON, withCPU(`" 1E-999999999"`), 400, tooVast},

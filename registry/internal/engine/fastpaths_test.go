@@ -33,6 +33,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/workloads"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/ownership"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/strategic"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -148,7 +149,7 @@ func TestCodecGivesTheLibrariesResults(t *testing.T) {
 	}
 }
 
-func TestStrategicPatchesOfSparseTreesMatchThoseOfWholeOnes(t *testing.T) {
+func TestStrategicPatchesGiveTheLibrarysResults(t *testing.T) {
 	d, compared := newDice(), 0
 	for _, k := range builtInKinds() {
 		for range 10 {
@@ -163,11 +164,13 @@ func TestStrategicPatchesOfSparseTreesMatchThoseOfWholeOnes(t *testing.T) {
 			if (err == nil) != (wantErr == nil) || err == nil && !reflect.DeepEqual(treeOf(got), treeOf(must(json.Marshal(want)))) {
 				t.Fatalf("%s patched by %s:\n got %s, %v\nwant %v, %v", original, patch, got, err, want, wantErr)
 			}
-			compared++
+			if _, taken := strategic.Patch(original, treeOf(patch), reflect.TypeOf(object)); taken {
+				compared++
+			}
 		}
 	}
 	if compared < 5*len(builtInKinds()) {
-		t.Errorf("only %d patches could be made", compared)
+		t.Errorf("the fast path took only %d patches", compared)
 	}
 }
 

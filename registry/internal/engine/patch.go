@@ -2,13 +2,14 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,11 +24,12 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/strategic"
 )
 
 const (
 	maxPatchOperations = 10_000
-	// The library takes quadratic time to merge a list and put it in order.
+	// The library, which gets the strategic merge patches that the fast path declines, takes quadratic time over a list.
 	maxMergedItems = 5_000
 )
 
@@ -177,19 +179,31 @@ func applyMergePatch(original, patch []byte, patchType types.PatchType, f form) 
 		return patched, duplicates, nil
 	}
 
-	if inPatch := bounds.LongestList(patch); inPatch > 0 && max(inPatch, bounds.LongestList(original)) > maxMergedItems {
-		return nil, nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
-			"a strategic merge patch cannot change lists where one has more than %d items; use another type of patch", maxMergedItems))
+	patched, ok := strategic.Patch(original, changes, reflect.TypeOf(f.New()))
+	if !ok {
+		patched, err = applyUnusualStrategicPatch(original, patch, changes, f)
 	}
-	tree, err := sparseTree(gjson.ParseBytes(original), changes)
-	if err != nil {
-		return nil, nil, err
-	}
-	if tree, err = strategicpatch.StrategicMergeMapPatch(tree, changes, f.New()); err != nil {
-		return nil, nil, strategicPatchError(err)
-	}
-	patched, err = appendSparse(make([]byte, 0, len(original)+len(patch)), tree)
 	return patched, duplicates, err
+}
+
+func applyUnusualStrategicPatch(original, patch []byte, changes map[string]any, f form) (patched []byte, err error) {
+	if inPatch := bounds.LongestList(patch); inPatch > 0 && max(inPatch, bounds.LongestList(original)) > maxMergedItems {
+		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("a strategic merge patch that is faulty, or meets a repeated "+
+			"list key, cannot change lists where one has more than %d items; use another type of patch", maxMergedItems))
+	}
+	var tree map[string]any
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(original, &tree); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if recover() != nil { // as the library does on these
+			err = errPatchSyntax(errors.New("it has a null for a list item, or an object or a list for a key"))
+		}
+	}()
+	if tree, err = strategicpatch.StrategicMergeMapPatch(tree, changes, f.New()); err != nil {
+		return nil, strategicPatchError(err)
+	}
+	return json.Marshal(tree)
 }
 
 func strategicPatchError(err error) error {
