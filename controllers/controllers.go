@@ -1,7 +1,9 @@
 // Package controllers runs the built-in control loops and the simulated nodes. They are callers of the
 // registry like any client, and know nothing of HTTP.
 //
-// The list of them is in catalog.go, and what they share in internal/loop.
+// Users normally want package server or server/servertest, which run these as their options say.
+//
+// Start reading at [Start]. The list of controllers is in catalog.go, and what they share in internal/loop.
 package controllers
 
 import (
@@ -22,7 +24,7 @@ import (
 type Options struct {
 	// Names chooses the controllers, as [Select] reads them.
 	Names []string
-	// Nodes is the number of nodes to simulate.
+	// Nodes is the number of nodes that the controller simulated-nodes runs.
 	Nodes int
 	// Log is silent by default.
 	Log *zap.Logger
@@ -56,11 +58,12 @@ func Select(list []string) ([]string, error) {
 		}
 	}
 	return slices.DeleteFunc(known, func(name string) bool {
-		return slices.Contains(list, "-"+name) || !slices.Contains(list, "all") && !slices.Contains(list, name)
+		chosen := slices.Contains(list, "all") || slices.Contains(list, name)
+		return !chosen || slices.Contains(list, "-"+name)
 	}), nil
 }
 
-// Manager is running controllers.
+// Manager is the controllers that one call of [Start] runs.
 type Manager struct {
 	cancel  context.CancelFunc
 	stopped chan struct{}

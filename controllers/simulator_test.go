@@ -71,7 +71,8 @@ func TestSimulatedNodesComeAndGo(t *testing.T) {
 		var summary strings.Builder
 		answer, err := s.registry.Get(s.Context(), s.request("nodes/sim-node-3/status/stats"), metav1.GetOptions{})
 		s.check(err)
-		if s.check(answer.Stream(&summary)); !strings.Contains(summary.String(), `"usageNanoCores":300000000`) {
+		s.check(answer.Stream(&summary))
+		if !strings.Contains(summary.String(), `"usageNanoCores":300000000`) {
 			s.Errorf("the node does not use its own 50m and its pod's 250m: %s", &summary)
 		}
 
@@ -144,7 +145,8 @@ func TestHowScriptedPodsFare(t *testing.T) {
 		onNodes(t, 1, "", func(s *stage) {
 			s.createScripted("pod", c.script, c.spec)
 			s.pass(time.Minute)
-			if s.expect("pods/pod", c.query, c.want); strings.Contains(c.script, "redy") {
+			s.expect("pods/pod", c.query, c.want)
+			if strings.Contains(c.script, "redy") {
 				s.expectEvent("InvalidScript", "mini-apiserver.io/redy is unknown")
 			}
 		})

@@ -84,7 +84,8 @@ func (s *stage) expectIdle() {
 	before := s.registry.Store().Revision()
 	s.manager.Stop()
 	s.start()
-	if s.pass(time.Hour); s.registry.Store().Revision() != before {
+	s.pass(time.Hour)
+	if s.registry.Store().Revision() != before {
 		for _, record := range s.registry.Store().Snapshot().Records {
 			if record.Revision > before {
 				s.Logf("%s", record.Value)
@@ -169,7 +170,8 @@ func (s *stage) expect(path, query, want string) {
 		slices.Sort(items)
 		got = strings.Join(items, " ")
 	}
-	if got = strings.ReplaceAll(got, `"`, ""); got != want {
+	got = strings.ReplaceAll(got, `"`, "")
+	if got != want {
 		s.Errorf("%s %s:\n got %s\nwant %s", path, query, got, want)
 	}
 }

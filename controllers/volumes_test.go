@@ -68,3 +68,10 @@ func TestALocalVolumeWaitsForItsPodAndDrawsIt(t *testing.T) {
 		s.expect("persistentvolumeclaims/data", "spec.volumeName", "disk")
 	})
 }
+
+func TestAClaimThatAsksForNoClassByAnnotationGetsNone(t *testing.T) {
+	onStage(t, "persistentvolume-binder,simulated-provisioner", func(s *stage) {
+		s.create("persistentvolumeclaims", claimOfSize, `data, annotations: {volume.beta.kubernetes.io/storage-class: ""}`, "1Gi", "")
+		s.expectEvent("FailedBinding", "no storage class is set")
+	})
+}

@@ -2,17 +2,12 @@ package housekeeping
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/tidwall/gjson"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -24,10 +19,9 @@ const (
 // census follows every resource that stores objects, custom ones included. It keeps no objects.
 // Its feeds are apart from the hub's, so that a slow conversion webhook holds up only those who need them.
 type census struct {
-	settings loop.Settings
-	// listeners make a sink for each resource. They are added during set-up.
+	settings  loop.Settings
 	listeners []func(registry.Resource) loop.Sink
-	// started is closed once the first feeds run.
+	// started is closed once ctx is set.
 	started chan struct{}
 
 	mu       sync.Mutex
@@ -51,12 +45,10 @@ func censusOf(h *loop.Hub) *census {
 			_, err := c.current(ctx)
 			return err
 		})
-		c.listeners = append(c.listeners, func(resource registry.Resource) loop.Sink {
-			return onAny(func(string) {
-				if resource.Stored == storedDefinitions {
-					redefined.Add(struct{}{})
-				}
-			})
+		c.onChange(func(resource registry.Resource, _ string) {
+			if resource.Stored == storedDefinitions {
+				redefined.Add(struct{}{})
+			}
 		})
 		redefined.Add(struct{}{})
 		h.Go(func(ctx context.Context) {
@@ -71,12 +63,19 @@ func censusOf(h *loop.Hub) *census {
 	})
 }
 
-// onAny returns a sink that reports the namespace of each change, or "" if it could be any.
-func onAny(changed func(namespace string)) loop.Sink {
-	return loop.Sink{
-		Replace: func([]registry.Object) { changed("") },
-		Change:  func(object registry.Object, _ bool) { changed(object.Namespace()) },
-	}
+// listen has a sink made for each resource. It is for set-up.
+func (c *census) listen(sinkFor func(registry.Resource) loop.Sink) {
+	c.listeners = append(c.listeners, sinkFor)
+}
+
+// onChange has the resource and the namespace of each change reported, or "" if it could be any. It is for set-up.
+func (c *census) onChange(changed func(resource registry.Resource, namespace string)) {
+	c.listen(func(resource registry.Resource) loop.Sink {
+		return loop.Sink{
+			Replace: func([]registry.Object) { changed(resource, "") },
+			Change:  func(object registry.Object, _ bool) { changed(resource, object.Namespace()) },
+		}
+	})
 }
 
 // current returns what is followed, by storage resource, after bringing that into line with what is served.
@@ -171,39 +170,4 @@ func resourceOf(all map[string]*followed, kind schema.GroupKind) (registry.Resou
 		}
 	}
 	return registry.Resource{}, false
-}
-
-// lifecycle is the part of an object's metadata that says when it may go.
-type lifecycle struct {
-	uid        types.UID
-	version    string
-	deleting   bool
-	finalizers []string
-	owners     []metav1.OwnerReference
-}
-
-// lifecycleOf decodes only those fields, at a fraction of the cost of the whole.
-func lifecycleOf(object registry.Object) lifecycle {
-	fields := []byte{'{'}
-	gjson.GetBytes(object.AppendJSON(nil), "metadata").ForEach(func(name, value gjson.Result) bool {
-		switch name.Str {
-		case "uid", "finalizers", "ownerReferences", "deletionTimestamp":
-			fields = fmt.Appendf(fields, "%s:%s,", name.Raw, value.Raw)
-		}
-		return true
-	})
-	fields[len(fields)-1] = '}' // every object has a uid
-	var meta metav1.ObjectMeta
-	_, _ = codec.Unmarshal(fields, &meta) // the server wrote this JSON
-	return lifecycle{meta.UID, object.ResourceVersion(), meta.DeletionTimestamp != nil, meta.Finalizers, meta.OwnerReferences}
-}
-
-// awaits reports whether the object is being deleted and a finalizer holds it.
-func (l lifecycle) awaits(finalizer string) bool {
-	return l.deleting && slices.Contains(l.finalizers, finalizer)
-}
-
-// awaitsCollector reports whether the object's deletion waits for its dependents to be dealt with.
-func (l lifecycle) awaitsCollector() bool {
-	return l.awaits(metav1.FinalizerOrphanDependents) || l.awaits(metav1.FinalizerDeleteDependents)
 }

@@ -10,9 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -33,7 +35,7 @@ func GarbageCollector(h *loop.Hub) {
 	c.ownership = &ownership{
 		examine: c.queue.Add, objects: map[address]lifecycle{}, owners: map[types.UID]*owner{}, waiting: map[types.UID]address{},
 	}
-	c.census.listeners = append(c.census.listeners, c.ownership.sink)
+	c.census.listen(c.ownership.sink)
 }
 
 // item is an object as it was just read.
@@ -53,7 +55,7 @@ func (c *collector) read(ctx context.Context, at address) (*item, error) {
 	request := loop.RequestFor(all[at.Resource].resource, at.Key)
 	answer, err := c.registry.Get(ctx, request, metav1.GetOptions{})
 	if err != nil {
-		return nil, loop.Ignore(err, apierrors.IsNotFound, apierrors.IsBadRequest) // an owner's name can be anything
+		return nil, utilerrors.FilterOut(err, apierrors.IsNotFound, apierrors.IsBadRequest) // an owner's name can be anything
 	}
 	return &item{lifecycleOf(answer.Object), at, answer.Object.GroupVersionKind(), request}, nil
 }
@@ -85,7 +87,7 @@ func (c *collector) finishDeletion(ctx context.Context, object *item) error {
 			if dependent == nil {
 				return err
 			}
-			return c.setMetadata(ctx, dependent, "ownerReferences", slices.DeleteFunc(dependent.owners, names(object.uid)))
+			return c.setMetadata(ctx, dependent, "ownerReferences", slices.DeleteFunc(dependent.owners, refersTo(object.uid)))
 		})
 		if err != nil {
 			return err
@@ -94,7 +96,7 @@ func (c *collector) finishDeletion(ctx context.Context, object *item) error {
 		c.queue.Rest(object.at, dependents)
 		return nil
 	}
-	return c.setMetadata(ctx, object, "finalizers", slices.DeleteFunc(object.finalizers, func(name string) bool { return name == finalizer }))
+	return c.setMetadata(ctx, object, "finalizers", lists.Without(object.finalizers, finalizer))
 }
 
 // collect deletes an object that has no owner left, or drops its references to the owners that it has lost.
@@ -106,7 +108,8 @@ func (c *collector) collect(ctx context.Context, object *item) error {
 		if err != nil {
 			return err
 		}
-		if awaited = awaited || waits; present && !waits {
+		awaited = awaited || waits
+		if present && !waits {
 			kept = append(kept, reference)
 		}
 	}
@@ -134,7 +137,7 @@ func (c *collector) collect(ctx context.Context, object *item) error {
 		}
 	}
 	_, err := c.registry.Delete(ctx, object.request, options)
-	return loop.Ignore(err, apierrors.IsNotFound)
+	return utilerrors.FilterOut(err, apierrors.IsNotFound)
 }
 
 // unblock reports whether any of the references kept its owner waiting.
@@ -159,7 +162,8 @@ func (c *collector) findOwner(ctx context.Context, object *item, reference metav
 	}
 	at := address{resource.Stored, loop.Key{Name: reference.Name}}
 	if resource.Namespaced {
-		if at.Key.Namespace = object.at.Key.Namespace; at.Key.Namespace == "" {
+		at.Key.Namespace = object.at.Key.Namespace
+		if at.Key.Namespace == "" {
 			subject := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: object.at.Key.Name, UID: object.uid}}
 			subject.SetGroupVersionKind(object.kind)
 			c.events.Warning(subject, "OwnerRefInvalidNamespace", "the owner %s %q is namespaced, so it cannot own this object", reference.Kind, reference.Name)
@@ -179,5 +183,5 @@ func (c *collector) setMetadata(ctx context.Context, object *item, field string,
 		return err
 	}
 	_, err = c.registry.Patch(ctx, object.request, registry.Body{MediaType: string(types.MergePatchType), Data: patch}, metav1.PatchOptions{})
-	return loop.Ignore(err, apierrors.IsNotFound)
+	return utilerrors.FilterOut(err, apierrors.IsNotFound)
 }

@@ -1,7 +1,3 @@
-// Package housekeeping holds the controllers that tidy up after every kind: the garbage collector, the emptying
-// of namespaces, the objects that each namespace starts with, and the usage shown by quotas.
-//
-// Each has a file of its own. The census, in census.go, tells them of changes to objects of any kind.
 package housekeeping
 
 import (
@@ -29,7 +25,7 @@ func ServiceAccounts(h *loop.Hub) {
 func RootCA(h *loop.Hub) {
 	const description = "kubernetes.io/description"
 	configMaps, data := loop.Watch[*corev1.ConfigMap](h), map[string]string{"ca.crt": string(h.RootCA)}
-	keepInEachNamespace(h, configMaps, "kube-root-ca.crt", func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ConfigMap) error {
+	keepInEachNamespace(h, configMaps, loop.RootCAName, func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ConfigMap) error {
 		wanted := &corev1.ConfigMap{ObjectMeta: meta}
 		if found != nil {
 			if maps.Equal(found.Data, data) && found.Annotations[description] != "" {

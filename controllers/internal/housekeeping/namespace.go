@@ -12,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -29,20 +31,19 @@ func Namespaces(h *loop.Hub) {
 	c := &namespaceController{registry: h.Registry, census: censusOf(h), namespaces: loop.Watch[*corev1.Namespace](h)}
 	c.queue = loop.NewQueue(h, "namespace", c.step)
 	c.namespaces.Notify(c.queue)
+	// Each is also filed under "", for a change that could be in any namespace.
 	terminating := c.namespaces.Index("terminating", func(namespace *corev1.Namespace) []string {
 		if namespace.DeletionTimestamp == nil {
 			return nil
 		}
 		return []string{"", namespace.Name}
 	})
-	c.census.listeners = append(c.census.listeners, func(resource registry.Resource) loop.Sink {
-		return onAny(func(name string) {
-			if resource.Namespaced {
-				for _, namespace := range terminating.List(name) {
-					c.queue.Add(loop.KeyOf(namespace))
-				}
+	c.census.onChange(func(resource registry.Resource, name string) {
+		if resource.Namespaced {
+			for _, namespace := range terminating.List(name) {
+				c.queue.Add(loop.KeyOf(namespace))
 			}
-		})
+		}
 	})
 }
 
@@ -63,7 +64,8 @@ func (c *namespaceController) step(ctx context.Context, key loop.Key) error {
 	}
 	left := remains{objects: map[string]int{}, finalizers: map[string]int{}}
 	// Pods go first, so that none outlives the policies and secrets that guard it.
-	c.queue.Rest(key, c.sweep(ctx, all["pods"].resource, key.Name, &left))
+	pods := c.sweep(ctx, all["pods"].resource, key.Name, &left)
+	c.queue.Rest(key, pods)
 	if len(left.objects) == 0 && len(left.failures) == 0 {
 		for _, stored := range slices.Sorted(maps.Keys(all)) {
 			c.sweep(ctx, all[stored].resource, key.Name, &left)
@@ -71,13 +73,14 @@ func (c *namespaceController) step(ctx context.Context, key loop.Key) error {
 	}
 
 	next := namespace.DeepCopy()
-	if left.describe(&next.Status); !equality.Semantic.DeepEqual(next.Status, namespace.Status) {
+	left.describe(&next.Status)
+	if !equality.Semantic.DeepEqual(next.Status, namespace.Status) {
 		return errors.Join(append(left.failures, c.namespaces.UpdateStatus(ctx, next))...)
 	}
 	if len(left.objects) > 0 || len(left.failures) > 0 {
 		return errors.Join(left.failures...)
 	}
-	next.Spec.Finalizers = slices.DeleteFunc(next.Spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
+	next.Spec.Finalizers = lists.Without(next.Spec.Finalizers, corev1.FinalizerKubernetes)
 	return c.namespaces.UpdatePart(ctx, next, "finalize")
 }
 
@@ -113,7 +116,7 @@ func (c *namespaceController) delete(ctx context.Context, request registry.Reque
 	}
 	request.Name = object.Name()
 	_, err := c.registry.Delete(ctx, request, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
-	return loop.Ignore(err, apierrors.IsNotFound)
+	return utilerrors.FilterOut(err, apierrors.IsNotFound)
 }
 
 // describe sets the five conditions of a namespace that is being emptied.
@@ -143,12 +146,9 @@ func (r remains) describe(status *corev1.NamespaceStatus) {
 			"SomeFinalizersRemain", "Some content in the namespace has finalizers remaining: ", counts("%s in %d resource instances", r.finalizers),
 		},
 	} {
-		i := slices.IndexFunc(status.Conditions, func(old corev1.NamespaceCondition) bool { return old.Type == c.kind })
-		if i < 0 {
-			i, status.Conditions = len(status.Conditions), append(status.Conditions, corev1.NamespaceCondition{Type: c.kind})
-		}
-		condition := &status.Conditions[i]
+		condition := lists.FindOrAdd(&status.Conditions, func(old corev1.NamespaceCondition) bool { return old.Type == c.kind })
 		was := condition.Status
+		condition.Type = c.kind
 		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, c.wellReason, c.wellMessage
 		if len(c.faults) > 0 {
 			condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, c.reason, c.lead+strings.Join(c.faults, ", ")

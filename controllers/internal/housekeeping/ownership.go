@@ -42,10 +42,10 @@ type owner struct {
 
 func (o *ownership) sink(resource registry.Resource) loop.Sink {
 	if resource.Stored == storedEvents { // as on a cluster
-		return onAny(func(string) {})
+		return loop.Sink{Replace: func([]registry.Object) {}, Change: func(registry.Object, bool) {}}
 	}
 	addressOf := func(object registry.Object) address {
-		return address{resource.Stored, loop.Key{Namespace: object.Namespace(), Name: object.Name()}}
+		return address{resource.Stored, loop.KeyOfStored(object)}
 	}
 	return loop.Sink{
 		Change: func(object registry.Object, gone bool) { o.note(addressOf(object), lifecycleOf(object), gone) },
@@ -117,7 +117,7 @@ func (o *ownership) set(at address, now lifecycle) {
 		o.owners[reference.UID].dependents.Insert(at)
 	}
 	for _, reference := range was.owners {
-		if known := o.owners[reference.UID]; known != nil && !slices.ContainsFunc(now.owners, names(reference.UID)) {
+		if known := o.owners[reference.UID]; known != nil && !slices.ContainsFunc(now.owners, refersTo(reference.UID)) {
 			if known.dependents.Delete(at).Len() == 0 {
 				delete(o.owners, reference.UID)
 			}
@@ -128,7 +128,7 @@ func (o *ownership) set(at address, now lifecycle) {
 	}
 }
 
-func names(uid types.UID) func(metav1.OwnerReference) bool {
+func refersTo(uid types.UID) func(metav1.OwnerReference) bool {
 	return func(reference metav1.OwnerReference) bool { return reference.UID == uid }
 }
 
@@ -152,7 +152,7 @@ func (o *ownership) blocks(uid types.UID) (blocked bool, dependents int) {
 	if known := o.owners[uid]; known != nil {
 		for at := range known.dependents {
 			references := o.objects[at].owners
-			if ptr.Deref(references[slices.IndexFunc(references, names(uid))].BlockOwnerDeletion, false) {
+			if ptr.Deref(references[slices.IndexFunc(references, refersTo(uid))].BlockOwnerDeletion, false) {
 				return true, len(known.dependents)
 			}
 		}

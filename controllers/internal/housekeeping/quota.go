@@ -30,15 +30,13 @@ func Quotas(h *loop.Hub) {
 	})
 	quotas.Notify(queue)
 
+	// Each is also filed under "", for a change that could be in any namespace.
 	covering := quotas.Index("covering", func(quota *corev1.ResourceQuota) []string { return []string{"", quota.Namespace} })
-	census := censusOf(h)
-	census.listeners = append(census.listeners, func(resource registry.Resource) loop.Sink {
-		return onAny(func(namespace string) {
-			if resource.Namespaced && resource.Stored != storedEvents {
-				for _, quota := range covering.List(namespace) {
-					queue.Add(loop.KeyOf(quota))
-				}
+	censusOf(h).onChange(func(resource registry.Resource, namespace string) {
+		if resource.Namespaced && resource.Stored != storedEvents {
+			for _, quota := range covering.List(namespace) {
+				queue.Add(loop.KeyOf(quota))
 			}
-		})
+		}
 	})
 }

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
@@ -30,11 +29,10 @@ func Watch[T Object](h *Hub) *Cache[T] {
 		c := &Cache[T]{Client: For[T](h), objects: map[Key]T{}, indexes: map[string]*Index[T]{}}
 		c.namespace = c.Index("namespace", func(object T) []string { return []string{object.GetNamespace()} })
 		c.controller = c.Index("controller", func(object T) []string {
-			var owner types.UID
-			if reference := metav1.GetControllerOfNoCopy(object); reference != nil {
-				owner = reference.UID
+			if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+				return []string{object.GetNamespace() + "/" + string(owner.UID)}
 			}
-			return []string{object.GetNamespace() + "/" + string(owner)}
+			return nil
 		})
 		feed := NewFeed(h.Settings, c.resource, Sink{Replace: c.replace, Change: c.change})
 		h.feeds = append(h.feeds, feed)
@@ -93,13 +91,10 @@ func (c *Cache[T]) ControlledBy(owner metav1.Object) []T {
 	return c.controller.List(owner.GetNamespace() + "/" + string(owner.GetUID()))
 }
 
-// Uncontrolled returns the objects of a namespace that have no controller.
-func (c *Cache[T]) Uncontrolled(namespace string) []T { return c.controller.List(namespace + "/") }
-
 func (c *Cache[T]) replace(objects []registry.Object) {
 	listed := make(map[Key]bool, len(objects))
 	for _, object := range objects {
-		listed[Key{Namespace: object.Namespace(), Name: object.Name()}] = true
+		listed[KeyOfStored(object)] = true
 	}
 	var none T
 	for _, old := range c.All() {
@@ -113,7 +108,7 @@ func (c *Cache[T]) replace(objects []registry.Object) {
 }
 
 func (c *Cache[T]) change(object registry.Object, gone bool) {
-	key := Key{Namespace: object.Namespace(), Name: object.Name()}
+	key := KeyOfStored(object)
 	var none, current T
 	old := c.Get(key)
 	if !gone {
@@ -149,53 +144,5 @@ func (c *Cache[T]) set(key Key, old, current T) {
 	c.mu.Unlock()
 	for _, handler := range c.handlers {
 		handler(old, current)
-	}
-}
-
-// Index finds a cache's objects by something other than their key.
-type Index[T Object] struct {
-	mu       *sync.RWMutex
-	valuesOf func(T) []string
-	objects  map[string]map[T]struct{}
-}
-
-// Index returns the index of a name, and makes it if this is the first call. It is for set-up.
-func (c *Cache[T]) Index(name string, valuesOf func(T) []string) *Index[T] {
-	if c.indexes[name] == nil {
-		c.indexes[name] = &Index[T]{mu: &c.mu, valuesOf: valuesOf, objects: map[string]map[T]struct{}{}}
-	}
-	return c.indexes[name]
-}
-
-// List returns the objects that have a value.
-func (i *Index[T]) List(value string) []T {
-	i.mu.RLock()
-	defer i.mu.RUnlock()
-	return slices.AppendSeq(make([]T, 0, len(i.objects[value])), maps.Keys(i.objects[value]))
-}
-
-// Count returns the number of objects that have a value.
-func (i *Index[T]) Count(value string) int {
-	i.mu.RLock()
-	defer i.mu.RUnlock()
-	return len(i.objects[value])
-}
-
-func (i *Index[T]) move(old, current T) {
-	var none T
-	if current != none {
-		for _, value := range i.valuesOf(current) {
-			if i.objects[value] == nil {
-				i.objects[value] = map[T]struct{}{}
-			}
-			i.objects[value][current] = struct{}{}
-		}
-	}
-	if old != none {
-		for _, value := range i.valuesOf(old) {
-			if delete(i.objects[value], old); len(i.objects[value]) == 0 {
-				delete(i.objects, value)
-			}
-		}
 	}
 }

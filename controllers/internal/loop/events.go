@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 )
@@ -24,12 +24,6 @@ const (
 	eventRefill      = 5 * time.Minute
 	longestEventStem = 236 // leaves room in a name for the time
 )
-
-// Subject is an object that knows its kind, as those from a cache do.
-type Subject interface {
-	metav1.Object
-	runtime.Object
-}
 
 // Recorder reports Events. It never waits for them to be written.
 type Recorder struct {
@@ -47,19 +41,19 @@ func (h *Hub) Recorder(component string) Recorder {
 
 // Normal reports something that went as it should.
 func (r Recorder) Normal(subject Subject, reason, format string, args ...any) {
-	r.record(subject, corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
+	r.Record(subject, corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
 }
 
 // Warning reports something that did not.
 func (r Recorder) Warning(subject Subject, reason, format string, args ...any) {
-	r.record(subject, corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...))
+	r.Record(subject, corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...))
 }
 
-func (r Recorder) record(subject Subject, eventType, reason, message string) {
+// Record reports an Event of either type.
+func (r Recorder) Record(subject Subject, eventType, reason, message string) {
 	apiVersion, kind := subject.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 	now := metav1.Now()
-	select {
-	case r.writer.backlog <- &corev1.Event{
+	event := &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(subject.GetNamespace(), metav1.NamespaceDefault)},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: apiVersion, Kind: kind, Namespace: subject.GetNamespace(), Name: subject.GetName(),
@@ -67,8 +61,10 @@ func (r Recorder) record(subject Subject, eventType, reason, message string) {
 		},
 		Type: eventType, Reason: reason, Message: message, Count: 1, FirstTimestamp: now, LastTimestamp: now,
 		Source: r.Source, ReportingController: r.Source.Component, ReportingInstance: r.Source.Host,
-	}:
-	default:
+	}
+	select {
+	case r.writer.backlog <- event:
+	default: // the backlog is full
 	}
 }
 
@@ -76,7 +72,7 @@ type eventWriter struct {
 	events    Client[*corev1.Event]
 	backlog   chan *corev1.Event
 	written   *lru.Cache // eventIdentity → eventSeries
-	spent     *lru.Cache // eventOrigin → the time at which its whole burst is available again
+	limiters  *lru.Cache // eventOrigin → *rate.Limiter
 	lastStamp int64
 }
 
@@ -99,7 +95,7 @@ type eventSeries struct {
 func newEventWriter(h *Hub) *eventWriter {
 	w := &eventWriter{
 		events: For[*corev1.Event](h), backlog: make(chan *corev1.Event, eventBacklog),
-		written: lru.New(eventsRemembered), spent: lru.New(eventsRemembered),
+		written: lru.New(eventsRemembered), limiters: lru.New(eventsRemembered),
 	}
 	h.Go(func(ctx context.Context) {
 		for {
@@ -126,7 +122,7 @@ func (w *eventWriter) write(ctx context.Context, event *corev1.Event) error {
 	if earlier, ok := w.written.Get(identity); ok {
 		series := earlier.(eventSeries)
 		event.Name, event.FirstTimestamp, event.Count = series.name, series.first, series.count+1
-		err := w.events.Patch(ctx, KeyOf(event), "", map[string]any{"count": event.Count, "lastTimestamp": event.LastTimestamp})
+		err := w.events.Patch(ctx, KeyOf(event), map[string]any{"count": event.Count, "lastTimestamp": event.LastTimestamp})
 		if !apierrors.IsNotFound(err) {
 			return err
 		}
@@ -139,13 +135,10 @@ func (w *eventWriter) write(ctx context.Context, event *corev1.Event) error {
 }
 
 func (w *eventWriter) allows(origin eventOrigin) bool {
-	refilled := time.Now()
-	if at, ok := w.spent.Get(origin); ok && at.(time.Time).After(refilled) {
-		refilled = at.(time.Time)
+	limiter, known := w.limiters.Get(origin)
+	if !known {
+		limiter = rate.NewLimiter(rate.Every(eventRefill), eventBurst)
+		w.limiters.Add(origin, limiter)
 	}
-	if time.Until(refilled) > (eventBurst-1)*eventRefill {
-		return false
-	}
-	w.spent.Add(origin, refilled.Add(eventRefill))
-	return true
+	return limiter.(*rate.Limiter).Allow()
 }

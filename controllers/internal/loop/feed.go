@@ -94,7 +94,8 @@ func (f *Feed) follow(ctx context.Context) error {
 func (f *Feed) report(failure error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.failure = failure; f.moved != nil {
+	f.failure = failure
+	if f.moved != nil {
 		close(f.moved)
 		f.moved = nil
 	}
@@ -136,14 +137,4 @@ func (feeds Feeds) CatchUp(ctx context.Context) (err error) {
 		}
 	}
 	return err
-}
-
-// Sleep waits for a time, and reports whether ctx lasted.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

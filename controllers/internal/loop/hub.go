@@ -16,6 +16,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
+// RootCAName is the name of the ConfigMap that has [Settings.RootCA] in each namespace.
+const RootCAName = "kube-root-ca.crt"
+
 // Settings are what controllers know of their server.
 type Settings struct {
 	Registry *registry.Registry
@@ -45,9 +48,6 @@ func NewHub(settings Settings) *Hub {
 
 // Go adds a task, which must return once its context ends.
 func (h *Hub) Go(task func(context.Context)) { h.tasks = append(h.tasks, task) }
-
-// CatchUp waits until the caches hold all that has been written. Queues call it before each step.
-func (h *Hub) CatchUp(ctx context.Context) error { return h.feeds.CatchUp(ctx) }
 
 // Run runs all that was set up, and returns when ctx has ended and all of it has stopped.
 func (h *Hub) Run(ctx context.Context) {

@@ -18,6 +18,9 @@ func HasLabels(object metav1.Object, wanted map[string]string) bool {
 	return labels.ValidatedSetSelector(wanted).Matches(labels.Set(object.GetLabels()))
 }
 
+// LabelEntry is what an [Index] files a label under.
+func LabelEntry(namespace, key, value string) string { return namespace + "/" + key + "=" + value }
+
 // LabelIndex finds objects by a selector without visiting their whole namespace.
 type LabelIndex[T Object] struct{ index *Index[T] }
 
@@ -29,7 +32,7 @@ func IndexLabels[T Object](cache *Cache[T], name string, include func(T) bool) L
 		}
 		values := []string{object.GetNamespace()}
 		for key, value := range object.GetLabels() {
-			values = append(values, object.GetNamespace()+"/"+key+"="+value)
+			values = append(values, LabelEntry(object.GetNamespace(), key, value))
 		}
 		return values
 	})}
@@ -42,7 +45,7 @@ func (l LabelIndex[T]) Find(namespace string, selector *metav1.LabelSelector) []
 	}
 	rarest := namespace
 	for key, value := range selector.MatchLabels {
-		if label := namespace + "/" + key + "=" + value; l.index.Count(label) < l.index.Count(rarest) {
+		if label := LabelEntry(namespace, key, value); l.index.Count(label) < l.index.Count(rarest) {
 			rarest = label
 		}
 	}

@@ -76,7 +76,7 @@ func (q *Queue[K]) AddAfter(key K, delay time.Duration) {
 	})}
 }
 
-// Rest is called by a step that looks at many objects. It holds back the key's next step for a time that grows
+// Rest is for a step that looks at many objects. It holds back the key's next step for a time that grows
 // with their number, so that changes to them are dealt with together and the cost per object stays level.
 func (q *Queue[K]) Rest(key K, objects int) {
 	q.mu.Lock()
@@ -114,13 +114,14 @@ func (q *Queue[K]) run(ctx context.Context) {
 func (q *Queue[K]) takeRest(key K) time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	defer delete(q.rests, key)
-	return q.rests[key]
+	rest := q.rests[key]
+	delete(q.rests, key)
+	return rest
 }
 
 func (q *Queue[K]) attempt(ctx context.Context, key K) (err error) {
 	defer catchPanic(&err)
-	if err := q.hub.CatchUp(ctx); err != nil {
+	if err := q.hub.feeds.CatchUp(ctx); err != nil {
 		return err
 	}
 	return q.step(ctx, key)

@@ -1,6 +1,6 @@
 // Package nodehealth holds the controllers that act on the state of nodes, simulated or not: one notices silence
 // and keeps the taints that follow from conditions (lifecycle.go), and two remove the pods of nodes that are
-// tainted or gone (pods.go). Start reading at [Lifecycle].
+// tainted (eviction.go) or gone (podgc.go). Start reading at [Lifecycle].
 package nodehealth
 
 import (
@@ -15,6 +15,9 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/simulator"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -70,11 +73,11 @@ func (l *lifecycle) step(ctx context.Context, key loop.Key) error {
 		return nil
 	}
 	return loop.Each(l.podsOn.List(node.Name), func(pod *corev1.Pod) error {
-		if !loop.IsReady(pod) {
+		if !podstate.IsReady(pod) {
 			return nil
 		}
 		pod = pod.DeepCopy()
-		loop.SetPodCondition(&pod.Status, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse})
+		podstate.SetCondition(&pod.Status, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse})
 		l.events.Warning(pod, "NodeNotReady", "Node is not ready")
 		return l.pods.UpdateStatus(ctx, pod)
 	})
@@ -91,32 +94,25 @@ func (l *lifecycle) deadline(node *corev1.Node) (deadline time.Time, watched boo
 		signs, watched = append(signs, lease.Spec.RenewTime.Time), true
 		grace = max(grace, loop.Seconds(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)))
 	}
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			signs = append(signs, condition.LastHeartbeatTime.Time)
-		}
+	if ready := lists.Find(node.Status.Conditions, ofType(corev1.NodeReady)); ready != nil {
+		signs = append(signs, ready.LastHeartbeatTime.Time)
 	}
 	return slices.MaxFunc(append(signs, l.started, node.CreationTimestamp.Time), time.Time.Compare).Add(grace), watched
 }
 
-func indexOf(node *corev1.Node, conditionType corev1.NodeConditionType) int {
-	return slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == conditionType })
+func ofType(conditionType corev1.NodeConditionType) func(corev1.NodeCondition) bool {
+	return func(c corev1.NodeCondition) bool { return c.Type == conditionType }
 }
 
+// statusOf returns "" if the node has no such condition.
 func statusOf(node *corev1.Node, conditionType corev1.NodeConditionType) corev1.ConditionStatus {
-	if i := indexOf(node, conditionType); i >= 0 {
-		return node.Status.Conditions[i].Status
-	}
-	return ""
+	return opt.Value(lists.Find(node.Status.Conditions, ofType(conditionType))).Status
 }
 
 func (l *lifecycle) markUnknown(ctx context.Context, node *corev1.Node) error {
 	for _, conditionType := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeReady} {
-		if indexOf(node, conditionType) < 0 {
-			node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: conditionType})
-		}
-		condition := &node.Status.Conditions[indexOf(node, conditionType)]
-		condition.Status, condition.LastTransitionTime = corev1.ConditionUnknown, metav1.Now()
+		condition := lists.FindOrAdd(&node.Status.Conditions, ofType(conditionType))
+		condition.Type, condition.Status, condition.LastTransitionTime = conditionType, corev1.ConditionUnknown, metav1.Now()
 		condition.Reason, condition.Message = "NodeStatusUnknown", "Kubelet stopped posting node status."
 	}
 	if err := l.nodes.UpdateStatus(ctx, node); err != nil {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 )
 
 // term is a rule of affinity or anti-affinity between pods. All pods that state the same one share its counts,
@@ -20,13 +21,8 @@ type term struct {
 }
 
 func podAffinities(spec *corev1.PodSpec) (attract corev1.PodAffinity, repel corev1.PodAntiAffinity) {
-	if spec.Affinity != nil && spec.Affinity.PodAffinity != nil {
-		attract = *spec.Affinity.PodAffinity
-	}
-	if spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil {
-		repel = *spec.Affinity.PodAntiAffinity
-	}
-	return attract, repel
+	affinity := opt.Value(spec.Affinity)
+	return opt.Value(affinity.PodAffinity), opt.Value(affinity.PodAntiAffinity)
 }
 
 func (l *ledger) forgetTerms() { l.terms, l.removals = nil, 0 }

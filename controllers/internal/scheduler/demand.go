@@ -5,12 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 const (
@@ -44,14 +42,17 @@ func (l *ledger) choose(d *demand) (node, refusal string) {
 		return "", l.explain("")
 	}
 	candidates, objections := l.ring, map[string]int{}
-	if name := loop.PinnedNode(&d.pod.Spec); l.hosts[name] != nil && l.hosts[name].node != nil {
+	if name := podstate.PinnedNode(&d.pod.Spec); l.hosts[name] != nil && l.hosts[name].node != nil {
 		candidates = []*host{l.hosts[name]}
 		tally(objections, "node(s) didn't satisfy plugin(s) [NodeAffinity]", len(l.ring)-1)
 	}
 	var best *host
 	var bestRank [4]int64
-	seen := 0
-	for fitting := 0; seen < len(candidates) && (fitting < nodesCompared || d.preferred != nil || bestRank[0] > 0); seen++ {
+	seen, fitting := 0, 0
+	for ; seen < len(candidates); seen++ {
+		if discouraged := bestRank[0] > 0; fitting >= nodesCompared && d.preferred == nil && !discouraged {
+			break
+		}
 		h := candidates[(l.cursor+seen)%len(candidates)]
 		if reasons := d.objections(h); len(reasons) > 0 {
 			for _, reason := range reasons {
@@ -87,7 +88,7 @@ func (l *ledger) explain(reasons string) string {
 func (d *demand) rank(h *host) [4]int64 {
 	var discouraged, preference int64
 	for i, taint := range h.node.Spec.Taints {
-		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !d.tolerates(&h.node.Spec.Taints[i]) {
+		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !podstate.Tolerates(&d.pod.Spec, &h.node.Spec.Taints[i]) {
 			discouraged++
 		}
 	}
@@ -97,17 +98,13 @@ func (d *demand) rank(h *host) [4]int64 {
 	return [4]int64{discouraged, -preference, int64(h.families[d.family]), h.requested[corev1.ResourcePods]}
 }
 
-func (d *demand) tolerates(taint *corev1.Taint) bool {
-	return schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), d.pod.Spec.Tolerations, taint, true)
-}
-
 // objections returns the reasons of the first check that a node fails, in kube-scheduler's order and words.
 func (d *demand) objections(h *host) []string {
-	if h.node.Spec.Unschedulable && !d.tolerates(&corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
+	if h.node.Spec.Unschedulable && !podstate.Tolerates(&d.pod.Spec, &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
 		return []string{"node(s) were unschedulable"}
 	}
 	for i, taint := range h.node.Spec.Taints {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !d.tolerates(&h.node.Spec.Taints[i]) {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !podstate.Tolerates(&d.pod.Spec, &h.node.Spec.Taints[i]) {
 			return []string{"node(s) had untolerated taint {" + taint.Key + ": " + taint.Value + "}"}
 		}
 	}

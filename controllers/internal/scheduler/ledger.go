@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,8 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // ledger keeps running totals of what each node holds, so that judging a node never visits its pods.
@@ -91,7 +92,7 @@ func footprintOf(pod *corev1.Pod) *footprint {
 			f.requests = append(f.requests, request{name, amount})
 		}
 	}
-	for container := range loop.LastingContainers(&pod.Spec) {
+	for container := range podstate.LastingContainers(&pod.Spec) {
 		for _, port := range container.Ports {
 			if port.HostPort != 0 {
 				f.ports = append(f.ports, hostPort{cmp.Or(port.HostIP, anyAddress), port.Protocol, port.HostPort})
@@ -126,11 +127,15 @@ func (l *ledger) setNode(name string, node *corev1.Node) {
 	h := l.host(name)
 	labels := h.labels()
 	if node == nil {
-		l.ring = slices.DeleteFunc(l.ring, func(other *host) bool { return other == h })
-	} else if h.allocatable = amounts(node.Status.Allocatable); h.node == nil {
-		l.ring = append(l.ring, h)
+		l.ring = lists.Without(l.ring, h)
+	} else {
+		h.allocatable = amounts(node.Status.Allocatable)
+		if h.node == nil {
+			l.ring = append(l.ring, h)
+		}
 	}
-	if h.node = node; h.requested[corev1.ResourcePods] > 0 && !maps.Equal(labels, h.labels()) {
+	h.node = node
+	if h.requested[corev1.ResourcePods] > 0 && !maps.Equal(labels, h.labels()) {
 		l.forgetTerms()
 	}
 	l.dropIfUnused(h)
@@ -161,7 +166,8 @@ func (l *ledger) remove(uid types.UID) (found bool) {
 	l.count(f, -1)
 	delete(l.pods, uid)
 	l.dropIfUnused(f.host)
-	if l.removals++; l.removals > len(l.pods) {
+	l.removals++
+	if l.removals > len(l.pods) {
 		l.forgetTerms()
 	}
 	return true
@@ -177,7 +183,7 @@ func (l *ledger) count(f *footprint, change int) {
 	if f.family != "" {
 		tally(f.host.families, f.family, change)
 	}
-	for _, claim := range loop.ClaimsOf(f.pod) {
+	for _, claim := range podstate.Claims(f.pod) {
 		tally(l.claimUsers, claim, change)
 	}
 	if l.terms != nil {
@@ -190,7 +196,8 @@ func (l *ledger) count(f *footprint, change int) {
 
 // tally keeps no zeros, so a map's length says whether anything is counted.
 func tally[K comparable](counts map[K]int, key K, change int) {
-	if counts[key] += change; counts[key] == 0 {
+	counts[key] += change
+	if counts[key] == 0 {
 		delete(counts, key)
 	}
 }

@@ -1,7 +1,7 @@
 // Package scheduler assigns pods to nodes. A round takes the pods that wait, most important first, decides on
 // each in turn against the ledger of what nodes hold, and then writes all the decisions together.
 //
-// Start reading at [Run]. ledger.go keeps the books, and demand.go, affinity.go and volumes.go judge a node.
+// Start reading at [SetUp]. ledger.go keeps the books, and demand.go, affinity.go and volumes.go judge a node.
 package scheduler
 
 import (
@@ -21,6 +21,8 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/volumes"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -41,8 +43,8 @@ type scheduler struct {
 	due, stuck map[loop.Key]bool
 }
 
-// Run sets up the scheduler.
-func Run(h *loop.Hub) {
+// SetUp adds the scheduler to a hub.
+func SetUp(h *loop.Hub) {
 	namespaces := loop.Watch[*corev1.Namespace](h)
 	s := &scheduler{
 		registry: h.Registry, pods: loop.Watch[*corev1.Pod](h), claims: loop.Watch[*corev1.PersistentVolumeClaim](h),
@@ -89,7 +91,7 @@ func (s *scheduler) wake() {
 
 func needsNode(pod *corev1.Pod) bool {
 	return pod != nil && pod.Spec.NodeName == "" && pod.Spec.SchedulerName == corev1.DefaultSchedulerName &&
-		len(pod.Spec.SchedulingGates) == 0 && pod.DeletionTimestamp == nil && !loop.HasEnded(pod)
+		len(pod.Spec.SchedulingGates) == 0 && pod.DeletionTimestamp == nil && !podstate.HasEnded(pod)
 }
 
 func (s *scheduler) podChanged(old, pod *corev1.Pod) {
@@ -97,14 +99,15 @@ func (s *scheduler) podChanged(old, pod *corev1.Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case pod == nil || loop.HasEnded(pod):
+	case pod == nil || podstate.HasEnded(pod):
 		delete(s.stuck, loop.KeyOf(cmp.Or(pod, old)))
 		if s.ledger.remove(cmp.Or(pod, old).UID) {
 			s.wake()
 		}
 	case pod.Spec.NodeName != "":
 		// Being bound may also satisfy another pod's affinity.
-		if s.ledger.refresh(pod); revised || old.Spec.NodeName == "" {
+		s.ledger.refresh(pod)
+		if revised || old.Spec.NodeName == "" {
 			s.wake()
 		}
 	case needsNode(pod) && (revised || !needsNode(old)):
@@ -138,7 +141,8 @@ func (s *scheduler) round(ctx context.Context, key struct{}) error {
 	})
 	decisions, refused := make([]decision, len(pods)), 0
 	for i, pod := range pods {
-		if decisions[i] = s.decide(pod); decisions[i].node == "" {
+		decisions[i] = s.decide(pod)
+		if decisions[i].node == "" {
 			refused++
 		}
 	}
@@ -164,12 +168,12 @@ func (s *scheduler) decide(pod *corev1.Pod) decision {
 		d.refusal = s.ledger.explain(refusal)
 	} else {
 		demand := s.ledger.demandOf(pod, storage)
-		if d.node, d.refusal = s.ledger.choose(demand); d.node != "" {
-			if d.unbound = storage.unbound; len(d.unbound) == 0 {
-				s.ledger.add(demand.footprint, d.node)
-				delete(s.stuck, loop.KeyOf(pod))
-				return d
-			}
+		d.node, d.refusal = s.ledger.choose(demand)
+		d.unbound = storage.unbound
+		if d.node != "" && len(d.unbound) == 0 {
+			s.ledger.add(demand.footprint, d.node)
+			delete(s.stuck, loop.KeyOf(pod))
+			return d
 		}
 	}
 	s.stuck[loop.KeyOf(pod)] = true
@@ -182,7 +186,8 @@ func (s *scheduler) undo(pod *corev1.Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if current := s.pods.Get(loop.KeyOf(pod)); current == nil || current.UID != pod.UID || current.Spec.NodeName == "" {
-		if s.due[loop.KeyOf(pod)] = true; s.ledger.remove(pod.UID) {
+		s.due[loop.KeyOf(pod)] = true
+		if s.ledger.remove(pod.UID) {
 			maps.Copy(s.due, s.stuck)
 		}
 	}
@@ -218,11 +223,11 @@ func (s *scheduler) carryOut(ctx context.Context, d decision) error {
 }
 
 func (s *scheduler) reportRefusal(ctx context.Context, pod *corev1.Pod, refusal string) error {
-	if shown := loop.PodCondition(&pod.Status, corev1.PodScheduled); shown != nil && shown.Message == refusal {
+	if shown := podstate.Condition(&pod.Status, corev1.PodScheduled); shown != nil && shown.Message == refusal {
 		return nil
 	}
 	pod = pod.DeepCopy()
-	loop.SetPodCondition(&pod.Status, corev1.PodCondition{
+	podstate.SetCondition(&pod.Status, corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: refusal,
 		ObservedGeneration: pod.Generation,
 	})
@@ -230,7 +235,7 @@ func (s *scheduler) reportRefusal(ctx context.Context, pod *corev1.Pod, refusal 
 		return err
 	}
 	s.events.Warning(pod, "FailedScheduling", "%s", refusal)
-	if policy := pod.Spec.PreemptionPolicy; schedulinghelpers.PodPriority(pod) > 0 && (policy == nil || *policy != corev1.PreemptNever) {
+	if schedulinghelpers.PodPriority(pod) > 0 && !opt.Is(pod.Spec.PreemptionPolicy, corev1.PreemptNever) {
 		s.reportUnevaluated(pod, "preemption by spec.priority")
 	}
 	return nil

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 const (
@@ -56,18 +58,17 @@ func fill(endpoints *corev1.Endpoints, service *corev1.Service, backends []backe
 	backends = slices.DeleteFunc(backends, func(b backend) bool {
 		return b.pod.DeletionTimestamp != nil && !service.Spec.PublishNotReadyAddresses || len(b.ports) == 0 && len(service.Spec.Ports) > 0
 	})
-	if delete(endpoints.Annotations, corev1.EndpointsOverCapacity); len(backends) > mostAddresses {
+	delete(endpoints.Annotations, corev1.EndpointsOverCapacity)
+	if len(backends) > mostAddresses {
 		metav1.SetMetaDataAnnotation(&endpoints.ObjectMeta, corev1.EndpointsOverCapacity, "truncated")
 		backends = backends[:mostAddresses]
 	}
 	for _, b := range backends {
-		i := slices.IndexFunc(endpoints.Subsets, func(subset corev1.EndpointSubset) bool { return reflect.DeepEqual(subset.Ports, b.ports) })
-		if i < 0 {
-			i, endpoints.Subsets = len(endpoints.Subsets), append(endpoints.Subsets, corev1.EndpointSubset{Ports: b.ports})
-		}
-		list := &endpoints.Subsets[i].NotReadyAddresses
-		if loop.IsReady(b.pod) || service.Spec.PublishNotReadyAddresses {
-			list = &endpoints.Subsets[i].Addresses
+		subset := lists.FindOrAdd(&endpoints.Subsets, func(subset corev1.EndpointSubset) bool { return reflect.DeepEqual(subset.Ports, b.ports) })
+		subset.Ports = b.ports
+		list := &subset.NotReadyAddresses
+		if podstate.IsReady(b.pod) || service.Spec.PublishNotReadyAddresses {
+			list = &subset.Addresses
 		}
 		*list = append(*list, corev1.EndpointAddress{IP: b.address, Hostname: b.hostname, NodeName: nilIfEmpty(b.pod.Spec.NodeName), TargetRef: b.target()})
 	}

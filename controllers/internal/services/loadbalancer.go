@@ -21,11 +21,8 @@ func LoadBalancers(h *loop.Hub) {
 		return service != nil && service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.Spec.LoadBalancerClass == nil &&
 			len(service.Status.LoadBalancer.Ingress) == 0 && service.DeletionTimestamp == nil
 	}
-	const waiting = "waiting"
+	waiting := cache.Subset("waiting", isWaiting)
 	byAddress := cache.Index("ingress", func(service *corev1.Service) (addresses []string) {
-		if isWaiting(service) {
-			return []string{waiting}
-		}
 		for _, ingress := range service.Status.LoadBalancer.Ingress {
 			addresses = append(addresses, ingress.IP)
 		}
@@ -34,14 +31,15 @@ func LoadBalancers(h *loop.Hub) {
 	next := netip.MustParsePrefix(loadBalancerRange).Addr()
 	// One key for all, so that no two steps hand out one address.
 	queue := loop.NewQueue(h, "service-lb", func(ctx context.Context, _ struct{}) (failures error) {
-		for _, service := range slices.SortedFunc(slices.Values(byAddress.List(waiting)), loop.OldestFirst) {
+		for _, service := range slices.SortedFunc(slices.Values(waiting.All()), loop.OldestFirst) {
 			address, err := netip.ParseAddr(service.Spec.LoadBalancerIP)
 			if err != nil && service.Spec.LoadBalancerIP != "" {
 				events.Warning(service, "SyncLoadBalancerFailed", "spec.loadBalancerIP %q is not an IP address", service.Spec.LoadBalancerIP)
 				continue
 			}
 			for !address.IsValid() {
-				if next = next.Next(); byAddress.Count(next.String()) == 0 {
+				next = next.Next()
+				if byAddress.Count(next.String()) == 0 {
 					address = next
 				}
 			}

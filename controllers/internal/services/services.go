@@ -1,5 +1,5 @@
 // Package services holds the controllers that give Services their effects: Endpoints (endpoints.go),
-// EndpointSlices (slices.go) and addresses for load balancers (loadbalancer.go). No traffic flows.
+// EndpointSlices (slices.go, slicer.go) and addresses for load balancers (loadbalancer.go). No traffic flows.
 //
 // Start reading at [backends], which finds a Service's pods for the first two.
 package services
@@ -16,6 +16,7 @@ import (
 	netutils "k8s.io/utils/net"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // backends links Services and the pods that they select, in both directions, without scanning either.
@@ -25,7 +26,7 @@ type backends struct {
 	queue    *loop.Queue[loop.Key]
 }
 
-func canServe(pod *corev1.Pod) bool { return pod.Status.PodIP != "" && !loop.HasEnded(pod) }
+func canServe(pod *corev1.Pod) bool { return pod.Status.PodIP != "" && !podstate.HasEnded(pod) }
 
 func selectsPods(service *corev1.Service) bool {
 	return len(service.Spec.Selector) > 0 && service.Spec.Type != corev1.ServiceTypeExternalName
@@ -42,14 +43,14 @@ func newBackends(h *loop.Hub, name string, step func(context.Context, loop.Key) 
 			return nil
 		}
 		key := slices.Min(slices.Collect(maps.Keys(service.Spec.Selector)))
-		return []string{service.Namespace + "/" + key + "=" + service.Spec.Selector[key]}
+		return []string{loop.LabelEntry(service.Namespace, key, service.Spec.Selector[key])}
 	})
 	pods.OnEither(func(pod *corev1.Pod) {
 		if !canServe(pod) {
 			return
 		}
 		for key, value := range pod.Labels {
-			for _, service := range byLabel.List(pod.Namespace + "/" + key + "=" + value) {
+			for _, service := range byLabel.List(loop.LabelEntry(pod.Namespace, key, value)) {
 				if loop.HasLabels(pod, service.Spec.Selector) {
 					b.queue.Add(loop.KeyOf(service))
 				}
@@ -101,7 +102,7 @@ func targetOf(port corev1.ServicePort, pod *corev1.Pod) int32 {
 	if port.TargetPort.Type == intstr.Int {
 		return port.TargetPort.IntVal
 	}
-	for container := range loop.LastingContainers(&pod.Spec) {
+	for container := range podstate.LastingContainers(&pod.Spec) {
 		for _, offered := range container.Ports {
 			if offered.Name == port.TargetPort.StrVal && offered.Protocol == port.Protocol {
 				return offered.ContainerPort
@@ -127,7 +128,8 @@ func inheritedLabels(service *corev1.Service, further map[string]string) map[str
 	labels := map[string]string{}
 	maps.Copy(labels, service.Labels)
 	maps.Copy(labels, further)
-	if delete(labels, corev1.IsHeadlessService); service.Spec.ClusterIP == corev1.ClusterIPNone {
+	delete(labels, corev1.IsHeadlessService)
+	if service.Spec.ClusterIP == corev1.ClusterIPNone {
 		labels[corev1.IsHeadlessService] = ""
 	}
 	return labels

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // addresses hands out pod IPs. It learns those in use from the pods themselves.
@@ -25,7 +25,7 @@ func newAddresses() *addresses {
 func (a *addresses) observe(old, pod *corev1.Pod) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if pod != nil && !loop.HasEnded(pod) {
+	if pod != nil && !podstate.HasEnded(pod) {
 		if ip := pod.Status.PodIP; ip != "" {
 			a.ofPod[pod.UID], a.held[ip] = ip, true
 		}
@@ -53,7 +53,8 @@ func (a *addresses) assign(uid types.UID, node int) string {
 	defer a.mu.Unlock()
 	for tries := 0; a.ofPod[uid] == "" && tries < usable; tries++ {
 		ip := podAddress(node, first+a.last[node]%usable).String()
-		if a.last[node]++; !a.held[ip] {
+		a.last[node]++
+		if !a.held[ip] {
 			a.ofPod[uid], a.held[ip] = ip, true
 		}
 	}

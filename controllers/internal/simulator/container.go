@@ -14,6 +14,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 const (
@@ -34,13 +36,19 @@ const (
 )
 
 func (r role) statuses(status *corev1.PodStatus) *[]corev1.ContainerStatus {
-	return [...]*[]corev1.ContainerStatus{
-		&status.InitContainerStatuses, &status.InitContainerStatuses, &status.ContainerStatuses, &status.EphemeralContainerStatuses,
-	}[r]
+	switch r {
+	case regular:
+		return &status.ContainerStatuses
+	case ephemeral:
+		return &status.EphemeralContainerStatuses
+	default:
+		return &status.InitContainerStatuses
+	}
 }
 
+// field is the name of the role's list in a pod's spec.
 func (r role) field() string {
-	return [...]string{"initContainers", "initContainers", "containers", "ephemeralContainers"}[r]
+	return [...]string{initial: "initContainers", sidecar: "initContainers", regular: "containers", ephemeral: "ephemeralContainers"}[r]
 }
 
 // containersOf yields a pod's containers in the order in which they start.
@@ -49,7 +57,7 @@ func containersOf(spec *corev1.PodSpec) iter.Seq2[*corev1.Container, role] {
 		more := true
 		for i := range spec.InitContainers {
 			r := initial
-			if loop.IsSidecar(&spec.InitContainers[i]) {
+			if podstate.IsSidecar(&spec.InitContainers[i]) {
 				r = sidecar
 			}
 			more = more && yield(&spec.InitContainers[i], r)
@@ -64,10 +72,7 @@ func containersOf(spec *corev1.PodSpec) iter.Seq2[*corev1.Container, role] {
 }
 
 func statusIn(statuses []corev1.ContainerStatus, name string) *corev1.ContainerStatus {
-	if i := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.Name == name }); i >= 0 {
-		return &statuses[i]
-	}
-	return nil
+	return lists.Find(statuses, func(status corev1.ContainerStatus) bool { return status.Name == name })
 }
 
 // container is one container's part in a step of its pod's life.
@@ -89,7 +94,7 @@ func (l *life) container(spec *corev1.Container, role role) *container {
 func (c *container) advance(blocked bool, since time.Time) {
 	switch running, exit := c.State.Running, c.State.Terminated; {
 	case running != nil && c.Image != c.spec.Image && strings.HasPrefix(c.ContainerID, containerRuntime):
-		c.note(false, "Killing", "Container %s definition changed, will be restarted", c.Name)
+		c.note(corev1.EventTypeNormal, "Killing", "Container %s definition changed, will be restarted", c.Name)
 		c.terminate(0)
 		c.LastTerminationState, c.State = c.State, corev1.ContainerState{}
 		c.start(since)
@@ -105,7 +110,8 @@ func (c *container) advance(blocked bool, since time.Time) {
 	case blocked:
 		c.wait("PodInitializing", "")
 	default:
-		if c.start(since); c.role == initial && c.State.Running != nil {
+		c.start(since)
+		if c.role == initial && c.State.Running != nil {
 			c.advance(blocked, since)
 		}
 	}
@@ -123,11 +129,11 @@ func (c *container) start(since time.Time) {
 		c.failPull()
 	case fault != "":
 		if c.wait("CreateContainerConfigError", fault) {
-			c.note(true, "Failed", "Error: %s", fault)
+			c.note(corev1.EventTypeWarning, "Failed", "Error: %s", fault)
 		}
 	case last != nil && c.Image == c.spec.Image && !l.reached(last.FinishedAt.Add(c.backOff())):
 		if c.wait(crashLoop, fmt.Sprintf("back-off %v restarting failed container=%s pod=%s_%s(%s)", c.backOff(), c.Name, l.pod.Name, l.pod.Namespace, l.pod.UID)) {
-			c.note(true, "BackOff", "Back-off restarting failed container %s in pod %s_%s(%s)", c.Name, l.pod.Name, l.pod.Namespace, l.pod.UID)
+			c.note(corev1.EventTypeWarning, "BackOff", "Back-off restarting failed container %s in pod %s_%s(%s)", c.Name, l.pod.Name, l.pod.Namespace, l.pod.UID)
 		}
 	default:
 		if last != nil {
@@ -136,9 +142,9 @@ func (c *container) start(since time.Time) {
 		c.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: l.now}}
 		c.Image, c.ImageID = c.spec.Image, containerRuntime+"://"+c.spec.Image
 		c.ContainerID = fmt.Sprintf("%s://%.16x", containerRuntime, sha256.Sum256(fmt.Append(nil, l.pod.UID, c.Name, c.RestartCount)))
-		c.note(false, "Pulled", "Container image %q already present on machine", c.Image)
-		c.note(false, "Created", "Created container: %s", c.Name)
-		c.note(false, "Started", "Started container %s", c.Name)
+		c.note(corev1.EventTypeNormal, "Pulled", "Container image %q already present on machine", c.Image)
+		c.note(corev1.EventTypeNormal, "Created", "Created container: %s", c.Name)
+		c.note(corev1.EventTypeNormal, "Started", "Started container %s", c.Name)
 	}
 }
 
@@ -154,9 +160,9 @@ func (c *container) failPull() {
 	const failed, backingOff = "ErrImagePull", "ImagePullBackOff"
 	if waiting := c.State.Waiting; waiting == nil || waiting.Reason != failed && waiting.Reason != backingOff {
 		c.wait(failed, "simulated by the annotation "+prefix+"image-pull")
-		c.note(true, "Failed", "Failed to pull image %q: %s", c.spec.Image, c.State.Waiting.Message)
+		c.note(corev1.EventTypeWarning, "Failed", "Failed to pull image %q: %s", c.spec.Image, c.State.Waiting.Message)
 	} else if c.wait(backingOff, fmt.Sprintf("Back-off pulling image %q", c.spec.Image)) {
-		c.note(false, "BackOff", "%s", c.State.Waiting.Message)
+		c.note(corev1.EventTypeNormal, "BackOff", "%s", c.State.Waiting.Message)
 	}
 }
 
@@ -203,7 +209,7 @@ func (c *container) stop(atOnce bool) {
 			code = exitKilled
 		}
 	}
-	c.note(false, "Killing", "Stopping container %s", c.Name)
+	c.note(corev1.EventTypeNormal, "Killing", "Stopping container %s", c.Name)
 	c.terminate(code)
 }
 
@@ -244,11 +250,11 @@ func (c *container) describe() {
 		c.Ready = running != nil && c.behavior.ready && c.behavior.runFor > 0 && c.life.reached(running.StartedAt.Add(c.behavior.readyDelay))
 	}
 	if running != nil {
-		c.life.reached(running.StartedAt.Add(c.behavior.runFor))
+		c.life.reached(running.StartedAt.Add(c.behavior.runFor)) // for the call at its exit
 		c.AllocatedResources, c.Resources = c.spec.Resources.Requests, &corev1.ResourceRequirements{Limits: c.spec.Resources.Limits, Requests: c.spec.Resources.Requests}
 	}
 }
 
-func (c *container) note(warning bool, reason, format string, args ...any) {
-	c.life.notes = append(c.life.notes, note{warning, "spec." + c.role.field() + "{" + c.Name + "}", reason, fmt.Sprintf(format, args...)})
+func (c *container) note(eventType, reason, format string, args ...any) {
+	c.life.notes = append(c.life.notes, note{eventType, "spec." + c.role.field() + "{" + c.Name + "}", reason, fmt.Sprintf(format, args...)})
 }

@@ -2,8 +2,6 @@ package simulator
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,30 +10,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 const invalidScript = "InvalidScript"
-
-// life is one step in a pod's life. It works out the next status, and when to look again.
-type life struct {
-	pod     *corev1.Pod
-	status  *corev1.PodStatus
-	script  script
-	sources *sources
-	now     metav1.Time
-	// scriptFault and obstacle keep containers from starting.
-	scriptFault error
-	obstacle    string
-
-	next  time.Time
-	notes []note
-}
-
-// note is an Event, to be recorded once the status that it explains has been written.
-type note struct {
-	warning                    bool
-	fieldPath, reason, message string
-}
 
 func (s *simulator) stepPod(ctx context.Context, key loop.Key) error {
 	pod := s.pods.Get(key)
@@ -46,7 +24,7 @@ func (s *simulator) stepPod(ctx context.Context, key loop.Key) error {
 	if !s.Runs(node) {
 		return nil
 	}
-	if loop.HasEnded(pod) {
+	if podstate.HasEnded(pod) {
 		if ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
 			return nil
 		}
@@ -54,11 +32,13 @@ func (s *simulator) stepPod(ctx context.Context, key loop.Key) error {
 	}
 
 	l := &life{pod: pod, status: pod.Status.DeepCopy(), sources: s.sources, now: metav1.Now().Rfc3339Copy()}
-	if l.script, l.scriptFault = scriptOf(pod); l.scriptFault != nil {
+	l.script, l.scriptFault = scriptOf(pod)
+	if l.scriptFault != nil {
 		s.eventsOn(node.Name).Warning(pod, invalidScript, "%v", l.scriptFault)
 	}
 	s.prepareSandbox(l, numberOf(node.Name))
-	if l.advance(); !l.next.IsZero() {
+	l.advance()
+	if !l.next.IsZero() {
 		s.podQueue.AddAfter(key, time.Until(l.next))
 	}
 	if equality.Semantic.DeepEqual(l.status, &pod.Status) {
@@ -74,11 +54,8 @@ func (s *simulator) stepPod(ctx context.Context, key loop.Key) error {
 	}
 	for _, n := range l.notes {
 		events := s.eventsOn(node.Name)
-		if events.FieldPath = n.fieldPath; n.warning {
-			events.Warning(pod, n.reason, "%s", n.message)
-		} else {
-			events.Normal(pod, n.reason, "%s", n.message)
-		}
+		events.FieldPath = n.fieldPath
+		events.Record(pod, n.eventType, n.reason, n.message)
 	}
 	return nil
 }
@@ -95,142 +72,20 @@ func (s *simulator) prepareSandbox(l *life, node int) {
 	if status.PodIP != "" || l.pod.DeletionTimestamp != nil {
 		return
 	}
-	if l.obstacle = s.sources.mountFault(l.pod); l.obstacle != "" {
-		l.notes = append(l.notes, note{warning: true, reason: "FailedMount", message: l.obstacle})
+	l.obstacle = s.sources.mountFault(l.pod)
+	if l.obstacle != "" {
+		l.notes = append(l.notes, note{eventType: corev1.EventTypeWarning, reason: "FailedMount", message: l.obstacle})
 		return
 	}
-	if status.PodIP = status.HostIP; !l.pod.Spec.HostNetwork {
+	status.PodIP = status.HostIP
+	if !l.pod.Spec.HostNetwork {
 		status.PodIP = s.addresses.assign(l.pod.UID, node)
 	}
 	if status.PodIP == "" {
 		l.obstacle = "the node has no pod IP left"
-		l.notes = append(l.notes, note{warning: true, reason: "FailedCreatePodSandBox", message: l.obstacle})
-		l.reached(l.now.Add(firstBackOff))
+		l.notes = append(l.notes, note{eventType: corev1.EventTypeWarning, reason: "FailedCreatePodSandBox", message: l.obstacle})
+		l.reached(l.now.Add(firstBackOff)) // for another try
 		return
 	}
 	status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}
-}
-
-// reached reports whether a time has come, and otherwise asks to be called again by then.
-func (l *life) reached(at time.Time) bool {
-	if !at.After(l.now.Time) {
-		return true
-	}
-	if at.Sub(l.now.Time) < forever/2 && (l.next.IsZero() || at.Before(l.next)) {
-		l.next = at
-	}
-	return false
-}
-
-func (l *life) advance() {
-	spec, status := &l.pod.Spec, l.status
-	overdue := spec.ActiveDeadlineSeconds != nil && l.reached(status.StartTime.Add(loop.Seconds(*spec.ActiveDeadlineSeconds)))
-	stopping := overdue || l.pod.DeletionTimestamp != nil
-
-	var all []*container
-	// A container may start once those that it waits for have, from the time at which the last of them did.
-	blocked, since := false, status.StartTime.Time
-	for spec, role := range containersOf(spec) {
-		c := l.container(spec, role)
-		if stopping {
-			c.stop(overdue)
-		} else {
-			c.advance(blocked && role != ephemeral, since)
-		}
-		if all = append(all, c); role == initial || role == sidecar {
-			at, done := c.clearedAt()
-			if blocked = blocked || !done; done && c.RestartCount == 0 || role == initial && done {
-				since = at
-			}
-		}
-	}
-
-	status.Phase = phaseOf(all, stopping)
-	if overdue {
-		status.Phase, status.Reason = corev1.PodFailed, "DeadlineExceeded"
-		status.Message = "Pod was active on the node longer than the specified deadline"
-		l.notes = append(l.notes, note{reason: status.Reason, message: status.Message})
-	}
-	ended := status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed
-	status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses = nil, nil, nil
-	for _, c := range all {
-		if ended && c.State.Running != nil {
-			c.terminate(0) // a sidecar or a debugger
-		}
-		c.describe()
-		list := c.role.statuses(status)
-		*list = append(*list, c.ContainerStatus)
-	}
-	l.setConditions(all, ended)
-}
-
-func phaseOf(all []*container, stopping bool) corev1.PodPhase {
-	var unstarted, active, failed bool
-	for _, c := range all {
-		exit := c.State.Terminated
-		switch {
-		case c.role == sidecar || c.role == ephemeral:
-		case exit != nil && (stopping || !c.restartsAfter(exit.ExitCode)):
-			if failed = failed || exit.ExitCode != 0; failed && c.role == initial {
-				return corev1.PodFailed
-			}
-		case c.role == regular && (c.State.Waiting == nil || c.LastTerminationState.Terminated != nil):
-			active = true
-		default:
-			unstarted = true
-		}
-	}
-	switch {
-	case unstarted:
-		return corev1.PodPending
-	case active:
-		return corev1.PodRunning
-	case failed:
-		return corev1.PodFailed
-	}
-	return corev1.PodSucceeded
-}
-
-func (l *life) setConditions(all []*container, ended bool) {
-	set := func(conditionType corev1.PodConditionType, holds bool, reason, message string) {
-		condition := corev1.PodCondition{Type: conditionType, Status: corev1.ConditionTrue, ObservedGeneration: l.pod.Generation}
-		if !holds {
-			condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, reason, message
-		} else if reason == "PodCompleted" {
-			condition.Reason = reason
-		}
-		loop.SetPodCondition(l.status, condition)
-	}
-	var incomplete, unready []string
-	begun := false
-	for _, c := range all {
-		if _, done := c.clearedAt(); !done && (c.role == initial || c.role == sidecar) {
-			incomplete = append(incomplete, c.Name)
-		}
-		if !c.Ready && (c.role == regular || c.role == sidecar) {
-			unready = append(unready, c.Name)
-		}
-		begun = begun || c.role == regular && c.ContainerID != ""
-	}
-	initReason, reason, message := "ContainersNotInitialized", "ContainersNotReady", fmt.Sprintf("containers with unready status: %s", unready)
-	if l.status.Phase == corev1.PodSucceeded {
-		initReason, reason, message = "PodCompleted", "PodCompleted", ""
-	} else if ended {
-		reason, message = "PodFailed", ""
-	}
-	set(corev1.PodReadyToStartContainers, l.status.PodIP != "" && !ended, "", "")
-	set(corev1.PodInitialized, incomplete == nil || begun, initReason, fmt.Sprintf("containers with incomplete status: %s", incomplete))
-
-	closed := slices.IndexFunc(l.pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
-		condition := loop.PodCondition(l.status, gate.ConditionType)
-		return condition == nil || condition.Status != corev1.ConditionTrue
-	})
-	if unready == nil && closed >= 0 {
-		set(corev1.PodReady, false, "ReadinessGatesNotReady", fmt.Sprintf("the readiness gate %q is not True", l.pod.Spec.ReadinessGates[closed].ConditionType))
-	} else {
-		set(corev1.PodReady, unready == nil, reason, message)
-	}
-	set(corev1.ContainersReady, unready == nil, reason, message)
-	set(corev1.PodScheduled, true, "", "")
-	l.status.ObservedGeneration = l.pod.Generation
 }

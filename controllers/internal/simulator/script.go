@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 const (
@@ -59,7 +59,7 @@ func scriptOf(pod *corev1.Pod) (script, error) {
 	init := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == s.container })
 	exits := s.completes
 	if init >= 0 {
-		exits = !loop.IsSidecar(&pod.Spec.InitContainers[init])
+		exits = !podstate.IsSidecar(&pod.Spec.InitContainers[init])
 	}
 	s.behavior = usualBehavior(exits || metav1.HasAnnotation(pod.ObjectMeta, prefix+"exit-code"))
 	err := readAnnotations(pod.Annotations, func() readers {

@@ -2,8 +2,8 @@
 // containers would have, and pushes their stats. All it knows of a pod is in the pod's status, so a restart
 // loses nothing.
 //
-// Start reading at [Run]. node.go is a node's life, pod.go and container.go a pod's, and script.go the
-// annotations that direct both.
+// Start reading at [SetUp]. node.go and pod.go have the steps, life.go and container.go work out a pod's next
+// status, and script.go reads the annotations that direct them.
 package simulator
 
 import (
@@ -50,7 +50,7 @@ type simulator struct {
 // Fleet knows which nodes are being simulated.
 type Fleet struct{ count int }
 
-// FleetOf returns the hub's fleet, which is empty unless [Run] is set up too. It is for set-up.
+// FleetOf returns the hub's fleet, which is empty unless [SetUp] is called too. It is for set-up.
 func FleetOf(h *loop.Hub) *Fleet { return loop.Shared(h, func(*loop.Hub) *Fleet { return &Fleet{} }) }
 
 // Runs reports whether a node, which may be nil, is simulated and has not been told to stop.
@@ -62,8 +62,8 @@ func (f *Fleet) Runs(node *corev1.Node) bool {
 	return !script.stopped
 }
 
-// Run sets up the hub's number of nodes, and removes those that an earlier run had beyond it.
-func Run(h *loop.Hub) {
+// SetUp has the hub's number of nodes simulated, and removes those that an earlier run had beyond it.
+func SetUp(h *loop.Hub) {
 	s := &simulator{
 		Fleet: FleetOf(h), registry: h.Registry, nodes: loop.Watch[*corev1.Node](h), leases: loop.Watch[*coordinationv1.Lease](h),
 		pods: loop.Watch[*corev1.Pod](h), podsOn: loop.PodsByNode(h), events: h.Recorder(kubelet),

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // sources knows whether the ConfigMaps and Secrets that pods need are there. As on a cluster, a pod does not start without.
@@ -20,7 +21,7 @@ type sources struct {
 func newSources(h *loop.Hub, pods *loop.Cache[*corev1.Pod], queue *loop.Queue[loop.Key]) *sources {
 	s := &sources{loop.Watch[*corev1.ConfigMap](h), loop.Watch[*corev1.Secret](h)}
 	waiting := pods.Index("starting", func(pod *corev1.Pod) []string {
-		if pod.Spec.NodeName == "" || loop.IsReady(pod) || loop.HasEnded(pod) {
+		if pod.Spec.NodeName == "" || podstate.IsReady(pod) || podstate.HasEnded(pod) {
 			return nil
 		}
 		return []string{pod.Namespace}
@@ -49,7 +50,7 @@ func lack(kind string, name loop.Key, found bool, keys []corev1.KeyToPath, has f
 
 func (s *sources) configMapLack(namespace, name string, optional *bool, keys ...corev1.KeyToPath) string {
 	// The authority's ConfigMap is in every pod, and its controller may have been left out.
-	if ptr.Deref(optional, false) || name == "kube-root-ca.crt" {
+	if ptr.Deref(optional, false) || name == loop.RootCAName {
 		return ""
 	}
 	key := loop.Key{Namespace: namespace, Name: name}

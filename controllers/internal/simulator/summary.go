@@ -10,6 +10,7 @@ import (
 	statsv1 "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -66,7 +67,7 @@ func (s *simulator) push(ctx context.Context, node *corev1.Node, total use) erro
 }
 
 func podStats(pod *corev1.Pod, now metav1.Time) (stats statsv1.PodStats, total use) {
-	if loop.HasEnded(pod) || pod.Status.StartTime == nil {
+	if podstate.HasEnded(pod) || pod.Status.StartTime == nil {
 		return stats, total
 	}
 	script, _ := scriptOf(pod) // the pod's own step reports the faults
@@ -79,7 +80,8 @@ func podStats(pod *corev1.Pod, now metav1.Time) (stats statsv1.PodStats, total u
 		used, started := script.behaviorOf(container, role).use, status.State.Running.StartedAt
 		one := statsv1.ContainerStats{Name: container.Name, StartTime: started}
 		one.CPU, one.Memory = used.stats(now, cpuTime(used.nanoCores, now.Sub(started.Time)))
-		stats.Containers, cpuTotal = append(stats.Containers, one), cpuTotal+*one.CPU.UsageCoreNanoSeconds
+		stats.Containers = append(stats.Containers, one)
+		cpuTotal += *one.CPU.UsageCoreNanoSeconds
 		total.add(used)
 	}
 	stats.PodRef, stats.StartTime = statsv1.PodReference{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID)}, *pod.Status.StartTime

@@ -8,8 +8,10 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/classes"
 )
 
 // binder makes one write in each step, and the change brings on the next. The volume is written first, so of
@@ -60,7 +62,7 @@ func (b *binder) stepClaim(ctx context.Context, key loop.Key) error {
 	case apierrors.IsNotFound(err) && IsBound(claim):
 		return b.markLost(ctx, claim, "ClaimLost", "its PersistentVolume is gone")
 	case err != nil:
-		return loop.Ignore(err, apierrors.IsNotFound)
+		return utilerrors.FilterOut(err, apierrors.IsNotFound)
 	case isReservedFor(volume, claim), volume.Spec.ClaimRef == nil && (IsBound(claim) || misfit(volume, claim) == ""):
 		return b.bind(ctx, claim, volume)
 	case volume.Spec.ClaimRef == nil:
@@ -86,9 +88,10 @@ func (b *binder) findVolume(ctx context.Context, claim *corev1.PersistentVolumeC
 		return b.bind(ctx, claim, offers[i].DeepCopy())
 	}
 
-	switch fallback := defaultClass(b.classes); {
-	case claim.Spec.StorageClassName == nil && ClassOf(claim) == "" && fallback != nil:
-		claim.Spec.StorageClassName = &fallback.Name
+	_, namesClass := classes.OfClaim(claim)
+	switch fallback := classes.Default(b.classes.All(), classes.IsDefaultStorage); {
+	case !namesClass && fallback != nil:
+		claim.Spec.StorageClassName = fallback
 		return b.claims.Update(ctx, claim)
 	case ClassOf(claim) == "":
 		b.events.Normal(claim, "FailedBinding", "no persistent volumes available for this claim and no storage class is set")
@@ -143,3 +146,17 @@ func (b *binder) markLost(ctx context.Context, claim *corev1.PersistentVolumeCla
 	claim.Status.Phase, claim.Status.AccessModes, claim.Status.Capacity = corev1.ClaimLost, nil, nil
 	return b.claims.UpdateStatus(ctx, claim)
 }
+
+// notifyUnbound has the claims that lack a volume added to a queue whenever an object of a cache changes.
+func notifyUnbound[T loop.Object](h *loop.Hub, cache *loop.Cache[T], queue *loop.Queue[loop.Key], matters func(T) bool) {
+	unbound := loop.Watch[*corev1.PersistentVolumeClaim](h).Subset("unbound", func(claim *corev1.PersistentVolumeClaim) bool { return !IsBound(claim) })
+	cache.OnEither(func(object T) {
+		if matters(object) {
+			for _, claim := range unbound.All() {
+				queue.Add(loop.KeyOf(claim))
+			}
+		}
+	})
+}
+
+func anyClass(*storagev1.StorageClass) bool { return true }

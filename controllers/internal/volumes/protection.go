@@ -6,18 +6,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // Protection lets a deleted claim, volume or attributes class go once nothing uses it.
 func Protection(h *loop.Hub) {
 	pods, claims, volumes := loop.Watch[*corev1.Pod](h), loop.Watch[*corev1.PersistentVolumeClaim](h), NewStock(h)
 	users := pods.Index("claim", func(pod *corev1.Pod) (keys []string) {
-		for _, key := range loop.ClaimsOf(pod) {
+		for _, key := range podstate.Claims(pod) {
 			if pod.Spec.NodeName != "" && (pod.DeletionGracePeriodSeconds == nil || *pod.DeletionGracePeriodSeconds > 0) {
 				keys = append(keys, key.String())
 			}
@@ -29,7 +29,7 @@ func Protection(h *loop.Hub) {
 	})
 	pods.OnChange(func(old, pod *corev1.Pod) {
 		if old != nil && (pod == nil || pod.DeletionTimestamp != nil) {
-			for _, key := range loop.ClaimsOf(old) {
+			for _, key := range podstate.Claims(old) {
 				claimQueue.Add(key)
 			}
 		}
@@ -62,52 +62,9 @@ func protect[T loop.Object](h *loop.Hub, cache *loop.Cache[T], finalizer string,
 			return nil
 		}
 		object = object.DeepCopyObject().(T)
-		object.SetFinalizers(slices.DeleteFunc(object.GetFinalizers(), func(name string) bool { return name == finalizer }))
+		object.SetFinalizers(lists.Without(object.GetFinalizers(), finalizer))
 		return cache.Update(ctx, object)
 	})
 	cache.Notify(queue)
 	return queue
-}
-
-// Ephemeral makes the claims that pods describe in their ephemeral volumes.
-func Ephemeral(h *loop.Hub) {
-	pods, claims, events := loop.Watch[*corev1.Pod](h), loop.Watch[*corev1.PersistentVolumeClaim](h), h.Recorder("ephemeral_volume")
-	queue := loop.NewQueue(h, "ephemeral-volume", func(ctx context.Context, key loop.Key) error {
-		pod := pods.Get(key)
-		if pod == nil || pod.DeletionTimestamp != nil {
-			return nil
-		}
-		for _, volume := range pod.Spec.Volumes {
-			if volume.Ephemeral == nil {
-				continue
-			}
-			name, template := ephemeral.VolumeClaimName(pod, &volume), volume.Ephemeral.VolumeClaimTemplate
-			var err error
-			if claim := claims.Get(loop.Key{Namespace: pod.Namespace, Name: name}); claim != nil {
-				err = ephemeral.VolumeIsForPod(pod, claim)
-			} else {
-				_, err = claims.Create(ctx, &corev1.PersistentVolumeClaim{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-					Namespace: pod.Namespace, Name: name, Labels: template.Labels, Annotations: template.Annotations,
-					OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, pod.GroupVersionKind())},
-				}})
-			}
-			if err != nil {
-				events.Warning(pod, "FailedBinding", "ephemeral volume %s: %v", volume.Name, err)
-				return err
-			}
-		}
-		return nil
-	})
-	pods.OnChange(func(old, pod *corev1.Pod) {
-		if old == nil && slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Ephemeral != nil }) {
-			queue.Add(loop.KeyOf(pod))
-		}
-	})
-	claims.OnChange(func(old, claim *corev1.PersistentVolumeClaim) {
-		if claim == nil {
-			if owner := metav1.GetControllerOfNoCopy(old); owner != nil && owner.Kind == "Pod" {
-				queue.Add(loop.Key{Namespace: old.Namespace, Name: owner.Name})
-			}
-		}
-	})
 }

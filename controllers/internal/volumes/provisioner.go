@@ -2,13 +2,16 @@ package volumes
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/classes"
 )
 
 const provisionerName = "simulated.mini-apiserver.io"
@@ -42,11 +45,11 @@ func isSimulated(volume *corev1.PersistentVolume) bool {
 }
 
 func (p *provisioner) addDefaultClass(ctx context.Context, name string) error {
-	if defaultClass(p.classes) != nil || p.classes.Get(loop.Key{Name: name}) != nil {
+	if slices.ContainsFunc(p.classes.All(), classes.IsDefaultStorage) || p.classes.Get(loop.Key{Name: name}) != nil {
 		return nil
 	}
 	_, err := p.classes.Create(ctx, &storagev1.StorageClass{
-		ObjectMeta:  metav1.ObjectMeta{Name: name, Annotations: map[string]string{defaultClassAnnotation: "true"}},
+		ObjectMeta:  metav1.ObjectMeta{Name: name, Annotations: map[string]string{classes.DefaultStorageAnnotation: "true"}},
 		Provisioner: provisionerName, AllowVolumeExpansion: new(true),
 	})
 	return err
@@ -81,7 +84,7 @@ func (p *provisioner) stepClaim(ctx context.Context, key loop.Key) error {
 	if err == nil {
 		p.events.Normal(claim, "ProvisioningSucceeded", "Successfully provisioned volume %s", name)
 	}
-	return loop.Ignore(err, apierrors.IsAlreadyExists)
+	return utilerrors.FilterOut(err, apierrors.IsAlreadyExists)
 }
 
 func (p *provisioner) grow(ctx context.Context, claim *corev1.PersistentVolumeClaim, size corev1.ResourceList) error {

@@ -50,7 +50,8 @@ func (b *binder) reclaim(ctx context.Context, volume *corev1.PersistentVolume) e
 
 // free makes a volume available again. A reservation that a user made stays, for the next claim of that name.
 func (b *binder) free(ctx context.Context, volume *corev1.PersistentVolume) error {
-	if volume.Spec.ClaimRef.UID = ""; metav1.HasAnnotation(volume.ObjectMeta, boundByController) {
+	volume.Spec.ClaimRef.UID = ""
+	if metav1.HasAnnotation(volume.ObjectMeta, boundByController) {
 		volume.Spec.ClaimRef = nil
 		delete(volume.Annotations, boundByController)
 	}

@@ -1,6 +1,3 @@
-// Package volumes holds the controllers of persistent storage: binding claims to volumes and reclaiming those
-// (claims.go, reclaim.go), protecting both while in use (protection.go), and a provisioner whose volumes hold
-// nothing (provisioner.go). Start reading at [Binder]. stock.go says which volume suits which claim.
 package volumes
 
 import (
@@ -14,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/classes"
 )
 
 // The annotations by which Kubernetes' storage components talk to each other. The library that names them
@@ -35,7 +33,7 @@ type Stock struct {
 	byClaim *loop.Index[*corev1.PersistentVolume]
 }
 
-// NewStock is for set-up.
+// NewStock returns the hub's volumes. It is for set-up.
 func NewStock(h *loop.Hub) Stock {
 	cache := loop.Watch[*corev1.PersistentVolume](h)
 	return Stock{cache, cache.Index("claim", func(volume *corev1.PersistentVolume) []string {
@@ -83,7 +81,7 @@ func misfit(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim
 		return "the volume is marked for deletion"
 	case volume.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0:
 		return "requested PV is too small"
-	case volume.Spec.ClaimRef == nil && cmp.Or(volume.Annotations[corev1.BetaStorageClassAnnotation], volume.Spec.StorageClassName) != ClassOf(claim):
+	case volume.Spec.ClaimRef == nil && classes.OfVolume(volume) != ClassOf(claim):
 		return "storageClassName does not match"
 	case ptr.Deref(volume.Spec.VolumeAttributesClassName, "") != ptr.Deref(claim.Spec.VolumeAttributesClassName, ""):
 		return "volumeAttributesClassName does not match"
@@ -97,7 +95,8 @@ func misfit(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim
 
 // ClassOf returns the name of a claim's class, or "".
 func ClassOf(claim *corev1.PersistentVolumeClaim) string {
-	return cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
+	name, _ := classes.OfClaim(claim)
+	return name
 }
 
 // IsBound reports whether a claim has been given its volume.
@@ -135,38 +134,4 @@ func referenceTo(claim *corev1.PersistentVolumeClaim) *corev1.ObjectReference {
 		APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name,
 		UID: claim.UID, ResourceVersion: claim.ResourceVersion,
 	}
-}
-
-// notifyUnbound has the claims that lack a volume added to a queue whenever an object of a cache changes.
-func notifyUnbound[T loop.Object](h *loop.Hub, cache *loop.Cache[T], queue *loop.Queue[loop.Key], matters func(T) bool) {
-	unbound := loop.Watch[*corev1.PersistentVolumeClaim](h).Index("unbound", func(claim *corev1.PersistentVolumeClaim) []string {
-		if IsBound(claim) {
-			return nil
-		}
-		return []string{""}
-	})
-	cache.OnEither(func(object T) {
-		if matters(object) {
-			for _, claim := range unbound.List("") {
-				queue.Add(loop.KeyOf(claim))
-			}
-		}
-	})
-}
-
-func anyClass(*storagev1.StorageClass) bool { return true }
-
-const defaultClassAnnotation = "storageclass.kubernetes.io/is-default-class"
-
-// defaultClass returns the newest of the classes that are marked as the default, or nil.
-func defaultClass(classes *loop.Cache[*storagev1.StorageClass]) *storagev1.StorageClass {
-	marked := slices.DeleteFunc(classes.All(), func(class *storagev1.StorageClass) bool {
-		return class.Annotations[defaultClassAnnotation] != "true" && class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] != "true"
-	})
-	if len(marked) == 0 {
-		return nil
-	}
-	return slices.MinFunc(marked, func(a, b *storagev1.StorageClass) int {
-		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -16,6 +15,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 const defaultTolerance = 0.1
@@ -29,7 +31,7 @@ func (c *autoscalerController) advise(ctx context.Context, s scaling, scale *aut
 		c.fail(s, autoscalingv2.ScalingActive, "InvalidSelector", what, fmt.Errorf("the target's scale has the selector %q", scale.Status.Selector))
 		return 0, "", false
 	}
-	pods := where(c.pods.Find(s.Namespace, selector), isActive)
+	pods := lists.Where(c.pods.Find(s.Namespace, selector), isActive)
 
 	var reason string
 	var failure error
@@ -107,7 +109,7 @@ func (g *gauge) read(pods []*corev1.Pod, usageOf func(*corev1.Pod) *metricsv1bet
 		}
 		group := &g.unknown
 		// A starting pod's CPU says nothing of the load.
-		if pod.Status.Phase == corev1.PodPending || g.Name == corev1.ResourceCPU && !loop.IsReady(pod) {
+		if pod.Status.Phase == corev1.PodPending || g.Name == corev1.ResourceCPU && !podstate.IsReady(pod) {
 			group = &g.unready
 		} else if usage := usageOf(pod); usage != nil {
 			for _, container := range usage.Containers {
@@ -116,7 +118,9 @@ func (g *gauge) read(pods []*corev1.Pod, usageOf func(*corev1.Pod) *metricsv1bet
 				}
 			}
 		}
-		if group.pods, group.quota = group.pods+1, group.quota+quota; group == &g.measured {
+		group.pods++
+		group.quota += quota
+		if group == &g.measured {
 			g.requested += request
 		}
 	}
@@ -127,13 +131,10 @@ func (g *gauge) read(pods []*corev1.Pod, usageOf func(*corev1.Pod) *metricsv1bet
 }
 
 func (g *gauge) requestOf(pod *corev1.Pod) (sum int64, err error) {
-	if whole, ok := ptr.Deref(pod.Spec.Resources, corev1.ResourceRequirements{}).Requests[g.Name]; ok && g.Container == "" {
+	if whole, ok := opt.Value(pod.Spec.Resources).Requests[g.Name]; ok && g.Container == "" {
 		return whole.MilliValue(), nil
 	}
-	sidecars := where(pod.Spec.InitContainers, func(c corev1.Container) bool {
-		return ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
-	})
-	for _, container := range slices.Concat(pod.Spec.Containers, sidecars) {
+	for container := range podstate.LastingContainers(&pod.Spec) {
 		if !g.covers(container.Name) {
 			continue
 		}

@@ -15,6 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
 )
 
 type cronJobController struct {
@@ -30,9 +32,9 @@ func CronJobs(h *loop.Hub) {
 }
 
 func (c *cronJobController) step(ctx context.Context, stored *batchv1.CronJob) error {
-	cronJob, jobs := stored.DeepCopy(), c.jobs.ControlledBy(stored)
-	slices.SortFunc(jobs, loop.OldestFirst)
-	c.observe(cronJob, jobs)
+	cronJob, owned := stored.DeepCopy(), c.jobs.ControlledBy(stored)
+	slices.SortFunc(owned, loop.OldestFirst)
+	c.observe(cronJob, owned)
 	if cronJob.DeletionTimestamp != nil {
 		return c.saveStatus(ctx, stored, cronJob)
 	}
@@ -45,7 +47,7 @@ func (c *cronJobController) step(ctx context.Context, stored *batchv1.CronJob) e
 		return err
 	}
 	endedAs := func(kind batchv1.JobConditionType) []*batchv1.Job {
-		return where(jobs, func(job *batchv1.Job) bool { return jobHolds(job, kind) && job.DeletionTimestamp == nil })
+		return lists.Where(owned, func(job *batchv1.Job) bool { return jobs.Holds(job, kind) && job.DeletionTimestamp == nil })
 	}
 	return errors.Join(err, c.remove(ctx, cronJob, slices.Concat(
 		beyond(endedAs(batchv1.JobComplete), *cronJob.Spec.SuccessfulJobsHistoryLimit),
@@ -53,7 +55,7 @@ func (c *cronJobController) step(ctx context.Context, stored *batchv1.CronJob) e
 }
 
 // observe takes the Jobs that are over out of the status.
-func (c *cronJobController) observe(cronJob *batchv1.CronJob, jobs []*batchv1.Job) {
+func (c *cronJobController) observe(cronJob *batchv1.CronJob, owned []*batchv1.Job) {
 	status := &cronJob.Status
 	status.Active = slices.DeleteFunc(status.Active, func(reference corev1.ObjectReference) bool {
 		job := c.jobs.Get(loop.Key{Namespace: cronJob.Namespace, Name: reference.Name})
@@ -61,21 +63,21 @@ func (c *cronJobController) observe(cronJob *batchv1.CronJob, jobs []*batchv1.Jo
 			c.events.Normal(cronJob, "MissingJob", "Active job went missing: %s", reference.Name)
 			return true
 		}
-		final := finalCondition(job)
+		final := jobs.FinalCondition(job)
 		if final != nil {
 			c.events.Normal(cronJob, "SawCompletedJob", "Saw completed job: %s, condition: %s", job.Name, final.Type)
 		}
 		return final != nil
 	})
-	for _, job := range jobs {
+	for _, job := range owned {
 		if done := job.Status.CompletionTime; done != nil && (status.LastSuccessfulTime == nil || status.LastSuccessfulTime.Before(done)) {
 			status.LastSuccessfulTime = done
 		}
 	}
 }
 
-func (c *cronJobController) remove(ctx context.Context, cronJob *batchv1.CronJob, jobs []*batchv1.Job) error {
-	return loop.Each(jobs, func(job *batchv1.Job) error {
+func (c *cronJobController) remove(ctx context.Context, cronJob *batchv1.CronJob, owned []*batchv1.Job) error {
+	return loop.Each(owned, func(job *batchv1.Job) error {
 		err := c.jobs.Delete(ctx, job)
 		if err == nil {
 			c.events.Normal(cronJob, reasonDeleted, "Deleted job %s", job.Name)
@@ -110,7 +112,7 @@ func (c *cronJobController) startIfDue(ctx context.Context, cronJob *batchv1.Cro
 		c.events.Normal(cronJob, "JobAlreadyActive", "Not starting job because prior execution is running and concurrency policy is Forbid")
 		return nil
 	case spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent:
-		running := where(c.jobs.ControlledBy(cronJob), func(job *batchv1.Job) bool {
+		running := lists.Where(c.jobs.ControlledBy(cronJob), func(job *batchv1.Job) bool {
 			return job.Name != jobName(cronJob, due) && slices.ContainsFunc(status.Active, func(r corev1.ObjectReference) bool { return r.UID == job.UID })
 		})
 		if err := c.remove(ctx, cronJob, running); err != nil {

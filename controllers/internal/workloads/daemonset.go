@@ -13,11 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/flowcontrol"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 type daemonSetController struct {
@@ -90,7 +90,7 @@ func (c *daemonSetController) step(ctx context.Context, set *appsv1.DaemonSet) e
 	affinity := nodeaffinity.GetRequiredNodeAffinity(d.model)
 	for _, node := range nodes {
 		starts, stays := d.suits(node, affinity)
-		d.tally(starts, where(onNode[node.Name], func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }))
+		d.tally(starts, lists.Where(onNode[node.Name], isStaying))
 		if !stays {
 			continue
 		}
@@ -100,7 +100,7 @@ func (c *daemonSetController) step(ctx context.Context, set *appsv1.DaemonSet) e
 		delete(onNode, node.Name)
 	}
 	for _, unwanted := range onNode {
-		d.remove = append(d.remove, where(unwanted, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil })...)
+		d.remove = append(d.remove, lists.Where(unwanted, isStaying)...)
 	}
 	d.update(posts)
 
@@ -120,7 +120,7 @@ func (d *daemons) suits(node *corev1.Node, affinity nodeaffinity.RequiredNodeAff
 	}
 	repelledBy := func(effect corev1.TaintEffect) bool {
 		return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-			return taint.Effect == effect && !scheduling.TolerationsTolerateTaint(klog.Logger{}, d.model.Spec.Tolerations, &taint, true)
+			return taint.Effect == effect && !podstate.Tolerates(&d.model.Spec, &taint)
 		})
 	}
 	stays = !repelledBy(corev1.TaintEffectNoExecute)
@@ -141,7 +141,7 @@ func (d *daemons) tally(wanted bool, pods []*corev1.Pod) {
 	status.DesiredNumberScheduled++
 	if len(pods) > 0 {
 		status.CurrentNumberScheduled++
-		status.NumberReady += oneIf(loop.IsReady(pods[0]))
+		status.NumberReady += oneIf(podstate.IsReady(pods[0]))
 		status.NumberAvailable += oneIf(d.available(pods[0]))
 		status.UpdatedNumberScheduled += oneIf(d.isUpdated(pods[0]))
 	}
@@ -158,7 +158,7 @@ func (c *daemonSetController) staff(d *daemons, node string, starts bool, pods [
 	for _, pod := range pods {
 		switch {
 		case pod.DeletionTimestamp != nil:
-		case loop.HasEnded(pod):
+		case podstate.HasEnded(pod):
 			if c.mayReplace(d.DaemonSet, pod) {
 				d.remove = append(d.remove, pod)
 			}
@@ -216,7 +216,7 @@ func (d *daemons) update(settled []post) {
 		case p.updated == nil:
 			replace(p)
 			budget--
-		case !surges || d.available(p.updated) || !loop.IsReady(p.outdated):
+		case !surges || d.available(p.updated) || !podstate.IsReady(p.outdated):
 			d.remove = append(d.remove, p.outdated)
 		default:
 			budget--
@@ -235,11 +235,8 @@ func daemonPod(set *appsv1.DaemonSet, revision *appsv1.ControllerRevision) *core
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
 			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
-			if i := slices.IndexFunc(pod.Spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) }); i >= 0 {
-				pod.Spec.Tolerations[i] = toleration
-			} else {
-				pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
-			}
+			place := lists.FindOrAdd(&pod.Spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) })
+			*place = toleration
 		}
 	}
 	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
@@ -266,4 +263,4 @@ func (d *daemons) podFor(node string) *corev1.Pod {
 }
 
 // nodeOf returns the node that a pod is on or is pinned to, or "".
-func nodeOf(pod *corev1.Pod) string { return cmp.Or(pod.Spec.NodeName, loop.PinnedNode(&pod.Spec)) }
+func nodeOf(pod *corev1.Pod) string { return cmp.Or(pod.Spec.NodeName, podstate.PinnedNode(&pod.Spec)) }

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 )
 
 // The reasons of the Progressing condition that a later step reads back.
@@ -29,9 +32,7 @@ func (r *rollout) tally() {
 		status.Replicas += set.Status.Replicas
 		status.ReadyReplicas += set.Status.ReadyReplicas
 		status.AvailableReplicas += set.Status.AvailableReplicas
-		if i := slices.IndexFunc(set.Status.Conditions, isReplicaFailure); i >= 0 {
-			failure = &set.Status.Conditions[i]
-		}
+		failure = cmp.Or(lists.Find(set.Status.Conditions, isReplicaFailure), failure)
 	}
 	if r.newest != nil {
 		status.UpdatedReplicas = r.newest.Status.Replicas
@@ -108,12 +109,7 @@ func (r *rollout) setProgress(status corev1.ConditionStatus, reason, message str
 
 // condition returns the zero condition if there is none of the type.
 func (r *rollout) condition(kind appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
-	for _, c := range r.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return appsv1.DeploymentCondition{}
+	return opt.Value(lists.Find(r.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == kind }))
 }
 
 func (r *rollout) setCondition(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {

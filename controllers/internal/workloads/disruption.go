@@ -16,6 +16,8 @@ import (
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // evictionPatience is how long a pod whose eviction was granted counts as disrupted without being deleted.
@@ -63,12 +65,12 @@ func (c *disruptionController) step(ctx context.Context, stored *policyv1.PodDis
 		ObservedGeneration: budget.Generation, ExpectedPods: expected, DesiredHealthy: desired,
 		Conditions: status.Conditions, DisruptedPods: map[string]metav1.Time{},
 	}
-	for _, pod := range where(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }) {
+	for _, pod := range lists.Where(pods, isStaying) {
 		granted := stored.Status.DisruptedPods[pod.Name]
 		if left := time.Until(granted.Add(evictionPatience)); left > 0 {
 			status.DisruptedPods[pod.Name] = granted
 			c.queue.AddAfter(loop.KeyOf(budget), left)
-		} else if loop.IsReady(pod) {
+		} else if podstate.IsReady(pod) {
 			status.CurrentHealthy++
 		}
 	}

@@ -1,55 +1,15 @@
-// Package workloads holds the controllers that run pods, and those that scale and protect them.
-//
-// Each kind has a file named for it. What they share is in family.go (who belongs to whom), pods.go (making,
-// judging and removing pods) and revisions.go (the history of a template). replicas.go is the simplest to start with.
 package workloads
 
 import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 )
-
-// base is what the controller of any kind has.
-type base[O loop.Object] struct {
-	objects *loop.Cache[O]
-	queue   *loop.Queue[loop.Key]
-	events  loop.Recorder
-}
-
-// newBase has step called for each object that changes. The object is shared.
-func newBase[O loop.Object](h *loop.Hub, component string, step func(context.Context, O) error) base[O] {
-	b := base[O]{objects: loop.Watch[O](h), events: h.Recorder(component)}
-	b.queue = loop.NewQueue(h, component, func(ctx context.Context, key loop.Key) error {
-		var none O
-		if object := b.objects.Get(key); object != none {
-			return step(ctx, object)
-		}
-		return nil
-	})
-	b.objects.Notify(b.queue)
-	return b
-}
-
-// saveStatus writes next, a changed copy of an object, unless it says nothing new.
-func (b base[O]) saveStatus(ctx context.Context, object, next O) error {
-	if equality.Semantic.DeepEqual(object, next) {
-		return nil
-	}
-	return b.objects.UpdateStatus(ctx, next)
-}
-
-// wakeController asks for a step of a child's controller, if that is of this kind.
-func (b base[O]) wakeController(child metav1.Object) {
-	if reference := metav1.GetControllerOfNoCopy(child); reference != nil && reference.Kind == b.objects.Kind() {
-		b.queue.Add(loop.Key{Namespace: child.GetNamespace(), Name: reference.Name})
-	}
-}
 
 // family ties the owners of one kind to their children of another.
 type family[O, C loop.Object] struct {
@@ -113,7 +73,7 @@ func (f *family[O, C]) claim(ctx context.Context, owner O) (children []C, ok boo
 		next := child.DeepCopyObject().(C)
 		references := withoutOwner(next.GetOwnerReferences(), owner)
 		if belongs(child) {
-			references = append(references, controllerReference(owner))
+			references = append(references, loop.ControllerReference(owner))
 		}
 		next.SetOwnerReferences(references)
 		return f.Update(ctx, next)
@@ -124,33 +84,16 @@ func withoutOwner(references []metav1.OwnerReference, owner metav1.Object) []met
 	return slices.DeleteFunc(references, func(reference metav1.OwnerReference) bool { return reference.UID == owner.GetUID() })
 }
 
-func controllerReference(owner loop.Subject) metav1.OwnerReference {
-	return *metav1.NewControllerRef(owner, owner.GetObjectKind().GroupVersionKind())
-}
-
 // childMeta returns the metadata of a new child, with labels and annotations that are its own.
 func childMeta(owner loop.Subject, name string, labels, annotations map[string]string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: owner.GetNamespace(), Name: name, Labels: maps.Clone(labels), Annotations: maps.Clone(annotations),
-		OwnerReferences: []metav1.OwnerReference{controllerReference(owner)},
+		OwnerReferences: []metav1.OwnerReference{loop.ControllerReference(owner)},
 	}
 }
 
-// where returns the items that pass a test, in a new slice.
-func where[T any](items []T, test func(T) bool) (passed []T) {
-	for _, item := range items {
-		if test(item) {
-			passed = append(passed, item)
-		}
-	}
-	return passed
-}
-
-func count[T any](items []T, test func(T) bool) (n int32) {
-	for _, item := range items {
-		if test(item) {
-			n++
-		}
-	}
+// annotatedNumber returns zero if the annotation is absent or no number.
+func annotatedNumber(object metav1.Object, key string) int64 {
+	n, _ := strconv.ParseInt(object.GetAnnotations()[key], 10, 64)
 	return n
 }

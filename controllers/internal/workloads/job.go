@@ -2,16 +2,18 @@ package workloads
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 type jobController struct {
@@ -26,7 +28,7 @@ func Jobs(h *loop.Hub) {
 	c.base = newBase(h, "job-controller", c.step)
 	c.pods = newPodFamily(h, c.base, func(job *batchv1.Job) *metav1.LabelSelector { return job.Spec.Selector })
 
-	strays := loop.NewQueue(h, "job-controller", c.releaseStray)
+	strays := loop.NewQueue(h, "job-strays", c.releaseStray)
 	c.pods.OnChange(func(_, pod *corev1.Pod) {
 		if pod != nil && isTracked(pod) {
 			strays.Add(loop.KeyOf(pod))
@@ -34,7 +36,7 @@ func Jobs(h *loop.Hub) {
 	})
 	c.objects.OnChange(func(old, job *batchv1.Job) {
 		if job == nil {
-			for _, pod := range where(c.pods.ControlledBy(old), isTracked) {
+			for _, pod := range lists.Where(c.pods.ControlledBy(old), isTracked) {
 				strays.Add(loop.KeyOf(pod))
 			}
 		}
@@ -59,8 +61,8 @@ func (c *jobController) releaseStray(ctx context.Context, key loop.Key) error {
 }
 
 func (c *jobController) release(ctx context.Context, pods []*corev1.Pod) error {
-	return loop.Each(where(pods, isTracked), func(pod *corev1.Pod) error {
-		return loop.Ignore(c.pods.Patch(ctx, loop.KeyOf(pod), "", map[string]any{"metadata": map[string]any{
+	return loop.Each(lists.Where(pods, isTracked), func(pod *corev1.Pod) error {
+		return utilerrors.FilterOut(c.pods.Patch(ctx, loop.KeyOf(pod), map[string]any{"metadata": map[string]any{
 			"uid": pod.UID, "$deleteFromPrimitiveList/finalizers": []string{batchv1.JobTrackingFinalizer},
 		}}), apierrors.IsNotFound)
 	})
@@ -72,7 +74,7 @@ type jobRun struct {
 	now          metav1.Time
 	pods, active []*corev1.Pod
 	// The rest is for an Indexed Job.
-	completedIndexes, failedIndexes indexes
+	completedIndexes, failedIndexes jobs.Indexes
 	atIndex                         map[int32][]*corev1.Pod
 }
 
@@ -80,14 +82,14 @@ func (c *jobController) step(ctx context.Context, job *batchv1.Job) error {
 	if ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName {
 		return nil
 	}
-	if finalCondition(job) != nil {
+	if jobs.FinalCondition(job) != nil {
 		return c.release(ctx, c.pods.ControlledBy(job))
 	}
 	pods, ok, err := c.pods.claim(ctx, job)
 	if !ok {
 		return err
 	}
-	r := &jobRun{Job: job.DeepCopy(), now: metav1.Now().Rfc3339Copy(), pods: pods, active: where(pods, isActive)}
+	r := &jobRun{Job: job.DeepCopy(), now: metav1.Now().Rfc3339Copy(), pods: pods, active: lists.Where(pods, isActive)}
 	c.queue.Rest(loop.KeyOf(job), len(r.active)+len(pods)/16) // a pod that has been counted costs little
 	r.readIndexes()
 	if err := c.release(ctx, r.account()); err != nil {
@@ -100,9 +102,9 @@ func (c *jobController) step(ctx context.Context, job *batchv1.Job) error {
 	stopped, err := c.act(ctx, r)
 
 	status := &r.Status
-	r.active = where(r.active, func(pod *corev1.Pod) bool { return !stopped[pod] })
-	status.Active, status.Ready = int32(len(r.active)), new(count(r.active, loop.IsReady))
-	status.Terminating = new(count(pods, isTerminating) + int32(len(stopped)))
+	r.active = lists.Where(r.active, func(pod *corev1.Pod) bool { return !stopped[pod] })
+	status.Active, status.Ready = int32(len(r.active)), new(lists.Count(r.active, podstate.IsReady))
+	status.Terminating = new(lists.Count(pods, isTerminating) + int32(len(stopped)))
 	r.conclude()
 	if err := c.saveStatus(ctx, job, r.Job); err != nil {
 		return err
@@ -130,7 +132,7 @@ func (c *jobController) act(ctx context.Context, r *jobRun) (stopped map[*corev1
 
 	surplus = surplus[:min(len(surplus), podsPerStep)]
 	// The pods that a failing Job stops count as failed. Those that are merely not needed do not.
-	if !jobHolds(r.Job, batchv1.JobFailureTarget) {
+	if !jobs.Holds(r.Job, batchv1.JobFailureTarget) {
 		err = c.release(ctx, surplus)
 	}
 	if err == nil {
@@ -147,51 +149,15 @@ func (c *jobController) act(ctx context.Context, r *jobRun) (stopped map[*corev1
 }
 
 func (c *jobController) report(was, job *batchv1.Job) {
-	switch final, suspended := finalCondition(job), jobHolds(job, batchv1.JobSuspended); {
+	switch final, suspended := jobs.FinalCondition(job), jobs.Holds(job, batchv1.JobSuspended); {
 	case final != nil && final.Type == batchv1.JobComplete:
 		c.events.Normal(job, "Completed", "Job completed")
 	case final != nil:
 		c.events.Warning(job, final.Reason, "%s", final.Message)
-	case suspended == jobHolds(was, batchv1.JobSuspended):
+	case suspended == jobs.Holds(was, batchv1.JobSuspended):
 	case suspended:
 		c.events.Normal(job, "Suspended", "Job suspended")
 	default:
 		c.events.Normal(job, "Resumed", "Job resumed")
 	}
-}
-
-// trueCondition returns a Job's first condition that holds and is of one of the types, or nil.
-func trueCondition(job *batchv1.Job, types ...batchv1.JobConditionType) *batchv1.JobCondition {
-	for i, c := range job.Status.Conditions {
-		if c.Status == corev1.ConditionTrue && slices.Contains(types, c.Type) {
-			return &job.Status.Conditions[i]
-		}
-	}
-	return nil
-}
-
-func jobHolds(job *batchv1.Job, kind batchv1.JobConditionType) bool {
-	return trueCondition(job, kind) != nil
-}
-
-func finalCondition(job *batchv1.Job) *batchv1.JobCondition {
-	return trueCondition(job, batchv1.JobComplete, batchv1.JobFailed)
-}
-
-// FinishedJobs deletes each Job once its ttlSecondsAfterFinished has passed.
-func FinishedJobs(h *loop.Hub) {
-	var jobs base[*batchv1.Job]
-	jobs = newBase(h, "ttl-after-finished-controller", func(ctx context.Context, job *batchv1.Job) error {
-		final, ttl := finalCondition(job), job.Spec.TTLSecondsAfterFinished
-		if final == nil || ttl == nil || job.DeletionTimestamp != nil {
-			return nil
-		}
-		if left := time.Until(final.LastTransitionTime.Add(loop.Seconds(*ttl))); left > 0 {
-			jobs.queue.AddAfter(loop.KeyOf(job), left)
-			return nil
-		}
-		return jobs.objects.DeleteWith(ctx, job, metav1.DeleteOptions{
-			PropagationPolicy: new(metav1.DeletePropagationForeground), Preconditions: &metav1.Preconditions{ResourceVersion: &job.ResourceVersion},
-		})
-	})
 }

@@ -10,7 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // A pod's end is counted exactly once, wherever the server stops and whoever deletes the pod. A finalizer holds
@@ -22,7 +25,7 @@ func isTracked(pod *corev1.Pod) bool {
 
 // isTerminating leaves out a pod that has no grace period left, since no node will report its end.
 func isTerminating(pod *corev1.Pod) bool {
-	return !loop.HasEnded(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0
+	return !podstate.HasEnded(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0
 }
 
 func (r *jobRun) waitsForTerminating() bool {
@@ -30,17 +33,17 @@ func (r *jobRun) waitsForTerminating() bool {
 }
 
 func (r *jobRun) hasFailed(pod *corev1.Pod) bool {
-	if loop.HasEnded(pod) {
+	if podstate.HasEnded(pod) {
 		return pod.Status.Phase == corev1.PodFailed
 	}
-	return pod.DeletionTimestamp != nil && (!isTerminating(pod) || !r.waitsForTerminating() || jobHolds(r.Job, batchv1.JobFailureTarget))
+	return pod.DeletionTimestamp != nil && (!isTerminating(pod) || !r.waitsForTerminating() || jobs.Holds(r.Job, batchv1.JobFailureTarget))
 }
 
 // account enters the pods that have ended in the status. It returns those whose finalizers must go before
 // that status is written.
 func (r *jobRun) account() (release []*corev1.Pod) {
 	status := &r.Status
-	named := ptr.Deref(status.UncountedTerminatedPods, batchv1.UncountedTerminatedPods{})
+	named := opt.Value(status.UncountedTerminatedPods)
 	status.Succeeded += int32(len(named.Succeeded))
 	status.Failed += int32(len(named.Failed))
 	counted := sets.New[types.UID](named.Succeeded...).Insert(named.Failed...)
@@ -48,18 +51,18 @@ func (r *jobRun) account() (release []*corev1.Pod) {
 	status.UncountedTerminatedPods = uncounted
 	completedBefore := slices.Clone(r.completedIndexes)
 
-	for _, pod := range where(r.pods, isTracked) {
+	for _, pod := range lists.Where(r.pods, isTracked) {
 		index, succeeded := r.indexOf(pod), pod.Status.Phase == corev1.PodSucceeded
 		switch {
 		case counted.Has(pod.UID) || r.DeletionTimestamp != nil:
 			release = append(release, pod)
 		case succeeded && !r.isIndexed():
 			uncounted.Succeeded = append(uncounted.Succeeded, pod.UID)
-		case succeeded && (index < 0 || completedBefore.has(index) || r.failedIndexes.has(index)):
+		case succeeded && (index < 0 || completedBefore.Has(index) || r.failedIndexes.Has(index)):
 			release = append(release, pod)
 		case succeeded:
-			r.completedIndexes.add(index)
-		case !r.hasFailed(pod) || !r.accountFailure(pod, index):
+			r.completedIndexes.Add(index)
+		case !r.hasFailed(pod) || !r.accountFailure(pod, index): // it stays tracked
 		case r.isIgnored(pod) || r.isIndexed() && index < 0:
 			release = append(release, pod)
 		default:
@@ -67,7 +70,7 @@ func (r *jobRun) account() (release []*corev1.Pod) {
 		}
 	}
 	if r.isIndexed() {
-		status.Succeeded, status.CompletedIndexes = r.completedIndexes.len(), r.completedIndexes.String()
+		status.Succeeded, status.CompletedIndexes = r.completedIndexes.Len(), r.completedIndexes.String()
 	}
 	if r.Spec.BackoffLimitPerIndex != nil {
 		status.FailedIndexes = new(r.failedIndexes.String())
@@ -78,14 +81,14 @@ func (r *jobRun) account() (release []*corev1.Pod) {
 // accountFailure applies a failed pod to its index, and reports whether the pod can be let go. With a limit per
 // index it cannot until a successor carries the number of failures on.
 func (r *jobRun) accountFailure(pod *corev1.Pod, index int32) bool {
-	if r.Spec.BackoffLimitPerIndex == nil || index < 0 || r.completedIndexes.has(index) {
+	if r.Spec.BackoffLimitPerIndex == nil || index < 0 || r.completedIndexes.Has(index) {
 		return true
 	}
 	counted, ignored := r.failuresThrough(pod)
 	if action, _ := r.failureRule(pod); action == batchv1.PodFailurePolicyActionFailIndex || counted > int64(*r.Spec.BackoffLimitPerIndex) {
-		r.failedIndexes.add(index)
+		r.failedIndexes.Add(index)
 	}
-	return r.failedIndexes.has(index) || r.verdict() != nil || slices.ContainsFunc(r.atIndex[index], func(other *corev1.Pod) bool {
+	return r.failedIndexes.Has(index) || r.verdict() != nil || slices.ContainsFunc(r.atIndex[index], func(other *corev1.Pod) bool {
 		return annotatedNumber(other, batchv1.JobIndexFailureCountAnnotation)+annotatedNumber(other, batchv1.JobIndexIgnoredFailureCountAnnotation) >= counted+ignored
 	})
 }
@@ -107,7 +110,7 @@ func (r *jobRun) isIgnored(pod *corev1.Pod) bool {
 
 // failureRule returns the action of the first rule of the pod failure policy that a pod meets, and how it meets it.
 func (r *jobRun) failureRule(pod *corev1.Pod) (action batchv1.PodFailurePolicyAction, message string) {
-	for i, rule := range ptr.Deref(r.Spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
+	for i, rule := range opt.Value(r.Spec.PodFailurePolicy).Rules {
 		if how := meetsRule(pod, rule); how != "" {
 			return rule.Action, fmt.Sprintf("%s matching %s rule at index %d", how, rule.Action, i)
 		}

@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -10,6 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 const (
@@ -19,15 +24,21 @@ const (
 )
 
 func (r *jobRun) isIndexed() bool {
-	return ptr.Deref(r.Spec.CompletionMode, "") == batchv1.IndexedCompletion
+	return jobs.IsIndexed(&r.Spec)
+}
+
+// indexesIn leaves out the indexes that the Job has lost by shrinking.
+func (r *jobRun) indexesIn(text string) jobs.Indexes {
+	set, _ := jobs.ParseIndexes(text, math.MaxInt32) // validation has read it before
+	return set.Below(*r.Spec.Completions)
 }
 
 func (r *jobRun) readIndexes() {
 	if !r.isIndexed() {
 		return
 	}
-	r.completedIndexes = parseIndexes(r.Status.CompletedIndexes, *r.Spec.Completions)
-	r.failedIndexes = parseIndexes(ptr.Deref(r.Status.FailedIndexes, ""), *r.Spec.Completions)
+	r.completedIndexes = r.indexesIn(r.Status.CompletedIndexes)
+	r.failedIndexes = r.indexesIn(ptr.Deref(r.Status.FailedIndexes, ""))
 	r.atIndex = map[int32][]*corev1.Pod{}
 	for _, pod := range r.pods {
 		r.atIndex[r.indexOf(pod)] = append(r.atIndex[r.indexOf(pod)], pod)
@@ -63,7 +74,7 @@ func (r *jobRun) wanted() int {
 // surplus returns the active pods that should stop.
 func (r *jobRun) surplus() (pods []*corev1.Pod) {
 	for index, peers := range r.atIndex {
-		active := where(peers, isActive)
+		active := lists.Where(peers, isActive)
 		if extra := len(active) - int(oneIf(index >= 0)); extra > 0 {
 			pods = append(pods, leastMissed(active, extra)...)
 		}
@@ -80,7 +91,7 @@ func (r *jobRun) holdsPlace(pod *corev1.Pod) bool {
 
 // newPods returns the pods to start now, and how soon one that is held back by failures may start.
 func (r *jobRun) newPods() (pods []*corev1.Pod, wait time.Duration) {
-	missing := min(r.wanted()-int(count(r.pods, r.holdsPlace)), podsPerStep)
+	missing := min(r.wanted()-int(lists.Count(r.pods, r.holdsPlace)), podsPerStep)
 	if missing <= 0 {
 		return nil, 0
 	}
@@ -93,7 +104,7 @@ func (r *jobRun) newPods() (pods []*corev1.Pod, wait time.Duration) {
 		return slices.Repeat([]*corev1.Pod{r.trackedPod()}, missing), 0
 	}
 	for index := int32(0); index < *r.Spec.Completions && len(pods) < missing; index++ {
-		if r.completedIndexes.has(index) || r.failedIndexes.has(index) || slices.ContainsFunc(r.atIndex[index], r.holdsPlace) {
+		if r.completedIndexes.Has(index) || r.failedIndexes.Has(index) || slices.ContainsFunc(r.atIndex[index], r.holdsPlace) {
 			continue
 		}
 		if left := r.backoff(r.atIndex[index]); r.Spec.BackoffLimitPerIndex == nil || left <= 0 {
@@ -119,7 +130,8 @@ func (r *jobRun) backoff(pods []*corev1.Pod) time.Duration {
 		if !r.hasFailed(pod) || pod.DeletionTimestamp != nil && !isTracked(pod) || !endOf(pod).After(lastSuccess) {
 			continue
 		}
-		if pause = min(max(firstJobBackoff, 2*pause), longestJobBackoff); endOf(pod).After(lastFailure) {
+		pause = min(max(firstJobBackoff, 2*pause), longestJobBackoff)
+		if endOf(pod).After(lastFailure) {
 			lastFailure = endOf(pod)
 		}
 	}
@@ -134,10 +146,8 @@ func endOf(pod *corev1.Pod) time.Time {
 			times = append(times, end.FinishedAt.Time)
 		}
 	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady && c.Status == corev1.ConditionFalse {
-			times = append(times, c.LastTransitionTime.Time)
-		}
+	if ready := podstate.Condition(&pod.Status, corev1.PodReady); ready != nil && ready.Status == corev1.ConditionFalse {
+		times = append(times, ready.LastTransitionTime.Time)
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
 }
@@ -171,12 +181,13 @@ func (r *jobRun) indexedPod(index int32) *corev1.Pod {
 	}
 
 	var counted, ignored int64
-	for _, earlier := range where(r.atIndex[index], r.hasFailed) {
+	for _, earlier := range lists.Where(r.atIndex[index], r.hasFailed) {
 		if c, i := r.failuresThrough(earlier); c+i > counted+ignored && (isTracked(earlier) || earlier.DeletionTimestamp == nil) {
 			counted, ignored = c, i
 		}
 	}
-	if pod.Annotations[batchv1.JobIndexFailureCountAnnotation] = strconv.FormatInt(counted, 10); ignored > 0 {
+	pod.Annotations[batchv1.JobIndexFailureCountAnnotation] = strconv.FormatInt(counted, 10)
+	if ignored > 0 {
 		pod.Annotations[batchv1.JobIndexIgnoredFailureCountAnnotation] = strconv.FormatInt(ignored, 10)
 	}
 	return pod

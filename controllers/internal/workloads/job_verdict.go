@@ -10,11 +10,14 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // verdict returns the condition that says how the Job will end, or nil if that is open.
 func (r *jobRun) verdict() *batchv1.JobCondition {
-	return trueCondition(r.Job, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet)
+	return jobs.TrueCondition(r.Job, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet)
 }
 
 func (r *jobRun) setCondition(kind batchv1.JobConditionType, status corev1.ConditionStatus, reason, message string) {
@@ -25,7 +28,7 @@ func (r *jobRun) setCondition(kind batchv1.JobConditionType, status corev1.Condi
 func (r *jobRun) isSuspended() bool { return ptr.Deref(r.Spec.Suspend, false) }
 
 func (r *jobRun) noteSuspension() {
-	switch was := jobHolds(r.Job, batchv1.JobSuspended); {
+	switch was := jobs.Holds(r.Job, batchv1.JobSuspended); {
 	case r.isSuspended() && !was:
 		r.setCondition(batchv1.JobSuspended, corev1.ConditionTrue, "JobSuspended", "Job suspended")
 	case !r.isSuspended() && was:
@@ -59,11 +62,11 @@ func (r *jobRun) failure() (reason, message string) {
 			if action, message := r.failureRule(pod); action == batchv1.PodFailurePolicyActionFailJob {
 				return batchv1.JobReasonPodFailurePolicy, message
 			}
-		} else if pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && !loop.HasEnded(pod) {
+		} else if pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && !podstate.HasEnded(pod) {
 			restarted += restarts(pod)
 		}
 	}
-	failedPods, failedIndexes := r.Status.Failed+int32(len(r.Status.UncountedTerminatedPods.Failed)), r.failedIndexes.len()
+	failedPods, failedIndexes := r.Status.Failed+int32(len(r.Status.UncountedTerminatedPods.Failed)), r.failedIndexes.Len()
 	switch left, limited := r.timeLeft(); {
 	case failedPods > *r.Spec.BackoffLimit || restarted >= max(1, *r.Spec.BackoffLimit):
 		return batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit"
@@ -79,12 +82,12 @@ func (r *jobRun) failure() (reason, message string) {
 }
 
 func (r *jobRun) success() (reason, message string) {
-	for i, rule := range ptr.Deref(r.Spec.SuccessPolicy, batchv1.SuccessPolicy{}).Rules {
+	for i, rule := range opt.Value(r.Spec.SuccessPolicy).Rules {
 		eligible := r.completedIndexes
 		if rule.SucceededIndexes != nil {
-			eligible = parseIndexes(*rule.SucceededIndexes, *r.Spec.Completions)
+			eligible = r.indexesIn(*rule.SucceededIndexes)
 		}
-		if r.completedIndexes.overlap(eligible) >= max(1, ptr.Deref(rule.SucceededCount, eligible.len())) {
+		if r.completedIndexes.Overlap(eligible) >= max(1, ptr.Deref(rule.SucceededCount, eligible.Len())) {
 			return batchv1.JobReasonSuccessPolicy, fmt.Sprintf("Matched rules at index %d", i)
 		}
 	}

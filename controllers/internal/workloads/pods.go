@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // podsPerStep bounds the creates or deletes of one step, so that status keeps up and a changed spec is soon heeded.
@@ -84,9 +85,12 @@ func (f podFamily[O]) remove(ctx context.Context, owner O, pods []*corev1.Pod) e
 func (f podFamily[O]) availability(owner O, minReadySeconds int32) func(*corev1.Pod) bool {
 	now := time.Now()
 	return func(pod *corev1.Pod) bool {
-		since, ready := loop.ReadySince(pod)
-		if !ready || minReadySeconds == 0 || since.IsZero() {
-			return ready && minReadySeconds == 0
+		since, ready := podstate.ReadySince(pod)
+		if minReadySeconds == 0 {
+			return ready
+		}
+		if !ready || since.IsZero() {
+			return false
 		}
 		wait := since.Add(loop.Seconds(minReadySeconds)).Sub(now)
 		if wait > 0 {
@@ -102,7 +106,9 @@ func share(amount *intstr.IntOrString, total int32, roundUp bool) int32 {
 	return int32(n)
 }
 
-func isActive(pod *corev1.Pod) bool { return !loop.HasEnded(pod) && pod.DeletionTimestamp == nil }
+func isStaying(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }
+
+func isActive(pod *corev1.Pod) bool { return isStaying(pod) && !podstate.HasEnded(pod) }
 
 func restarts(pod *corev1.Pod) (n int32) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -119,11 +125,17 @@ func leastMissed(pods []*corev1.Pod, n int) []*corev1.Pod {
 	}
 	worth := make(map[*corev1.Pod][]int64, len(pods))
 	for _, pod := range pods {
-		since, ready := loop.ReadySince(pod)
+		since, ready := podstate.ReadySince(pod)
 		cost, _ := strconv.ParseInt(pod.Annotations[corev1.PodDeletionCost], 10, 32) // zero if absent
-		worth[pod] = []int64{
-			int64(oneIf(pod.Spec.NodeName != "")), int64(slices.Index([]corev1.PodPhase{corev1.PodUnknown, corev1.PodRunning}, pod.Status.Phase)),
-			int64(oneIf(ready)), cost, -onNode[pod.Spec.NodeName], -since.Unix(), -int64(restarts(pod)), -pod.CreationTimestamp.Unix(),
+		worth[pod] = []int64{                                                        // the first difference decides, and the lower goes first
+			int64(oneIf(pod.Spec.NodeName != "")),
+			int64(slices.Index([]corev1.PodPhase{corev1.PodUnknown, corev1.PodRunning}, pod.Status.Phase)), // Pending is -1
+			int64(oneIf(ready)),
+			cost,
+			-onNode[pod.Spec.NodeName],
+			-since.Unix(),
+			-int64(restarts(pod)),
+			-pod.CreationTimestamp.Unix(),
 		}
 	}
 	return slices.SortedFunc(slices.Values(pods), func(a, b *corev1.Pod) int {
@@ -136,4 +148,9 @@ func oneIf(condition bool) int32 {
 		return 1
 	}
 	return 0
+}
+
+// podsByLabel returns the index that budgets and autoscalers share.
+func podsByLabel(h *loop.Hub) loop.LabelIndex[*corev1.Pod] {
+	return loop.IndexLabels(loop.Watch[*corev1.Pod](h), "labels", func(*corev1.Pod) bool { return true })
 }

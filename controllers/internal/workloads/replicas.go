@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // replicator keeps a number of like pods running. It reads both of its kinds as a ReplicaSet.
@@ -80,7 +82,7 @@ func (r *replicator[O]) step(ctx context.Context, owner O) error {
 		return err
 	}
 	spec, old := r.read(owner)
-	pods = where(pods, isActive)
+	pods = lists.Where(pods, isActive)
 
 	var reason string
 	missing := int(*spec.Replicas) - len(pods)
@@ -100,9 +102,9 @@ func (r *replicator[O]) step(ctx context.Context, owner O) error {
 	}
 
 	status := appsv1.ReplicaSetStatus{
-		ObservedGeneration: owner.GetGeneration(), Replicas: int32(len(pods)), ReadyReplicas: count(pods, loop.IsReady),
-		AvailableReplicas:    count(pods, r.pods.availability(owner, spec.MinReadySeconds)),
-		FullyLabeledReplicas: count(pods, func(pod *corev1.Pod) bool { return loop.HasLabels(pod, spec.Template.Labels) }),
+		ObservedGeneration: owner.GetGeneration(), Replicas: int32(len(pods)), ReadyReplicas: lists.Count(pods, podstate.IsReady),
+		AvailableReplicas:    lists.Count(pods, r.pods.availability(owner, spec.MinReadySeconds)),
+		FullyLabeledReplicas: lists.Count(pods, func(pod *corev1.Pod) bool { return loop.HasLabels(pod, spec.Template.Labels) }),
 		Conditions:           slices.Clone(old.Conditions),
 	}
 	if err == nil {

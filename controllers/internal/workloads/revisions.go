@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
 )
 
 // templateHash tells templates apart in names and labels. It is never what decides that two are the same.
@@ -92,7 +93,7 @@ func (h history[O]) record(ctx context.Context, owner O) ([]*appsv1.ControllerRe
 
 // trim deletes the oldest of the revisions that are not in use, down to a limit.
 func (h history[O]) trim(ctx context.Context, revisions []*appsv1.ControllerRevision, limit int32, inUse func(*appsv1.ControllerRevision) bool) error {
-	unused := where(revisions[:len(revisions)-1], func(revision *appsv1.ControllerRevision) bool { return !inUse(revision) })
+	unused := lists.Where(revisions[:len(revisions)-1], func(revision *appsv1.ControllerRevision) bool { return !inUse(revision) })
 	return loop.Each(beyond(unused, limit), func(revision *appsv1.ControllerRevision) error { return h.Delete(ctx, revision) })
 }
 
@@ -116,3 +117,6 @@ func templateOf(revision *appsv1.ControllerRevision) *corev1.PodTemplateSpec {
 	}
 	return patch.Spec.Template
 }
+
+// beyond returns all but the last few items.
+func beyond[T any](items []T, keep int32) []T { return items[:max(0, len(items)-int(max(0, keep)))] }

@@ -15,6 +15,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 type statefulSetController struct {
@@ -100,7 +103,7 @@ func (c *statefulSetController) step(ctx context.Context, set *appsv1.StatefulSe
 		return err
 	}
 	m := members{StatefulSet: set, pods: map[int]*corev1.Pod{}, available: c.pods.availability(set, set.Spec.MinReadySeconds)}
-	m.first = int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	m.first = int(opt.Value(set.Spec.Ordinals).Start)
 	m.end = m.first + int(*set.Spec.Replicas)
 	m.update = revisions[len(revisions)-1]
 	m.current = m.update
@@ -111,7 +114,8 @@ func (c *statefulSetController) step(ctx context.Context, set *appsv1.StatefulSe
 	}
 	used := map[string]bool{m.current.Name: true}
 	for _, pod := range pods {
-		m.pods[ordinalOf(set, pod)], used[pod.Labels[appsv1.ControllerRevisionHashLabelKey]] = pod, true
+		m.pods[ordinalOf(set, pod)] = pod
+		used[pod.Labels[appsv1.ControllerRevisionHashLabelKey]] = true
 	}
 	if !m.isOrdered() { // an ordered set needs a step for each pod
 		c.queue.Rest(loop.KeyOf(set), len(pods))
@@ -125,13 +129,13 @@ func (c *statefulSetController) step(ctx context.Context, set *appsv1.StatefulSe
 }
 
 func (m members) withStatus(pods []*corev1.Pod) *appsv1.StatefulSet {
-	ready := where(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning && loop.IsReady(pod) })
+	ready := lists.Where(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning && podstate.IsReady(pod) })
 	next := *m.StatefulSet
 	next.Status = appsv1.StatefulSetStatus{
 		ObservedGeneration: m.Generation, Conditions: m.Status.Conditions, CollisionCount: new(ptr.Deref(m.Status.CollisionCount, 0)),
-		Replicas: int32(len(pods)), ReadyReplicas: int32(len(ready)), AvailableReplicas: count(ready, m.available),
-		CurrentRevision: m.current.Name, CurrentReplicas: count(pods, isOf(m.current)),
-		UpdateRevision: m.update.Name, UpdatedReplicas: count(pods, isOf(m.update)),
+		Replicas: int32(len(pods)), ReadyReplicas: int32(len(ready)), AvailableReplicas: lists.Count(ready, m.available),
+		CurrentRevision: m.current.Name, CurrentReplicas: lists.Count(pods, isOf(m.current)),
+		UpdateRevision: m.update.Name, UpdatedReplicas: lists.Count(pods, isOf(m.update)),
 	}
 	status, wanted := &next.Status, *m.Spec.Replicas
 	if m.Spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType &&
@@ -168,7 +172,7 @@ func (m members) plan() (missing []int, doomed []*corev1.Pod) {
 		pod := m.pods[ordinal]
 		if pod == nil {
 			missing = append(missing, ordinal)
-		} else if loop.HasEnded(pod) {
+		} else if podstate.HasEnded(pod) {
 			doom(pod)
 		}
 		if m.isOrdered() && !m.isHealthy(pod) || len(missing) == podsPerStep {
@@ -176,7 +180,7 @@ func (m members) plan() (missing []int, doomed []*corev1.Pod) {
 		}
 	}
 
-	surplus := where(slices.Sorted(maps.Keys(m.pods)), func(ordinal int) bool { return !m.wants(ordinal) })
+	surplus := lists.Where(slices.Sorted(maps.Keys(m.pods)), func(ordinal int) bool { return !m.wants(ordinal) })
 	for i, ordinal := range slices.Backward(surplus) {
 		if !m.isOrdered() {
 			doom(m.pods[ordinal])

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 )
 
 func claimKey(template *corev1.PersistentVolumeClaim, pod *corev1.Pod) loop.Key {
@@ -27,11 +27,11 @@ func refersToPod(pod *corev1.Pod) func(metav1.OwnerReference) bool {
 // claimOwners returns the reference, if any, by which the retention policy has a pod's claims collected.
 func (m members) claimOwners(pod *corev1.Pod) []metav1.OwnerReference {
 	const goes = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
-	switch policy := ptr.Deref(m.Spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{}); {
+	switch policy := opt.Value(m.Spec.PersistentVolumeClaimRetentionPolicy); {
 	case policy.WhenScaled == goes && !m.wants(ordinalOf(m.StatefulSet, pod)):
-		return []metav1.OwnerReference{controllerReference(pod)}
+		return []metav1.OwnerReference{loop.ControllerReference(pod)}
 	case policy.WhenDeleted == goes:
-		return []metav1.OwnerReference{controllerReference(m.StatefulSet)}
+		return []metav1.OwnerReference{loop.ControllerReference(m.StatefulSet)}
 	default:
 		return nil
 	}
