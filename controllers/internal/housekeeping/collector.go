@@ -32,9 +32,7 @@ type collector struct {
 func GarbageCollector(h *loop.Hub) {
 	c := &collector{registry: h.Registry, census: censusOf(h), events: h.Recorder("garbage-collector-controller")}
 	c.queue = loop.NewQueue(h, "garbagecollector", c.step)
-	c.ownership = &ownership{
-		examine: c.queue.Add, objects: map[address]lifecycle{}, owners: map[types.UID]*owner{}, waiting: map[types.UID]address{},
-	}
+	c.ownership = newOwnership(c.queue.Add)
 	c.census.listen(c.ownership.sink)
 }
 

@@ -32,6 +32,10 @@ type ownership struct {
 	waiting map[types.UID]address
 }
 
+func newOwnership(examine func(address)) *ownership {
+	return &ownership{examine: examine, objects: map[address]lifecycle{}, owners: map[types.UID]*owner{}, waiting: map[types.UID]address{}}
+}
+
 // owner is an object as its dependents name it.
 type owner struct {
 	kind       string
@@ -63,7 +67,9 @@ func (o *ownership) sink(resource registry.Resource) loop.Sink {
 func (o *ownership) note(at address, now lifecycle, gone bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if known := o.owners[now.uid]; known != nil && (gone || now.awaits(metav1.FinalizerDeleteDependents)) {
+	// An owner's status changes all the while that it waits. Only the start of the wait is news to its dependents.
+	_, waited := o.waiting[now.uid]
+	if known := o.owners[now.uid]; known != nil && (gone || now.awaits(metav1.FinalizerDeleteDependents) && !waited) {
 		known.gone = gone
 		o.examineDependents(known)
 	}
