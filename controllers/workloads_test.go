@@ -172,6 +172,15 @@ func TestAParallelStatefulSetStartsAtOnce(t *testing.T) {
 	})
 }
 
+func TestANegativeHistoryLimitKeepsEveryRevision(t *testing.T) {
+	onStage(t, "statefulset", func(s *stage) {
+		s.createWorkload("statefulsets", "replicas: 0, revisionHistoryLimit: -1")
+		s.setImage("statefulsets", "b")
+		s.setImage("statefulsets", "c")
+		s.expect("controllerrevisions", "#.revision", "1 2 3")
+	})
+}
+
 func TestADaemonSetFollowsNodesAndRolls(t *testing.T) {
 	onStage(t, "daemonset", func(s *stage) {
 		const pinnedTo = "#.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.0.matchFields.0.values.0"

@@ -118,5 +118,10 @@ func templateOf(revision *appsv1.ControllerRevision) *corev1.PodTemplateSpec {
 	return patch.Spec.Template
 }
 
-// beyond returns all but the last few items.
-func beyond[T any](items []T, keep int32) []T { return items[:max(0, len(items)-int(max(0, keep)))] }
+// beyond returns all but the last few items. A negative limit, which only a StatefulSet can have, keeps all.
+func beyond[T any](items []T, limit int32) []T {
+	if limit < 0 {
+		return nil
+	}
+	return items[:max(0, len(items)-int(limit))]
+}

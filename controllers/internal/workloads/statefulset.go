@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
@@ -163,8 +164,10 @@ func (c *statefulSetController) converge(ctx context.Context, m members) error {
 // plan fills the wanted ordinals upwards, then removes the others downwards, then replaces the outdated downwards.
 // An ordered set goes no further than the first pod that is not as it should be.
 func (m members) plan() (missing []int, doomed []*corev1.Pod) {
+	listed := sets.New[*corev1.Pod]()
 	doom := func(pod *corev1.Pod) {
-		if pod.DeletionTimestamp == nil && !slices.Contains(doomed, pod) {
+		if isStaying(pod) && !listed.Has(pod) {
+			listed.Insert(pod)
 			doomed = append(doomed, pod)
 		}
 	}
