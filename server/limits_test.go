@@ -6,9 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	goruntime "runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -23,7 +21,17 @@ import (
 )
 
 const (
-	podsPath = "/api/v1/namespaces/default/pods"
+	podsPath    = "/api/v1/namespaces/default/pods"
+	definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+	widgets     = "/apis/example.com/v1/namespaces/default/widgets"
+
+	widgetDefinition = `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"widgets.example.com"},` +
+		`"spec":{"group":"example.com","scope":"Namespaced","names":{"plural":"widgets","kind":"Widget"},"versions":[{"name":"v1",` +
+		`"served":true,"storage":true,"additionalPrinterColumns":[{"name":"Size","type":"integer","jsonPath":".size"}],` +
+		`"schema":{"openAPIV3Schema":{"type":"object","properties":{"spec":{"type":"object","x-kubernetes-preserve-unknown-fields":true},` +
+		`"size":{"type":"integer","default":1,"x-kubernetes-validations":[{"rule":"self != 7"}]}}}}}]}}`
+
+	tooDeep, tooLong, tooVast = "more than 128 levels", "more than 100000 items", "more than 3 in its exponent"
 
 	sendsJSON      = "Content-Type: application/json"
 	sendsYAML      = "Content-Type: application/yaml"
@@ -74,10 +82,7 @@ func TestCostlyRequestsAreRefusedCheaply(t *testing.T) {
 		deepSchema = inFields(deepSchema, 28)
 	}
 	withCPU := func(amount string) string { return podWith("p", `"resources":{"limits":{"cpu":`+amount+`}}`) }
-	const (
-		configMap, pod, definitions = configMaps + "/a", podsPath + "/p", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-		tooDeep, tooLong, tooVast   = "more than 128 levels", "more than 100000 items", "more than 3 in its exponent"
-	)
+	const configMap, pod = configMaps + "/a", podsPath + "/p"
 
 	for _, request := range []struct {
 		name, method, path, header, body string
@@ -108,6 +113,7 @@ func TestCostlyRequestsAreRefusedCheaply(t *testing.T) {
 		{"operations", "PATCH", configMap, sendsJSONPatch, "[" + numbered(10_001, `{"op":"remove","path":"/a"}`) + "]", 413, "maximum operations"},
 		{"copies", "PATCH", configMap, sendsJSONPatch, "[" + numbered(60, `{"op":"copy","from":"/metadata","path":"/metadata/c%[1]d"}`) + "]", 422, "copy"},
 		{"merged items", "PATCH", pod, sendsStrategic, podWith("p", `"env":[`+numbered(5000, `{"name":"E%[1]d"}`)+`,{"name":"E1"}]`), 413, "more than 5000 items"},
+		{"a null item", "PATCH", pod, sendsStrategic, `{"metadata":{"finalizers":[null],"$setElementOrder/finalizers":[]}}`, 400, "null for a list item"},
 
 		{"a vast quantity", "POST", podsPath, sendsJSON, withCPU(`"1e999999999"`), 400, tooVast},
 		{"a tiny quantity", "POST", podsPath, sendsJSON, withCPU(`" 1E-999999999"`), 400, tooVast},
@@ -118,14 +124,8 @@ func TestCostlyRequestsAreRefusedCheaply(t *testing.T) {
 		{"a quantity in protobuf", "POST", podsPath, sendsProtobuf, inEnvelope(inFields("1e-999999999", 2, 2, 8, 1, 2, 1)), 400, tooVast},
 	} {
 		t.Run(request.name, func(t *testing.T) {
-			const mostMiB = 128
-			var before, after goruntime.MemStats
-			goruntime.ReadMemStats(&before)
+			capCost(t, 128)
 			c.in(t).do(request.method, request.path, request.body, request.header).is(request.code, request.message)
-			goruntime.ReadMemStats(&after)
-			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > mostMiB {
-				t.Errorf("allocated %d MiB", allocated)
-			}
 		})
 	}
 }
@@ -142,6 +142,7 @@ func TestWhatOnlyResemblesACostlyRequestIsAccepted(t *testing.T) {
 
 func TestNoObjectOutgrowsWhatAClusterStores(t *testing.T) {
 	const tooLarge, templates = "etcdserver: request is too large", "/api/v1/namespaces/default/podtemplates"
+	capCost(t, 1024)
 	c := start(t, server.Options{})
 	template := func(name, container string) string {
 		return `{"apiVersion":"v1","kind":"PodTemplate","metadata":{"name":"` + name + `"},"template":{"spec":{"containers":[{"name":"c","image":"i",` + container + `}]}}}`
@@ -162,39 +163,69 @@ func TestNoObjectOutgrowsWhatAClusterStores(t *testing.T) {
 	c.do("POST", configMaps, `{"metadata":{"name":"a"},"data":{"a":"`+strings.Repeat(`\n`, 1<<20-1)+`"}}`).is(201)
 }
 
+func TestNoObjectOutgrowsWhatABodyMayBe(t *testing.T) {
+	capCost(t, 1024)
+	c := start(t, server.Options{})
+	// Managed fields repeat an object's depth, a few levels further down.
+	c.do("POST", definitions, widgetDefinition).is(201)
+	widget := func(spec string) string {
+		return `{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"},"spec":` + spec + `}`
+	}
+	c.do("POST", widgets, widget(nested(127))).is(413, tooDeep)
+
+	// Each apply is within the limit, and their sum is not.
+	half := func(name string) string { return widget(`{"` + name + `":[` + numbered(50_001, "1") + `]}`) }
+	c.do("PATCH", widgets+"/a?fieldManager=a", half("a"), sendsApply).is(201)
+	c.do("PATCH", widgets+"/a?fieldManager=b", half("b"), sendsApply).is(413, tooLong)
+}
+
+func TestAStrategicPatchOfALongListIsNotQuadratic(t *testing.T) {
+	const count = 40_000 // at which the library takes many minutes
+	capCost(t, 2048)
+	c := start(t, server.Options{})
+	finalizers := numbered(count, `"a/%[1]d"`)
+	c.do("POST", configMaps, `{"metadata":{"name":"a","finalizers":[`+finalizers+`]}}`).is(201)
+	c.do("PATCH", configMaps+"/a", `{"metadata":{"$setElementOrder/finalizers":["a/b",`+finalizers+`],"finalizers":["a/b"]}}`, sendsStrategic).
+		is(200).has("metadata.finalizers.0", "a/b").has("metadata.finalizers.#", fmt.Sprint(count+1))
+}
+
 func TestRequestsBeyondTheCapacityAreToldToRetry(t *testing.T) {
-	entered, release := make(chan struct{}), make(chan struct{})
-	handler := route.Attach(guard.Capacity{Reads: 1, Writes: 1, Streams: 1}.Limit(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Hold") != "" {
-			entered <- struct{}{}
-			<-release
-		}
-	})))
-	send := func(method, path, hold string) *httptest.ResponseRecorder {
-		request, answer := httptest.NewRequest(method, path, nil), httptest.NewRecorder()
-		request.Header.Set("Hold", hold)
+	capCost(t, 512)
+	sorts := []struct {
+		method, path string
+		limit        int
+	}{{"GET", configMaps, 600}, {"POST", configMaps, 600}, {"GET", configMaps + "?watch=1", 20_000}}
+	// A request stays under way by making the next one, which is far cheaper than a goroutine for each.
+	var next func()
+	handler := route.Attach(guard.DefaultCapacity().Limit(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { next() })))
+	send := func(request *http.Request, then func()) *httptest.ResponseRecorder {
+		answer := httptest.NewRecorder()
+		next = then
 		handler.ServeHTTP(answer, request)
 		return answer
 	}
-	sorts := [][2]string{{"GET", configMaps}, {"POST", configMaps}, {"GET", configMaps + "?watch=1"}}
-	var held sync.WaitGroup
-	for _, sort := range sorts {
-		held.Go(func() { send(sort[0], sort[1], "yes") })
-		<-entered // though the earlier sorts are full
-		if answer := send(sort[0], sort[1], ""); answer.Code != 429 || answer.Header().Get("Retry-After") != "1" {
-			t.Errorf("%v: got %d %v", sort, answer.Code, answer.Header())
+	var fill func(sort, underWay int)
+	fill = func(sort, underWay int) {
+		if sort == len(sorts) {
+			if answer := send(httptest.NewRequest("GET", "/readyz", nil), func() {}); answer.Code != 200 {
+				t.Errorf("a health check got %d", answer.Code)
+			}
+			return
 		}
-	}
-	if answer := send("GET", "/readyz", ""); answer.Code != 200 {
-		t.Errorf("a health check got %d", answer.Code)
-	}
-	close(release)
-	held.Wait()
-	for _, sort := range sorts {
-		if answer := send(sort[0], sort[1], ""); answer.Code != 200 {
-			t.Errorf("%v, once there is room: got %d", sort, answer.Code)
+		request := httptest.NewRequest(sorts[sort].method, sorts[sort].path, nil)
+		if underWay < sorts[sort].limit {
+			if answer := send(request, func() { fill(sort, underWay+1) }); answer.Code != 200 {
+				t.Fatalf("%v: got %d with %d under way", sorts[sort], answer.Code, underWay)
+			}
+			return
 		}
+		if answer := send(request, func() {}); answer.Code != 429 || answer.Header().Get("Retry-After") != "1" {
+			t.Errorf("%v: got %d %v", sorts[sort], answer.Code, answer.Header())
+		}
+		fill(sort+1, 0)
 	}
+	fill(0, 0)
+	fill(0, 0) // all the room is back
 }
 
 // panickingBackend panics in the next commit of a ConfigMap once it is armed.
@@ -220,37 +251,69 @@ func TestAPanicCostsOneRequest(t *testing.T) {
 	c.do("POST", configMaps, `{"metadata":{"name":"a"}}`).is(201)
 }
 
-// BenchmarkTenTimesTheItems reports how many times as long a Pod of 3,000 list items takes as one of 300.
+// BenchmarkTenTimesTheItems reports how many times as much a write costs when a Pod's list is ten times as long.
 func BenchmarkTenTimesTheItems(b *testing.B) {
-	for _, write := range []struct{ name, method, header string }{
-		{"create", "POST", sendsJSON}, {"json-patch", "PATCH", sendsJSONPatch}, {"merge", "PATCH", sendsMerge},
-		{"strategic", "PATCH", sendsStrategic}, {"apply", "PATCH", sendsApply},
+	inContainer := func(member string) string { return `"containers":[{"name":"c","image":"i",` + member + `}]` }
+	for _, list := range []struct {
+		name string
+		// longest is about as many as a stored object can hold.
+		longest int
+		spec    func(count int) string
+	}{
+		{"env", 30_000, func(count int) string {
+			return inContainer(`"env":[` + numbered(count, `{"name":"E%[1]d","value":"v"}`) + `]`)
+		}},
+		{"ports", 30_000, func(count int) string {
+			return inContainer(`"ports":[` + numbered(count, `{"name":"p%[1]d","containerPort":%[1]d,"hostPort":%[1]d}`) + `]`)
+		}},
+		{"volumes", 20_000, func(count int) string {
+			return `"volumes":[` + numbered(count, `{"name":"v%[1]d","emptyDir":{}}`) + `],` +
+				inContainer(`"volumeMounts":[`+numbered(count, `{"name":"v%[1]d","mountPath":"/%[1]d"}`)+`]`)
+		}},
+		{"containers", 15_000, func(count int) string {
+			return `"containers":[` + numbered(count, `{"name":"c%[1]d","image":"i"}`) + `]`
+		}},
 	} {
-		b.Run(write.name, func(b *testing.B) {
-			c := start(b, server.Options{})
-			var seconds, bytes [2]float64
-			for round := 0; b.Loop(); round++ {
-				for i, count := range []int{300, 3000} {
-					name, env := fmt.Sprint("p", round, "-", count), "["+numbered(count, `{"name":"E%[1]d","value":"v"}`)+"]"
-					path, body, code := podsPath, podWith(name, `"env":`+env), 201
-					if write.method == "PATCH" {
-						c.do("POST", path, body).is(code)
-						path, code = path+"/"+name, 200
+		for _, write := range []growingWrite{
+			{"create", "POST", sendsJSON}, {"update", "PUT", sendsJSON}, {"json-patch", "PATCH", sendsJSONPatch},
+			{"merge", "PATCH", sendsMerge}, {"strategic", "PATCH", sendsStrategic}, {"apply", "PATCH", sendsApply},
+		} {
+			for _, count := range []int{list.longest / 10, list.longest} {
+				b.Run(fmt.Sprint(list.name, "/", write.name, "/", count), func(b *testing.B) {
+					c := start(b, server.Options{})
+					short, long := write.prepare(c, "short", list.spec(count/10)), write.prepare(c, "long", list.spec(count))
+					var ofShort, ofLong cost
+					for b.Loop() {
+						for range 10 {
+							ofShort.add(b, short)
+						}
+						ofLong.add(b, long)
 					}
-					if write.header == sendsJSONPatch {
-						body = `[{"op":"replace","path":"/spec/containers/0/env","value":` + env + `}]`
-					}
-					var before, after goruntime.MemStats
-					goruntime.ReadMemStats(&before)
-					began := b.Elapsed()
-					c.do(write.method, path+"?fieldManager=m", body, write.header).is(code)
-					seconds[i] += (b.Elapsed() - began).Seconds()
-					goruntime.ReadMemStats(&after)
-					bytes[i] += float64(after.TotalAlloc - before.TotalAlloc)
-				}
+					b.ReportMetric(10*ofLong.seconds/ofShort.seconds, "x-cpu")
+					b.ReportMetric(10*ofLong.mebibytes/ofShort.mebibytes, "x-memory")
+					b.ReportMetric(ofLong.seconds/float64(b.N), "cpu-s")
+				})
 			}
-			b.ReportMetric(seconds[1]/seconds[0], "x-time")
-			b.ReportMetric(bytes[1]/bytes[0], "x-memory")
-		})
+		}
 	}
+}
+
+type growingWrite struct{ name, method, header string }
+
+// prepare returns a dry run, which can be repeated, of a write that sends all of a Pod.
+func (w growingWrite) prepare(c client, name, spec string) func() {
+	body := `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"` + name + `"},"spec":{` + spec + `}}`
+	path, code := podsPath, 201
+	if w.method != "POST" {
+		stored := c.do("POST", path, body).is(code).Get("spec").Raw
+		path, code = path+"/"+name, 200
+		switch w.name {
+		case "update":
+			body = `{"metadata":{"name":"` + name + `"},"spec":` + stored + `}`
+		case "json-patch":
+			body = `[{"op":"replace","path":"/spec","value":` + stored + `}]`
+		}
+	}
+	body = strings.Replace(body, `"metadata":{`, `"metadata":{"labels":{"a":"b"},`, 1)
+	return func() { c.do(w.method, path+"?fieldManager=m&dryRun=All", body, w.header).is(code) }
 }

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -11,7 +12,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
+	"github.com/mini-apiserver/mini-apiserver/server/internal/guard"
+	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
 // pipes is a listener without buffers, on which simulated time can pass.
@@ -41,8 +47,13 @@ func (p pipes) send(t *testing.T, text string) *bufio.Reader {
 
 func (p pipes) create(t *testing.T, name string) {
 	body := `{"metadata":{"name":"` + name + `"}}`
-	if answer := readAnswer(t, p.send(t, rawRequest("POST", configMaps, len(body))+body)); answer.StatusCode != 201 {
-		t.Fatal(answer.Status)
+	wantStatus(t, p.send(t, rawRequest("POST", configMaps, len(body))+body), 201)
+}
+
+func wantStatus(t *testing.T, connection *bufio.Reader, code int) {
+	t.Helper()
+	if answer := readAnswer(t, connection); answer.StatusCode != code {
+		t.Errorf("got %s, want %d", answer.Status, code)
 	}
 }
 
@@ -72,6 +83,7 @@ func TestSlowClientsAreDroppedInTime(t *testing.T) {
 		"reader":  {rawRequest("GET", configMaps, 0), false, 66 * time.Second, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
+			capCost(t, 128)
 			synctest.Test(t, func(t *testing.T) {
 				listener, began := make(pipes), time.Now()
 				start(t, server.Options{Listener: listener})
@@ -90,6 +102,7 @@ func TestSlowClientsAreDroppedInTime(t *testing.T) {
 }
 
 func TestAStalledWatcherIsDroppedAndSlowsNobody(t *testing.T) {
+	capCost(t, 128)
 	synctest.Test(t, func(t *testing.T) {
 		listener := make(pipes)
 		start(t, server.Options{Listener: listener})
@@ -117,6 +130,7 @@ func TestAStalledWatcherIsDroppedAndSlowsNobody(t *testing.T) {
 }
 
 func TestAWatchThatNamesNoTimeoutEndsAfterAnHour(t *testing.T) {
+	capCost(t, 128)
 	synctest.Test(t, func(t *testing.T) {
 		listener := make(pipes)
 		start(t, server.Options{Listener: listener})
@@ -124,6 +138,105 @@ func TestAWatchThatNamesNoTimeoutEndsAfterAnHour(t *testing.T) {
 		_, err := io.ReadAll(readAnswer(t, listener.send(t, rawRequest("GET", configMaps+"?watch=1", 0))).Body)
 		if lasted := time.Since(began); err != nil || lasted.Round(time.Minute) != time.Hour {
 			t.Errorf("it ended after %v: %v", lasted, err)
+		}
+	})
+}
+
+func TestSlowSendersTakeOnlyTheRoomOfWrites(t *testing.T) {
+	capCost(t, 128)
+	synctest.Test(t, func(t *testing.T) {
+		listener := make(pipes)
+		start(t, server.Options{Listener: listener})
+		for range guard.DefaultCapacity().Writes {
+			listener.send(t, rawRequest("POST", configMaps, 100))
+		}
+		synctest.Wait()
+		wantStatus(t, listener.send(t, rawRequest("POST", configMaps, 0)), 429)
+		wantStatus(t, listener.send(t, rawRequest("GET", configMaps, 0)), 200)
+	})
+}
+
+// holdingBackend keeps the commit of an object whose name begins with "held" waiting.
+type holdingBackend struct {
+	storage.Backend
+	release chan struct{}
+}
+
+func (b holdingBackend) Commit(ctx context.Context, txn storage.Txn) (int64, error) {
+	for key := range txn.Write {
+		if strings.HasPrefix(key.Name, "held") {
+			<-b.release
+		}
+	}
+	return b.Backend.Commit(ctx, txn)
+}
+
+func TestLargeBodiesTakeTurns(t *testing.T) {
+	capCost(t, 512)
+	synctest.Test(t, func(t *testing.T) {
+		const size = 3 << 20 // two fit in the budget
+		listener, backend := make(pipes), holdingBackend{storage.NewMemory(storage.Snapshot{}), make(chan struct{})}
+		start(t, server.Options{Listener: listener, Options: registry.Options{Backend: backend}})
+		post := func(name, query string, missing int) *bufio.Reader {
+			defer synctest.Wait()
+			body := `{"metadata":{"name":"` + name + `"},"data":{"a":"` + strings.Repeat("x", 100_000) + `"}}`
+			return listener.send(t, rawRequest("POST", configMaps+query, size)+body+strings.Repeat(" ", size-len(body)-missing))
+		}
+		began := time.Now()
+		for i := range 2 {
+			post(fmt.Sprint("unfinished", i), "", 1)
+			post(fmt.Sprint("unread", i), "", 0)
+		}
+		wantStatus(t, post("behind-slow-clients", "", 0), 201)
+
+		held := []*bufio.Reader{post("held1", "", 0), post("held2", "", 0)}
+		impatient, patient := post("impatient", "?timeout=5s", 0), post("patient", "", 0)
+		listener.create(t, "small")
+		if waited := time.Since(began); waited > 0 {
+			t.Errorf("the writes that had room waited %v", waited)
+		}
+		wantStatus(t, impatient, 429)
+		if waited := time.Since(began); waited != 5*time.Second {
+			t.Errorf("the impatient write was refused after %v", waited)
+		}
+		wantStatus(t, listener.send(t, rawRequest("GET", configMaps+"/patient", 0)), 404)
+		close(backend.release)
+		for _, connection := range append(held, patient) {
+			wantStatus(t, connection, 201)
+		}
+	})
+}
+
+func TestOnlySoManyLargeBodiesWait(t *testing.T) {
+	capCost(t, 128)
+	synctest.Test(t, func(t *testing.T) {
+		budget := guard.NewBodyBudget()
+		for range 2 { // the second time, all the room must be back
+			ctx, cancel := context.WithCancel(t.Context())
+			outcomes := make(chan error, 200)
+			for range cap(outcomes) {
+				go func() {
+					release, err := budget.Reserve(ctx, 1<<20)
+					if outcomes <- err; err == nil {
+						<-ctx.Done()
+						release()
+					}
+				}()
+			}
+			synctest.Wait()
+			atWork, refused := 0, 0
+			for range len(outcomes) {
+				if err := <-outcomes; err == nil {
+					atWork++
+				} else if apierrors.IsTooManyRequests(err) {
+					refused++
+				}
+			}
+			if atWork != 8 || refused != 200-128 {
+				t.Errorf("%d are at work, and %d were refused", atWork, refused)
+			}
+			cancel()
+			synctest.Wait()
 		}
 	})
 }

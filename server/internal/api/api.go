@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
+	"github.com/mini-apiserver/mini-apiserver/server/internal/guard"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/wire"
 )
 
@@ -20,6 +21,8 @@ type API struct {
 	Registry *registry.Registry
 	// Closing ends when the server begins to shut down, and with it every watch.
 	Closing context.Context
+	// Bodies is the room for the bodies of all requests together.
+	Bodies guard.BodyBudget
 	// Tamper, if set, comes between each watch and its client.
 	Tamper func(NextEvents) NextEvents
 

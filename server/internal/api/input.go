@@ -36,11 +36,7 @@ func (x *exchange) listOptions() (metav1.ListOptions, error) {
 }
 
 // deleteOptions come from the body if there is one, and otherwise from the query.
-func (x *exchange) deleteOptions() (metav1.DeleteOptions, error) {
-	body, err := readBody(x.w, x.r)
-	if err != nil {
-		return metav1.DeleteOptions{}, err
-	}
+func (x *exchange) deleteOptions(body registry.Body) (metav1.DeleteOptions, error) {
 	inQuery, err := parseQuery(x.route.Query, metav1.Convert_url_Values_To_v1_DeleteOptions)
 	if err != nil || len(body.Data) == 0 {
 		return inQuery, err
@@ -50,6 +46,20 @@ func (x *exchange) deleteOptions() (metav1.DeleteOptions, error) {
 		options.DryRun = inQuery.DryRun // a real server overlooks this one, and deletes
 	}
 	return options, err
+}
+
+// withBody reads the request's body, and works on it once there is room.
+func withBody[T any](x *exchange, work func(registry.Body) (T, error)) (none T, err error) {
+	body, err := readBody(x.w, x.r)
+	if err != nil {
+		return none, err
+	}
+	release, err := x.Bodies.Reserve(x.r.Context(), int64(len(body.Data)))
+	if err != nil {
+		return none, err
+	}
+	defer release()
+	return work(body)
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) (registry.Body, error) {

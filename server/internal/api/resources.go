@@ -78,13 +78,13 @@ func (x *exchange) dispatch(ctx context.Context) error {
 	case "patch":
 		return write(ctx, x, metav1.Convert_url_Values_To_v1_PatchOptions, x.Registry.Patch)
 	case "delete":
-		options, err := x.deleteOptions()
+		options, err := withBody(x, x.deleteOptions)
 		if err != nil {
 			return err
 		}
 		return x.answer(x.Registry.Delete(ctx, x.request, options))
 	case "deletecollection":
-		options, err := x.deleteOptions()
+		options, err := withBody(x, x.deleteOptions)
 		if err != nil {
 			return err
 		}
@@ -106,11 +106,7 @@ func write[O any](ctx context.Context, x *exchange, parse queryParser[O],
 	if err != nil {
 		return err
 	}
-	body, err := readBody(x.w, x.r)
-	if err != nil {
-		return err
-	}
-	return x.answer(do(ctx, x.request, body, options))
+	return x.answer(withBody(x, func(body registry.Body) (registry.Answer, error) { return do(ctx, x.request, body, options) }))
 }
 
 func (x *exchange) answer(answer registry.Answer, err error) error {

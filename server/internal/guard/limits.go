@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/server/internal/route"
@@ -63,6 +64,36 @@ func (c Capacity) Limit(next http.Handler) http.Handler {
 func isHealthCheck(r *http.Request) bool {
 	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	return first == "healthz" || first == "livez" || first == "readyz"
+}
+
+const (
+	smallBody = 16 << 10
+	// A body takes many times its size once it is decoded, and only its size while it waits.
+	mostBytesAtWork, mostBytesAdmitted = 8 << 20, 128 << 20
+)
+
+// BodyBudget bounds the bytes of the bodies that are being worked on, and of those that wait for their turn.
+// Small bodies are not counted, since [Capacity] bounds their sum well enough.
+type BodyBudget struct{ atWork, admitted *semaphore.Weighted }
+
+// NewBodyBudget returns the budget of one server.
+func NewBodyBudget() BodyBudget {
+	return BodyBudget{semaphore.NewWeighted(mostBytesAtWork), semaphore.NewWeighted(mostBytesAdmitted)}
+}
+
+// Reserve waits for room, or returns a 429. So that no client can hold the room, the caller must have read
+// all of the body, and must release it before answering.
+func (b BodyBudget) Reserve(ctx context.Context, size int64) (release func(), err error) {
+	if size <= smallBody {
+		return func() {}, nil
+	}
+	if b.admitted.TryAcquire(size) {
+		if b.atWork.Acquire(ctx, size) == nil {
+			return func() { b.atWork.Release(size); b.admitted.Release(size) }, nil
+		}
+		b.admitted.Release(size)
+	}
+	return nil, apierrors.NewTooManyRequests("Too many requests, please try again later: too many large bodies are under way", 1)
 }
 
 // Deadline bounds the time of a request that is not a stream, by its timeout parameter or by a minute.
