@@ -58,16 +58,14 @@ func (d *dataFlags) locate() (where string, inEtcd bool, err error) {
 	return where, inEtcd, err
 }
 
-// open returns the backend, and words for where it keeps the data.
+// open returns the backend, which is nil for the server's own memory, and words for where it keeps the data.
 func (d *dataFlags) open(log *zap.Logger) (backend storage.Backend, where string, err error) {
 	where, inEtcd, err := d.locate()
 	switch {
-	case err != nil:
+	case err != nil, d.inMemory:
 	case inEtcd:
 		d.etcd.Log = log
 		backend, err = etcd.New(d.etcd.Options)
-	case d.inMemory:
-		backend = storage.NewMemory(storage.Snapshot{})
 	default:
 		backend, err = storage.OpenBolt(where)
 	}

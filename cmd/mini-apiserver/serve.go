@@ -105,9 +105,6 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	if options.Backend, where, err = f.data.open(options.Log); err != nil {
 		return err
 	}
-	if options.TestControls {
-		options.Backend = nil // they bring their own memory
-	}
 	s, err := server.Start(ctx, options)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%w; choose another port with --listen", err)

@@ -23,12 +23,12 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	statsv1alpha1 "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 
 	"github.com/mini-apiserver/mini-apiserver/server"
+	"github.com/mini-apiserver/mini-apiserver/server/internal/kubeconfig"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/testcontrols"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -99,7 +99,7 @@ func (s *Server) ConfigFor(user string, groups ...string) *rest.Config {
 // ServiceAccount returns the user name of a service account, for [Server.ConfigFor] and [Match].
 // The account need not exist.
 func ServiceAccount(namespace, name string) string {
-	return "system:serviceaccount:" + namespace + ":" + name
+	return serviceaccount.MakeUsername(namespace, name)
 }
 
 // Kubeconfig opens a loopback port, and returns the path of an admin's kubeconfig for it that lasts as long as t.
@@ -110,15 +110,9 @@ func (s *Server) Kubeconfig(t testing.TB) string {
 	if err != nil {
 		t.Fatalf("open a port for the API server: %v", err)
 	}
-	const name = "mini-apiserver"
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	if err := clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "http://" + address}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {}},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
-		CurrentContext: name,
-	}, path); err != nil {
-		t.Fatalf("write the kubeconfig: %v", err)
+	if err := kubeconfig.Add(path, &rest.Config{Host: "http://" + address}); err != nil {
+		t.Fatal(err)
 	}
 	return path
 }

@@ -7,25 +7,7 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
 	"github.com/mini-apiserver/mini-apiserver/registry"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/testcontrols"
-	"github.com/mini-apiserver/mini-apiserver/storage"
 )
-
-// controlsFor returns a server's test controls, which it makes its backend, or nil.
-// Package servertest hands in its own as the backend, so that no exported option is needed for them.
-func controlsFor(options *Options) (*testcontrols.Controls, error) {
-	controls, _ := options.Backend.(*testcontrols.Controls)
-	switch {
-	case !options.TestControls:
-		return controls, nil
-	case options.Backend != nil:
-		return nil, errors.New("test controls can wipe all data, so they keep it in memory and take no backend")
-	default:
-		controls = testcontrols.New(storage.Snapshot{})
-		options.Backend = controls
-		return controls, nil
-	}
-}
 
 // builtIn is a server's controllers, which a reset of its data stops and starts again.
 type builtIn struct {
