@@ -27,6 +27,12 @@ type Object interface {
 	metav1.Object
 }
 
+// PointerTo is the constraint of an [Object] that is a *T, for code that needs both types.
+type PointerTo[T any] interface {
+	*T
+	Object
+}
+
 // Type is a kind of object as clients send it.
 type Type struct {
 	GVK schema.GroupVersionKind
@@ -38,10 +44,7 @@ type Type struct {
 }
 
 // TypeOf describes the Go type T, whose name is the kind's. setDefaults may be nil.
-func TypeOf[T any, P interface {
-	*T
-	Object
-}](groupVersion schema.GroupVersion, setDefaults func(P)) Type {
+func TypeOf[T any, P PointerTo[T]](groupVersion schema.GroupVersion, setDefaults func(P)) Type {
 	t := Type{GVK: groupVersion.WithKind(reflect.TypeFor[T]().Name()), New: func() Object { return P(new(T)) }}
 	if setDefaults != nil {
 		t.Default = func(object Object) { setDefaults(object.(P)) }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"strconv"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -92,6 +93,28 @@ func List[T any](cluster Cluster, resource, namespace string) []*T {
 		objects = append(objects, Shared[T](record))
 	}
 	return objects
+}
+
+type cacheKey[T any] struct{ resource string }
+
+type cached[T any] struct {
+	changed int64
+	value   T
+}
+
+// Cached returns what compute makes of all the records of a resource, and calls it again only once they have changed.
+// A server keeps one result, which is shared, for each resource and T.
+func Cached[T any](cluster Cluster, resource string, compute func(storage.View) (T, error)) (T, error) {
+	slot := cluster.State(cacheKey[T]{resource}, func() any { return new(atomic.Pointer[cached[T]]) }).(*atomic.Pointer[cached[T]])
+	changed := cluster.Store().Changed(resource)
+	if known := slot.Load(); known != nil && known.changed == changed {
+		return known.value, nil
+	}
+	value, err := compute(cluster.Store().View(storage.Range{Resource: resource}))
+	if err == nil {
+		slot.Store(&cached[T]{changed, value})
+	}
+	return value, err
 }
 
 // Ensure creates an object unless one of its name exists.

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,6 +58,19 @@ func NameColumn() Column {
 // AgeColumn is the time since the object was created.
 func AgeColumn() Column {
 	return Cells("Age", "Time since creation.", func(o Object) string { return Since(o.GetCreationTimestamp().Time) })
+}
+
+// NameAndAge returns a table with the given columns between the usual first and last.
+func NameAndAge(between ...Column) Table {
+	return Table{Columns: slices.Concat([]Column{NameColumn()}, between, []Column{AgeColumn()})}
+}
+
+// CreationTable is what kinds get for which Kubernetes has no table of their own.
+func CreationTable() Table {
+	created := Cells("Created At", "When the object was created.", func(o Object) string {
+		return o.GetCreationTimestamp().UTC().Format(time.RFC3339)
+	})
+	return Table{Columns: []Column{NameColumn(), created.As("date")}}
 }
 
 // Since shows the time that has passed as kubectl does.
