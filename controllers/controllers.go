@@ -24,7 +24,7 @@ import (
 type Options struct {
 	// Names chooses the controllers, as [Select] reads them.
 	Names []string
-	// Nodes is the number of nodes that the controller simulated-nodes runs.
+	// Nodes is the number of nodes that the controller simulated-nodes runs. Without it, more than one is an error.
 	Nodes int
 	// Log is silent by default.
 	Log *zap.Logger
@@ -77,6 +77,9 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	}
 	if options.Nodes < 0 || options.Nodes > simulator.MostNodes {
 		return nil, fmt.Errorf("the number of nodes, %d, is not from 0 to %d", options.Nodes, simulator.MostNodes)
+	}
+	if options.Nodes > 1 && !slices.Contains(names, "simulated-nodes") { // one is the callers' default, and asks for nothing
+		return nil, fmt.Errorf(`%d nodes need the controller "simulated-nodes", which is not chosen`, options.Nodes)
 	}
 	if len(names) == 0 {
 		return &Manager{}, nil

@@ -66,6 +66,7 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 		"service node port range":   {"--in-memory", "--service-node-port-range", "9-1"},
 		"neither console nor json":  {"--in-memory", "--log-format", "xml"},
 		"nonesuch":                  {"--in-memory", "--controllers", "nonesuch"},
+		"3 nodes need":              {"--in-memory", "--controllers", "none", "--nodes", "3"},
 		"none of the others can be": {"--in-memory", "--data-dir", data},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
