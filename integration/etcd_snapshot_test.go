@@ -84,6 +84,8 @@ func TestSnapshotGoesFromBoltToEtcdAndBack(t *testing.T) {
 	wantRunToFail(t, "add --force", append([]string{"snapshot", "restore", file}, cluster.flags()...)...)
 	wantRunToFail(t, "names no server", "snapshot", "restore", file, "--etcd-prefix", "/mine")
 	wantRunToFail(t, "another server is using", "snapshot", "compact", data)
+	wantRunToFail(t, "it is a snapshot", "snapshot", "compact", file)
+	wantRunToFail(t, "usage: mini-apiserver snapshot save FILE", "snapshot", "save")
 	wantRunToFail(t, "answered 404", "snapshot", "save", file, "--server", server.url+"/elsewhere")
 	server.stop()
 	wantText(t, mustRun(t, "snapshot", "compact", "--data-dir", data), "went from")

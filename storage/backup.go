@@ -93,6 +93,8 @@ func CompactBolt(path string) error {
 			err = file.replace(contents)
 		}
 		err = errors.Join(err, file.Close())
+	} else if withContent(path, readMagic) == nil {
+		err = errors.New("it is a snapshot, which has no free space; only a data file can be compacted")
 	}
 	if err != nil {
 		return fmt.Errorf("compact %s: %w", path, err)

@@ -36,7 +36,7 @@ func snapshotSaveCommand() *cobra.Command {
 		Short:   "Save all that a running server holds",
 		Long:    "Save all that a running server holds, at one revision. The file has every Secret in it, and only its owner can read it.",
 		Example: "  mini-apiserver snapshot save backup.snapshot --server http://127.0.0.1:8080",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneArgument,
 		RunE: func(command *cobra.Command, args []string) error {
 			config, err := connection.config()
 			if err != nil {
@@ -94,7 +94,7 @@ func snapshotRestoreCommand() *cobra.Command {
 			"Every object keeps its uid and gets a new resourceVersion, so clients list afresh.",
 		Example: `  mini-apiserver snapshot restore backup.snapshot --data-dir ./data
   mini-apiserver snapshot restore ./data --etcd-servers http://127.0.0.1:2379`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument,
 		RunE: func(command *cobra.Command, args []string) error {
 			where, inEtcd, err := data.locate()
 			if err != nil {

@@ -81,7 +81,7 @@ func statsShowCommand(connection *connectionFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show NODE",
 		Short: "Print a node's filesystems, pressure, swap, volumes, accelerators and user-defined metrics",
-		Args:  cobra.ExactArgs(1),
+		Args:  oneArgument,
 		RunE: func(command *cobra.Command, args []string) error {
 			client, err := connection.client(args[0])
 			if err != nil {
