@@ -5,6 +5,7 @@
 package validation
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -74,17 +75,19 @@ func checkSchema(object, old runtime.Object) field.ErrorList {
 	if _, isCustom := object.(runtime.Unstructured); isCustom {
 		return nil
 	}
-	gvk := object.GetObjectKind().GroupVersionKind()
-	if unchanged := codec.Unchanged(object, old); unchanged != nil { // these passed when they were written
-		if tree, _, err := codec.Tree(object, unchanged...); err == nil && schemacheck.AcceptsPart(gvk, tree, unchanged) {
-			return nil
-		}
+	gvk, value := object.GetObjectKind().GroupVersionKind(), codec.Of(object)
+	var before codec.Value
+	if old != nil {
+		before = codec.Of(old)
 	}
-	tree, _, err := codec.Tree(object)
-	if err != nil {
-		return field.ErrorList{field.InternalError(nil, err)}
+	if schemacheck.Accepts(gvk, value, before) {
+		return nil
 	}
-	return schemacheck.Check(gvk, tree)
+	tree, ok := value.Tree()
+	if !ok {
+		return field.ErrorList{field.InternalError(nil, errors.New("the object cannot be encoded as JSON"))}
+	}
+	return schemacheck.Check(gvk, tree.(map[string]any))
 }
 
 func checkMetadata(change Change, rules rule.Set) field.ErrorList {

@@ -1,22 +1,7 @@
-// Package codec turns API objects into JSON and into trees of maps, and JSON into API objects. It is the fast path
-// beside encoding/json, sigs.k8s.io/json and apimachinery's unstructured converter: it gives their results, and
-// hands them whatever is unusual. Start reading at layout.go, which [Marshal] and [Tree] share.
+// Package codec reads, writes and compares API objects as the JSON that they stand for. It is the fast path beside
+// encoding/json, sigs.k8s.io/json, reflect.DeepEqual and apimachinery's unstructured converter: it gives their
+// results, and hands them whatever is unusual.
+//
+// Most of a Pod's 250 fields are empty, and reflection spends its time on finding that out. So each Go type is
+// studied once, and its fields are then reached by their offsets. Start reading at shape.go.
 package codec
-
-import (
-	"reflect"
-
-	jsonv2 "github.com/go-json-experiment/json"
-	kjson "sigs.k8s.io/json"
-)
-
-// Unmarshal reads JSON into a pointer to a zero struct that has no field of an interface type.
-// It also returns the unknown and the duplicate fields.
-func Unmarshal(data []byte, into any) (strict []error, err error) {
-	// This decoder is the quicker and the stricter of the two. The other has the wording that clients know.
-	if jsonv2.Unmarshal(data, into, jsonv2.RejectUnknownMembers(true)) == nil {
-		return nil, nil
-	}
-	reflect.ValueOf(into).Elem().SetZero()
-	return kjson.UnmarshalStrict(data, into)
-}

@@ -2,15 +2,12 @@ package codec
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"reflect"
-	"slices"
 	"strconv"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mini-apiserver/mini-apiserver/internal/jsonscan"
 )
 
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
@@ -20,7 +17,7 @@ func Marshal(object any) ([]byte, error) {
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
 	e.out, e.failed = e.out[:0], false
-	if e.value(reflect.ValueOf(object)); e.failed {
+	if e.value(placeOf(object)); e.failed {
 		return json.Marshal(object)
 	}
 	return bytes.Clone(e.out), nil
@@ -31,29 +28,46 @@ type encoder struct {
 	failed bool
 }
 
-func (e *encoder) value(value reflect.Value) {
-	switch kind := value.Kind(); {
-	case kind == reflect.String:
-		e.text(value.String())
-	case kind == reflect.Struct:
-		e.structure(value)
-	case kind == reflect.Bool:
-		e.out = strconv.AppendBool(e.out, value.Bool())
-	case value.CanInt():
-		e.out = strconv.AppendInt(e.out, value.Int(), 10)
-	case value.IsNil():
+func (e *encoder) value(p place) {
+	switch p.form {
+	case textForm:
+		e.out = AppendQuoted(e.out, *as[string](p))
+	case structForm:
+		e.structure(p)
+	case boolForm:
+		e.out = strconv.AppendBool(e.out, *as[bool](p))
+	case int32Form:
+		e.out = strconv.AppendInt(e.out, int64(*as[int32](p)), 10)
+	case int64Form:
+		e.out = strconv.AppendInt(e.out, *as[int64](p), 10)
+	case uint64Form, opaqueForm:
+		e.opaque(p.pointer())
+	default:
+		e.reference(p)
+	}
+}
+
+func (e *encoder) reference(p place) {
+	switch {
+	case p.isNil():
 		e.out = append(e.out, "null"...)
-	case kind == reflect.Pointer:
-		e.value(value.Elem())
-	case kind == reflect.Map:
-		e.entries(value)
-	case isBytes(value.Type()):
-		e.out = append(base64.StdEncoding.AppendEncode(append(e.out, '"'), value.Bytes()), '"')
+	case p.form == pointerForm:
+		e.value(p.target())
+	case p.form == bytesForm:
+		e.out = append(base64.StdEncoding.AppendEncode(append(e.out, '"'), *as[[]byte](p)), '"')
+	case p.form == mapForm:
+		e.out = append(e.out, '{')
+		for _, entry := range p.entries() {
+			e.separate('{')
+			e.out = append(AppendQuoted(e.out, entry.key), ':')
+			e.value(entry.place)
+		}
+		e.out = append(e.out, '}')
 	default:
 		e.out = append(e.out, '[')
-		for i := range value.Len() {
+		for i := range p.length() {
 			e.separate('[')
-			e.value(value.Index(i))
+			e.value(p.item(i))
 		}
 		e.out = append(e.out, ']')
 	}
@@ -66,62 +80,56 @@ func (e *encoder) separate(opening byte) {
 	}
 }
 
-func (e *encoder) member(name string, value reflect.Value) {
-	e.separate('{')
-	e.text(name)
-	e.out = append(e.out, ':')
-	e.value(value)
-}
-
-func (e *encoder) structure(value reflect.Value) {
-	l := layoutOf(value.Type())
-	if l.opaque {
-		data, err := marshalOpaque(pointerTo(value))
-		if err == nil {
-			e.out, err = jsontext.AppendFormat(e.out, data,
-				jsontext.PreserveRawStrings(true), jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true), jsontext.AllowDuplicateNames(true))
-		}
-		e.failed = e.failed || err != nil
-		return
-	}
+func (e *encoder) structure(p place) {
 	e.out = append(e.out, '{')
-	for i := range l.fields {
-		if member, shown := l.fields[i].of(value); shown {
-			e.member(l.fields[i].name, member)
+	for i := range p.fields {
+		if f := &p.fields[i]; p.shows(f) {
+			e.separate('{')
+			e.out = append(append(append(e.out, '"'), f.name...), '"', ':')
+			e.value(p.member(f))
 		}
 	}
 	e.out = append(e.out, '}')
 }
 
-func marshalOpaque(pointer any) ([]byte, error) {
+func (e *encoder) opaque(pointer any) {
 	if own, ok := pointer.(json.Marshaler); ok {
-		return own.MarshalJSON()
-	}
-	return json.Marshal(pointer)
-}
-
-func (e *encoder) entries(value reflect.Value) {
-	keys := value.MapKeys()
-	slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) })
-	e.out = append(e.out, '{')
-	for _, key := range keys {
-		e.member(key.String(), value.MapIndex(key))
-	}
-	e.out = append(e.out, '}')
-}
-
-func (e *encoder) text(text string) {
-	for i := range len(text) {
-		if needsCare(text[i]) {
-			quoted, _ := json.Marshal(text) // a string always encodes
-			e.out = append(e.out, quoted...)
+		if data, err := own.MarshalJSON(); err == nil && isTidy(data) {
+			e.out = append(e.out, data...)
 			return
 		}
 	}
-	e.out = append(append(append(e.out, '"'), text...), '"')
+	data, err := json.Marshal(pointer)
+	e.out, e.failed = append(e.out, data...), e.failed || err != nil
 }
 
-// needsCare reports whether encoding/json may write a byte of a string as something else.
-func needsCare(b byte) bool {
-	return b < ' ' || b > '~' || b == '"' || b == '\\' || b == '<' || b == '>' || b == '&'
+// isTidy reports whether encoding/json would take some JSON as it is.
+func isTidy(data []byte) bool {
+	for _, b := range data {
+		if b <= ' ' || b > '~' || b == '<' || b == '>' || b == '&' {
+			return false
+		}
+	}
+	s := jsonscan.New(data)
+	s.Skip()
+	return s.Finished()
+}
+
+// AppendQuoted appends a string as encoding/json writes it.
+func AppendQuoted(to []byte, text string) []byte {
+	if isVerbatim(text) {
+		return append(append(append(to, '"'), text...), '"')
+	}
+	quoted, _ := json.Marshal(text) // a string always encodes
+	return append(to, quoted...)
+}
+
+// isVerbatim reports whether encoding/json writes each byte of a string as it is.
+func isVerbatim(text string) bool {
+	for i := range len(text) {
+		if b := text[i]; b < ' ' || b > '~' || b == '"' || b == '\\' || b == '<' || b == '>' || b == '&' {
+			return false
+		}
+	}
+	return true
 }

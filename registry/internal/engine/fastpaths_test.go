@@ -140,10 +140,15 @@ func TestCodecGivesTheLibrariesResults(t *testing.T) {
 				t.Fatalf("Unmarshal of %s gives %v and %v, want %v and %v\n%s", data, strict, err, wantStrict, wantErr, cmp.Diff(want, got))
 			}
 
-			tree, _, err := codec.Tree(object)
+			other := pick(d.Rand, d.changed(object), object.DeepCopyObject().(kind.Object))
+			if got, want := codec.Same(object, other), reflect.DeepEqual(object, other); got != want {
+				t.Fatalf("Same is %t for two of a %s that differ by %s", got, k.GVK, cmp.Diff(object, other))
+			}
+
+			tree, ok := codec.Of(object).Tree()
 			wantTree := treeOf(must(json.Marshal(object)))
-			if unstructured.RemoveNestedField(wantTree, "metadata", "managedFields"); err != nil || !reflect.DeepEqual(tree, wantTree) {
-				t.Fatalf("Tree of a %s: %v\n%s", k.GVK, err, cmp.Diff(wantTree, tree))
+			if unstructured.RemoveNestedField(wantTree, "metadata", "managedFields"); !ok || !reflect.DeepEqual(tree, wantTree) {
+				t.Fatalf("Tree of a %s:\n%s", k.GVK, cmp.Diff(wantTree, tree))
 			}
 		}
 	}

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/ownership"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
@@ -73,17 +76,20 @@ func (m fieldManager) applyQuickly(live kind.Object, applied *unstructured.Unstr
 	if !ok {
 		return nil
 	}
-	var object runtime.Object
-	var err error
-	if merged == nil {
-		object = live.DeepCopyObject()
-	} else if object, err = m.ConvertToVersion(&unstructured.Unstructured{Object: merged}, m.form.GVK.GroupVersion()); err != nil {
-		return nil
-	} else {
+	object := live.DeepCopyObject().(kind.Object)
+	if merged != nil {
+		names := slices.Collect(maps.Keys(merged))
+		partial := &unstructured.Unstructured{Object: merged}
+		partial.SetGroupVersionKind(m.form.GVK)
+		changed, err := m.ConvertToVersion(partial, m.form.GVK.GroupVersion())
+		if err != nil {
+			return nil
+		}
+		codec.TakeMembers(object, changed, names)
 		m.Default(object)
 	}
-	object.(kind.Object).SetManagedFields(entries)
-	return object.(kind.Object)
+	object.SetManagedFields(entries)
+	return object
 }
 
 // writer returns the fast path beside the library.

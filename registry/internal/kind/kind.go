@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -233,5 +234,5 @@ func (k *Kind) Subresource(name string) *Subresource {
 func SpecChanged(object, old Object) bool {
 	spec := func(o Object) any { return reflect.ValueOf(o).Elem().FieldByName("Spec").Addr().Interface() }
 	a, b := spec(object), spec(old)
-	return !reflect.DeepEqual(a, b) && !equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
+	return !codec.Same(a, b) && !equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
 }

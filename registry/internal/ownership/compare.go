@@ -1,186 +1,125 @@
 package ownership
 
 import (
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"unicode/utf8"
+
 	"sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 )
 
-// difference is the fields that a write adds or changes, and those that it removes.
-type difference struct{ written, removed fieldpath.Set }
-
-// absent stands for a value that is not there, which is not the same as null.
-type absent struct{}
-
-// comparer finds the difference of two trees.
+// comparer finds the fields that a write adds or changes, and those that it removes.
 type comparer struct {
-	schema *schema.Schema
-	// unusual is set by a value that does not fit its type or changes its type, and by list items that share a key.
-	unusual bool
-	// lossy says that the trees may be equal where their Go values are not. The library compares those for a
-	// list or struct that is owned as a whole.
-	lossy bool
+	walker
+	written, removed paths
 }
 
-// step adds to a difference what became of one member or item.
-func (c *comparer) step(into *difference, at fieldpath.PathElement, ref schema.TypeRef, old, next any) {
-	var below difference
-	modified := c.compare(&below, ref, old, next)
-	if next == (absent{}) {
-		into.removed.Members.Insert(at)
-	} else if modified || old == (absent{}) {
-		into.written.Members.Insert(at)
+// step notes what became of one member or item.
+func (c *comparer) step(prefix, element string, ref schema.TypeRef, old, next codec.Value) {
+	c.unusual = c.unusual || !utf8.ValidString(element)
+	written := c.written.enter(prefix, element)
+	if old.Sort == codec.Absent { // nothing below it can be removed
+		c.compare(ref, old, next)
+		c.written.leave(written, true)
+		return
 	}
-	if !below.written.Empty() {
-		*into.written.Children.Descend(at) = below.written
-	}
-	if !below.removed.Empty() {
-		*into.removed.Children.Descend(at) = below.removed
-	}
+	removed := c.removed.enter(prefix, element)
+	modified := c.compare(ref, old, next)
+	c.written.leave(written, modified && next.Sort != codec.Absent)
+	c.removed.leave(removed, next.Sort == codec.Absent)
 }
 
-// compare adds to a difference what changed within a value. It reports a change of a value that is owned as a whole.
-func (c *comparer) compare(into *difference, ref schema.TypeRef, old, next any) (modified bool) {
+// compare notes what changed within a value. It reports a change of a value that is owned as a whole.
+func (c *comparer) compare(ref schema.TypeRef, old, next codec.Value) (modified bool) {
 	atom, _ := c.schema.Resolve(ref)
-	oldMap, wasMap := old.(map[string]any)
-	nextMap, isMap := next.(map[string]any)
-	oldList, wasList := old.([]any)
-	nextList, isList := next.([]any)
 	// A null can stand in for a container only where the type leaves no choice.
-	lacks := func(v any) bool { return v == (absent{}) || v == nil && atom.Scalar == nil }
-
+	areBoth := func(sort codec.Sort) bool {
+		is := func(v codec.Value) bool {
+			return v.Sort == sort || v.Sort == codec.Absent || v.Sort == codec.Null && atom.Scalar == nil
+		}
+		return is(old) && is(next)
+	}
 	switch {
-	case wasMap || isMap:
-		if atom.Map == nil || !wasMap && !lacks(old) || !isMap && !lacks(next) {
+	case old.Sort == codec.Object || next.Sort == codec.Object:
+		if atom.Map == nil || !areBoth(codec.Object) {
 			c.unusual = true
 			return false
 		}
 		if atom.Map.ElementRelationship == schema.Atomic {
-			c.members(&difference{}, atom.Map, oldMap, nextMap) // only to see that they fit
-		} else if len(oldMap)+len(nextMap) > 0 {
-			c.members(into, atom.Map, oldMap, nextMap)
+			c.withoutNotes(func() { c.members(atom.Map, old, next) })
+		} else if !old.IsEmpty() || !next.IsEmpty() {
+			c.members(atom.Map, old, next)
 			return false
 		}
-	case wasList || isList:
-		if atom.List == nil || !wasList && !lacks(old) || !isList && !lacks(next) {
+	case old.Sort == codec.List || next.Sort == codec.List:
+		if atom.List == nil || !areBoth(codec.List) {
 			c.unusual = true
 			return false
 		}
 		if atom.List.ElementRelationship != schema.Associative {
-			c.checkItems(atom.List, oldList)
-			c.checkItems(atom.List, nextList)
-		} else if len(oldList)+len(nextList) > 0 {
-			c.items(into, atom.List, oldList, nextList)
+			c.withoutNotes(func() {
+				for _, list := range []codec.Value{old, next} {
+					for i := range list.Len() {
+						c.compare(atom.List.ElementType, codec.Value{}, list.Item(i))
+					}
+				}
+			})
+		} else if old.Len()+next.Len() > 0 {
+			c.items(atom.List, old, next)
 			return false
 		}
 	case atom == schema.Atom{} || !fits(atom.Scalar, old) || !fits(atom.Scalar, next):
 		c.unusual = true
 		return false
-	case old == next:
-		return false
+	default:
+		return !areEqual(old, next)
 	}
-	modified = old == (absent{}) || next == (absent{}) || !value.Equals(value.NewValueInterface(old), value.NewValueInterface(next))
-	c.unusual = c.unusual || c.lossy && !modified
+	// Of a container that is owned as a whole, the library compares the Go values, which show more than JSON.
+	modified = !areEqual(old, next)
+	c.unusual = c.unusual || !modified && old.IsTyped() && !old.IsSame(next)
 	return modified
 }
 
-func fits(scalar *schema.Scalar, v any) bool {
-	var sort schema.Scalar
-	switch v.(type) {
-	case nil, absent:
-		return true
-	case string:
-		sort = schema.String
-	case bool:
-		sort = schema.Boolean
-	case int64, float64:
-		sort = schema.Numeric
-	default:
+// withoutNotes walks only to see that values fit their types.
+func (c *comparer) withoutNotes(walk func()) {
+	written, removed := len(c.written), len(c.removed)
+	walk()
+	c.written, c.removed = c.written[:written], c.removed[:removed]
+}
+
+func areEqual(a, b codec.Value) bool {
+	if a.Sort != b.Sort {
 		return false
+	} else if a.Sort == codec.Text {
+		return a.Text() == b.Text()
 	}
-	return scalar != nil && (*scalar == sort || *scalar == schema.Untyped)
+	treeA, _ := a.Tree()
+	treeB, _ := b.Tree()
+	return value.Equals(value.NewValueInterface(treeA), value.NewValueInterface(treeB))
 }
 
-func (c *comparer) members(into *difference, t *schema.Map, old, next map[string]any) {
-	step := func(name string, old, next any) {
-		ref := t.ElementType
-		if field, ok := t.FindField(name); ok {
-			ref = field.Type
-		}
-		c.step(into, fieldpath.PathElement{FieldName: &name}, ref, old, next)
-	}
-	for name, member := range next {
-		if before, existed := old[name]; existed {
-			step(name, before, member)
-		} else {
-			step(name, absent{}, member)
-		}
-	}
-	for name, member := range old {
-		if _, stays := next[name]; !stays {
-			step(name, member, absent{})
-		}
+func (c *comparer) members(t *schema.Map, old, next codec.Value) {
+	for name, member := range codec.Changes(old, next) {
+		ref, _ := fieldType(t, name)
+		c.step("f:", name, ref, member.Old, member.Next)
 	}
 }
 
-func (c *comparer) checkItems(t *schema.List, items []any) {
-	for _, item := range items {
-		c.compare(&difference{}, t.ElementType, item, item)
-	}
-}
-
-func (c *comparer) items(into *difference, t *schema.List, old, next []any) {
-	type pair struct {
-		at    fieldpath.PathElement
-		sides [2]any
-	}
-	var pairs []*pair
-	byKey := fieldpath.MakePathElementMap(max(len(old), len(next)))
-	for side, items := range [2][]any{old, next} {
-		for _, item := range items {
-			at, ok := c.keyOf(t, item)
-			if !ok {
-				c.unusual = true
-				return
-			}
-			found, _ := byKey.Get(at)
-			p, _ := found.(*pair)
-			if p == nil {
-				p = &pair{at, [2]any{absent{}, absent{}}}
-				pairs = append(pairs, p)
-				byKey.Insert(at, p)
-			}
-			c.unusual = c.unusual || p.sides[side] != absent{}
-			p.sides[side] = item
+func (c *comparer) items(t *schema.List, old, next codec.Value) {
+	was, is := c.keyed(t, old), c.keyed(t, next)
+	for i, key := range is.keys {
+		var before codec.Value
+		if at := was.find(key); at >= 0 {
+			before = old.Item(at)
+		}
+		if item := next.Item(i); !item.IsSame(before) {
+			c.step(is.prefix, key, t.ElementType, before, item)
 		}
 	}
-	for _, p := range pairs {
-		c.step(into, p.at, t.ElementType, p.sides[0], p.sides[1])
-	}
-}
-
-// keyOf returns what identifies a list's item: its key fields, or in a set its value.
-func (c *comparer) keyOf(t *schema.List, item any) (at fieldpath.PathElement, ok bool) {
-	if len(t.Keys) == 0 {
-		return fieldpath.PathElement{Value: new(value.NewValueInterface(item))}, item != nil && fits(new(schema.Untyped), item)
-	}
-	members, isMap := item.(map[string]any)
-	atom, _ := c.schema.Resolve(t.ElementType)
-	if !isMap || atom.Map == nil {
-		return at, false
-	}
-	key := make(value.FieldList, len(t.Keys))
-	for i, name := range t.Keys {
-		member, present := members[name]
-		if !present {
-			field, _ := atom.FindField(name)
-			member = field.Default
+	for i, key := range was.keys {
+		if is.find(key) < 0 {
+			c.step(was.prefix, key, t.ElementType, old.Item(i), codec.Value{})
 		}
-		if member == nil {
-			return at, false
-		}
-		key[i] = value.Field{Name: name, Value: value.NewValueInterface(member)}
 	}
-	key.Sort()
-	return fieldpath.PathElement{Key: &key}, true
 }

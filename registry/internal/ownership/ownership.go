@@ -1,12 +1,12 @@
 // Package ownership is the fast path beside apimachinery's FieldManager. It works out metadata.managedFields for
 // the usual write, with the library's result, and declines any other: managers of other API versions, a conflict,
-// an apply that gives fields up, and whatever is malformed. Start reading at [Writer.Update].
+// an apply that gives fields up, and whatever is malformed.
+//
+// A walk through the objects says which fields the write touches. What follows from that for each manager is
+// remembered, since the writes of one controller are alike. Start reading at [Writer.Update].
 package ownership
 
 import (
-	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,24 +24,13 @@ import (
 // Writer is who writes to which kind. Its methods change none of their arguments.
 type Writer struct {
 	Manager, Subresource string
-	// Ownable filters the fields that the writer can come to manage. Nil lets all through.
+	// Ownable filters the fields that the writer can come to manage. Nil lets all through. It must be comparable.
 	Ownable fieldpath.Filter
 	// Empty has only the apiVersion and kind of the objects.
 	Empty *unstructured.Unstructured
 	Types managedfields.TypeConverter
 	Cache Cache
 }
-
-// unowned are the fields that never have a manager.
-var unowned = sync.OnceValue(func() *fieldpath.Set {
-	set := fieldpath.NewSet(fieldpath.MakePathOrDie("apiVersion"), fieldpath.MakePathOrDie("kind"), fieldpath.MakePathOrDie("metadata"))
-	for _, name := range []string{
-		"clusterName", "creationTimestamp", "generation", "managedFields", "name", "namespace", "resourceVersion", "selfLink", "uid",
-	} {
-		set.Insert(fieldpath.MakePathOrDie("metadata", name))
-	}
-	return set
-})
 
 // Update returns the managed fields of an object that takes the place of live.
 func (w Writer) Update(live, object kind.Object) (_ []metav1.ManagedFieldsEntry, ok bool) {
@@ -51,114 +40,76 @@ func (w Writer) Update(live, object kind.Object) (_ []metav1.ManagedFieldsEntry,
 	} else if len(encoded) == 0 {
 		return nil, false // a request to forget all managers
 	}
-	unchanged := codec.Unchanged(object, live)
-	before, entries, ok := w.begin(live, encoded, metav1.ManagedFieldsOperationUpdate, unchanged...)
-	if !ok {
+	typ, entries, ok := w.begin(live, encoded, metav1.ManagedFieldsOperationUpdate)
+	if !ok || !w.isOfKind(object) {
 		return nil, false
 	}
-	after, lossy, ok := w.treeOf(object, unchanged)
-	if !ok {
+	c := newComparer(typ)
+	if c.compare(typ.TypeRef(), codec.Of(live), codec.Of(object)); c.unusual {
 		return nil, false
 	}
-	written, removed, ok := w.compare(before, after, lossy)
-	if !ok {
-		return nil, false
+	result := w.outcomeOf(write{typ: typ, entries: entries, written: c.written, removed: c.removed})
+	if result.ok && result.wrote {
+		entries[len(entries)-1].Time = now()
 	}
-	own, gained := &entries[len(entries)-1], written.Difference(unowned())
-	kept := own.set.Difference(written).Difference(removed)
-	takeFrom(entries[:len(entries)-1], written, removed)
-	if own.become(kept.Union(gained)); !gained.Empty() {
-		own.Time = now()
-	}
-	return encode(entries)
+	return result.encode(entries)
 }
 
-// Apply merges a configuration into live. merged is nil if that changes no value.
+// Apply merges a configuration into live. merged has those of the object's top-level members that may have changed,
+// and is nil if no value has.
 func (w Writer) Apply(live kind.Object, applied *unstructured.Unstructured, force bool) (merged map[string]any, _ []metav1.ManagedFieldsEntry, ok bool) {
-	before, entries, ok := w.begin(live, live.GetManagedFields(), metav1.ManagedFieldsOperationApply)
-	if !ok || applied.GroupVersionKind() != w.Empty.GroupVersionKind() || applied.GetManagedFields() != nil ||
+	typ, entries, ok := w.begin(live, live.GetManagedFields(), metav1.ManagedFieldsOperationApply)
+	if !ok || !w.isOfKind(applied) || applied.GetManagedFields() != nil ||
 		w.Manager == "kubectl" && (hasLastApplied(live) || hasLastApplied(applied)) {
 		return nil, nil, false
 	}
-	configuration, err := w.Types.ObjectToTyped(applied)
-	if err != nil {
+	r := reader{comparer: newComparer(typ), asked: make(paths, 0, usualPaths)}
+	before, changes := r.changes(typ, applied, live)
+	if r.unusual {
 		return nil, nil, false
 	}
-	asked, err := configuration.ToFieldSet()
-	own, others := &entries[len(entries)-1], entries[:len(entries)-1]
-	if err != nil {
-		return nil, nil, false
-	}
-	if asked = w.filter(asked).Difference(unowned()); !own.set.Difference(asked).Empty() {
-		return nil, nil, false
-	}
-	after, err := before.Merge(configuration)
+	after, err := typedAs(typ, before).Merge(typedAs(typ, changes))
 	if err != nil {
 		return nil, nil, false
 	}
 	merged, _ = after.AsValue().Unstructured().(map[string]any)
-	written, removed, ok := w.compare(before, merged, false)
-	if !ok || !force && slices.ContainsFunc(others, func(e entry) bool { return !e.set.Intersection(written).Empty() }) {
+	if r.compare(typ.TypeRef(), codec.OfTree(before), codec.OfTree(merged)); r.unusual {
 		return nil, nil, false
 	}
-	takeFrom(others, written, removed)
-	if own.become(asked); written.Empty() && value.Equals(before.AsValue(), after.AsValue()) {
+	result := w.outcomeOf(write{typ: typ, entries: entries, written: r.written, removed: r.removed, asked: r.asked, force: force})
+	if !result.wrote && value.Equals(value.NewValueInterface(before), after.AsValue()) {
 		merged = nil
 	} else {
-		own.Time = now()
+		entries[len(entries)-1].Time = now()
 	}
-	encoded, ok := encode(entries)
+	encoded, ok := result.encode(entries)
 	return merged, encoded, ok
 }
 
-// begin returns live as a tree with its type, and the entries as [Writer.decode] does.
-func (w Writer) begin(live kind.Object, encoded []metav1.ManagedFieldsEntry, operation metav1.ManagedFieldsOperationType, skip ...string) (*typed.TypedValue, []entry, bool) {
-	empty, err := w.Types.ObjectToTyped(w.Empty)
+// begin returns the objects' type, and the entries as [Writer.withOwnLast] does.
+func (w Writer) begin(live kind.Object, encoded []metav1.ManagedFieldsEntry, operation metav1.ManagedFieldsOperationType) (*typed.TypedValue, []metav1.ManagedFieldsEntry, bool) {
+	typ, err := w.Cache.typeOf(w.Types, w.Empty)
 	isUntracked := len(encoded) == 0 && (live.GetUID() != "" || live.GetName() != "")
-	if err != nil || empty.TypeRef().NamedType == nil || isUntracked || w.Manager == "" {
+	if err != nil || typ.TypeRef().NamedType == nil || isUntracked || w.Manager == "" || !w.isOfKind(live) {
 		return nil, nil, false
 	}
-	tree, _, ok := w.treeOf(live, skip) // as it was decoded from its JSON, that shows all of it
-	if !ok {
-		return nil, nil, false
-	}
-	entries, ok := w.decode(encoded, operation, empty)
-	return typed.AsTypedUnvalidated(value.NewValueInterface(tree), empty.Schema(), empty.TypeRef()), entries, ok //nolint:staticcheck // it was validated when it was stored
+	entries, ok := w.withOwnLast(encoded, operation)
+	return typ, entries, ok
 }
 
-// treeOf returns an object without its managed fields, and without the members to skip.
-func (w Writer) treeOf(object kind.Object, skip []string) (tree map[string]any, lossy, ok bool) {
-	var err error
-	if custom, isCustom := object.(*unstructured.Unstructured); isCustom {
-		tree = maps.Clone(custom.Object)
-		if metadata, ok := tree["metadata"].(map[string]any); ok {
-			metadata = maps.Clone(metadata)
-			delete(metadata, "managedFields")
-			tree["metadata"] = metadata
-		}
-	} else {
-		tree, lossy, err = codec.Tree(object, skip...)
-	}
-	return tree, lossy, err == nil && object.GetObjectKind().GroupVersionKind() == w.Empty.GroupVersionKind()
+func (w Writer) isOfKind(object kind.Object) bool {
+	return object.GetObjectKind().GroupVersionKind() == w.Empty.GroupVersionKind()
 }
 
-func (w Writer) compare(before *typed.TypedValue, after map[string]any, lossy bool) (written, removed *fieldpath.Set, ok bool) {
-	c, found := comparer{schema: before.Schema(), lossy: lossy}, &difference{}
-	c.compare(found, before.TypeRef(), before.AsValue().Unstructured(), after)
-	return w.filter(&found.written), w.filter(&found.removed), !c.unusual
+// usualPaths is room for the fields of a Pod.
+const usualPaths = 1536
+
+func newComparer(typ *typed.TypedValue) comparer {
+	return comparer{walker: walker{schema: typ.Schema()}, written: make(paths, 0, usualPaths), removed: make(paths, 0, usualPaths/8)}
 }
 
-func (w Writer) filter(set *fieldpath.Set) *fieldpath.Set {
-	if w.Ownable == nil {
-		return set
-	}
-	return w.Ownable.Filter(set)
-}
-
-func takeFrom(entries []entry, written, removed *fieldpath.Set) {
-	for i := range entries {
-		entries[i].become(entries[i].set.Difference(written).Difference(removed))
-	}
+func typedAs(typ *typed.TypedValue, tree map[string]any) *typed.TypedValue {
+	return typed.AsTypedUnvalidated(value.NewValueInterface(tree), typ.Schema(), typ.TypeRef()) //nolint:staticcheck // the walk has seen that it fits
 }
 
 // hasLastApplied spots an object that kubectl also manages from the client's side.

@@ -9,153 +9,163 @@ package outline
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
+	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mini-apiserver/mini-apiserver/internal/jsonscan"
 )
 
-var errIrregular = errors.New("no other value can stand for this one")
+// class is a set of values that a schema treats alike. Where two are of one JSON type, the later is the harder:
+// the earlier passes wherever it does.
+type class uint8
 
-// The values that stand for their likes.
 const (
-	wholeNumber = json.Number("1")
-	fraction    = json.Number("0.5")
-	someTime    = "2000-01-01T00:00:00Z"
-	otherText   = "text"
+	nothing class = iota
+	wholeNumber
+	fraction
+	someTime
+	otherText
+	boolean
+	object
+	list
 )
+
+// mostFields bounds the search for a field.
+const mostFields = 128
+
+// node is all the values that were found at one place.
+type node struct {
+	name  string
+	class class
+	// below has an object's fields, or the one item of a list that is not empty.
+	below []*node
+	// visits counts the objects read here, and seenIn is that count of the parent when it last had this field.
+	visits, seenIn int
+	// lastTime spares parsing, since a document's times are mostly the same.
+	lastTime []byte
+}
 
 // Of returns the outline of a JSON document. Each list is folded into one item that has the fields of all,
 // each field holds the least acceptable of the values found there, and null fields are left out.
 // There is none if the document is not JSON, repeats a field, or has a value that no other can stand for.
 func Of(document []byte) (outline any, ok bool) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(document))
-	outline, err := fold(decoder, nil)
-	if err != nil {
-		return nil, false
-	}
-	_, err = decoder.ReadToken()
-	return outline, errors.Is(err, io.EOF)
+	s, root := jsonscan.New(document), &node{}
+	root.fold(&s)
+	return root.tree(), s.Finished()
 }
 
-// fold reads one value and merges it into the outline of the earlier values at its place, which may be nil.
-func fold(decoder *jsontext.Decoder, earlier any) (any, error) {
-	switch decoder.PeekKind() {
+// fold reads one value, and merges it with the earlier ones at its place.
+func (n *node) fold(s *jsonscan.Scanner) {
+	switch s.Peek() {
 	case '{':
-		return foldObject(decoder, earlier)
+		n.merge(s, object)
+		n.foldFields(s)
 	case '[':
-		return foldList(decoder, earlier)
-	}
-	literal, err := decoder.ReadValue()
-	if err != nil {
-		return nil, err
-	}
-	switch literal.Kind() {
-	case '0':
-		switch digits, decimals, isFraction := bytes.Cut(literal, []byte(".")); {
-		case len(digits) > 18 || !allDigits(digits) || !allDigits(decimals):
-			return nil, errIrregular
-		case isFraction:
-			return harder(earlier, fraction, wholeNumber, fraction)
-		default:
-			return harder(earlier, wholeNumber, wholeNumber, fraction)
+		n.merge(s, list)
+		for range s.Items() {
+			if len(n.below) == 0 {
+				n.below = []*node{{}}
+			}
+			n.below[0].fold(s)
 		}
 	case '"':
-		if earlier != otherText && isTime(literal[1:len(literal)-1]) {
-			return harder(earlier, someTime, someTime, otherText)
+		if text := s.Text(); n.class != otherText && n.isTime(text) {
+			n.merge(s, someTime)
+		} else {
+			n.merge(s, otherText)
 		}
-		return harder(earlier, otherText, someTime, otherText)
 	case 't', 'f':
-		return harder(earlier, true, true, true)
+		s.Skip()
+		n.merge(s, boolean)
 	default:
-		return nil, errIrregular
+		n.merge(s, classOfNumber(s.Number()))
 	}
 }
 
-// harder picks between two stand-ins of one JSON type, of which the easy one passes wherever the hard one does.
-func harder(earlier, next, easy, hard any) (any, error) {
-	switch earlier {
-	case nil, easy:
-		return next, nil
-	case hard:
-		return hard, nil
+func (n *node) merge(s *jsonscan.Scanner, next class) {
+	switch easier, harder := min(n.class, next), max(n.class, next); {
+	case next == nothing:
+		s.Fail()
+	case easier == harder, easier == nothing, easier == wholeNumber && harder == fraction, easier == someTime && harder == otherText:
+		n.class = harder
 	default:
-		return nil, errIrregular
+		s.Fail()
 	}
 }
 
-func foldObject(decoder *jsontext.Decoder, earlier any) (any, error) {
-	fields, isObject := earlier.(map[string]any)
-	if earlier == nil {
-		fields = map[string]any{}
-	} else if !isObject {
-		return nil, errIrregular
-	}
-	if _, err := decoder.ReadToken(); err != nil {
-		return nil, err
-	}
-	for decoder.PeekKind() != '}' {
-		if err := foldField(decoder, fields); err != nil {
-			return nil, err
+func (n *node) foldFields(s *jsonscan.Scanner) {
+	n.visits++
+	at := -1
+	for name := range s.Members() {
+		// Like objects have their fields in one order.
+		if at++; at >= len(n.below) || n.below[at].name != string(name) {
+			at = slices.IndexFunc(n.below, func(field *node) bool { return field.name == string(name) })
+		}
+		if at < 0 {
+			at, n.below = len(n.below), append(n.below, &node{name: string(name)})
+		}
+		field := n.below[at]
+		if field.seenIn == n.visits || at >= mostFields {
+			s.Fail()
+		}
+		if field.seenIn = n.visits; s.Peek() == 'n' {
+			s.Skip()
+		} else {
+			field.fold(s)
 		}
 	}
-	_, err := decoder.ReadToken()
-	return fields, err
 }
 
-// foldField allocates nothing for a field that changes nothing, as nearly all do.
-func foldField(decoder *jsontext.Decoder, fields map[string]any) error {
-	quoted, err := decoder.ReadValue()
-	if err != nil {
-		return err
-	}
-	var room [48]byte
-	name := append(room[:0], quoted[1:len(quoted)-1]...) // the decoder's bytes last only until its next call
-	if bytes.IndexByte(name, '\\') >= 0 {
-		return errIrregular
-	}
-	if decoder.PeekKind() == 'n' {
-		return decoder.SkipValue()
-	}
-	earlier := fields[string(name)]
-	folded, err := fold(decoder, earlier)
-	// An object is merged in place. Anything else that differs from a scalar has to be stored.
-	_, isObject := earlier.(map[string]any)
-	if _, isList := folded.([]any); err == nil && !isObject && (isList || folded != earlier) {
-		fields[string(name)] = folded
-	}
-	return err
-}
-
-func foldList(decoder *jsontext.Decoder, earlier any) (any, error) {
-	items, isList := earlier.([]any)
-	if earlier != nil && !isList {
-		return nil, errIrregular
-	}
-	_, err := decoder.ReadToken()
-	for err == nil && decoder.PeekKind() != ']' {
-		if len(items) == 0 {
-			items = []any{nil}
+func classOfNumber(number []byte) class {
+	const mostDigits = 18
+	digits, point := 0, false
+	for _, c := range number {
+		if point = point || c == '.'; c-'0' > 9 && c != '.' {
+			return nothing
+		} else if !point {
+			digits++
 		}
-		items[0], err = fold(decoder, items[0])
 	}
-	if err == nil {
-		_, err = decoder.ReadToken()
+	switch {
+	case digits == 0 || digits > mostDigits:
+		return nothing
+	case point:
+		return fraction
+	default:
+		return wholeNumber
 	}
-	return items, err
 }
 
-func allDigits(text []byte) bool {
-	for _, c := range text {
-		if c < '0' || c > '9' {
+func (n *node) isTime(text []byte) bool {
+	if n.lastTime == nil || !bytes.Equal(text, n.lastTime) {
+		if _, err := time.Parse(time.RFC3339, string(text)); err != nil {
 			return false
 		}
 	}
+	n.lastTime = text
 	return true
 }
 
-func isTime(text []byte) bool {
-	_, err := time.Parse(time.RFC3339, string(text))
-	return err == nil
+// tree returns a value that stands for those of the node.
+func (n *node) tree() any {
+	switch n.class {
+	case object:
+		fields := make(map[string]any, len(n.below))
+		for _, field := range n.below {
+			if field.class != nothing {
+				fields[field.name] = field.tree()
+			}
+		}
+		return fields
+	case list:
+		items := make([]any, len(n.below))
+		for i, item := range n.below {
+			items[i] = item.tree()
+		}
+		return items
+	default:
+		return [...]any{
+			wholeNumber: json.Number("1"), fraction: json.Number("0.5"), someTime: "2000-01-01T00:00:00Z", otherText: "text", boolean: true,
+		}[n.class]
+	}
 }

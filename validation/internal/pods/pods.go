@@ -5,12 +5,11 @@
 package pods
 
 import (
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"reflect"
-
-	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 // Rules returns the rules of this package's kinds.
@@ -41,7 +40,7 @@ func Rules() []rule.Set {
 }
 
 func same[T any](a, b T) bool {
-	return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
+	return codec.Same(&a, &b) || equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
 }
 
 // is reports whether an optional field is set to the value.

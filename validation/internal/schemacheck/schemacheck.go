@@ -23,9 +23,6 @@ func Check(gvk schema.GroupVersionKind, tree map[string]any) field.ErrorList {
 	if err != nil {
 		return field.ErrorList{field.InternalError(nil, err)}
 	}
-	if pieceOf(validator).accepts(tree) {
-		return nil
-	}
 	return check(validator, tree, gvk.GroupKind() == schema.GroupKind{Kind: "Secret"})
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v5"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
 
@@ -16,7 +17,11 @@ import (
 // straight to the values that are there, and has the library judge each by its own part of the schema.
 type piece struct {
 	// rest is the schema without the three keywords below, or nil if that leaves nothing to judge.
-	rest       *jsonschema.Schema
+	rest *jsonschema.Schema
+	// counts says that the rest is about a value's type and number of items, and not about what it holds.
+	counts bool
+	// passing holds the words of an enum that the rest accepts.
+	passing    []string
 	required   []string
 	properties map[string]func() *piece
 	items      func() *piece
@@ -49,14 +54,19 @@ func split(s *jsonschema.Schema) *piece {
 		p.items, rest.Items = later(items), nil
 	}
 	if hasAssertions(&rest) {
-		p.rest = &rest
+		p.rest, p.counts = &rest, !hasAssertions(&rest, "Types", "MinItems", "MaxItems")
+	}
+	for _, choice := range rest.Enum {
+		if word, ok := choice.(string); ok && rest.Validate(word) == nil {
+			p.passing = append(p.passing, word)
+		}
 	}
 	return p
 }
 
 // hasAssertions counts every keyword that it does not know to be harmless.
-func hasAssertions(s *jsonschema.Schema) bool {
-	harmless := []string{"Location", "Draft", "Description", "Default", "MinContains"} // the last needs Contains
+func hasAssertions(s *jsonschema.Schema, harmless ...string) bool {
+	harmless = append(harmless, "Location", "Draft", "Description", "Default", "MinContains") // the last needs Contains
 	for keyword, value := range reflect.ValueOf(s).Elem().Fields() {
 		isUnset := value.IsZero()
 		if value.CanInt() {
@@ -69,36 +79,45 @@ func hasAssertions(s *jsonschema.Schema) bool {
 	return false
 }
 
-// AcceptsPart reports that an object is valid, given a tree that lacks the members which are known to be.
-// If it says no, [Check] has to judge all of the object.
-func AcceptsPart(gvk schema.GroupVersionKind, tree map[string]any, valid []string) bool {
+// Accepts reports that an object is valid. What it has in common with old, which may be absent, is taken to be:
+// it passed when it was written. If the answer is no, [Check] has to judge all of the object.
+func Accepts(gvk schema.GroupVersionKind, object, old codec.Value) bool {
 	validator, err := schemas.Validator(gvk)
-	if err != nil {
-		return false
-	}
-	part := *pieceOf(validator)
-	part.required = slices.DeleteFunc(slices.Clone(part.required), func(name string) bool { return slices.Contains(valid, name) })
-	return part.rest == nil && part.accepts(tree) // the rest may be about several members at once
+	return err == nil && pieceOf(validator).accepts(object, old)
 }
 
 // accepts reports whether the whole schema would.
-func (p *piece) accepts(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, name := range p.required {
-			if _, present := value[name]; !present {
-				return false
-			}
-		}
-		for name, member := range value {
-			if property := p.properties[name]; property != nil && !property().accepts(member) {
-				return false
-			}
-		}
-	case []any:
-		if p.items != nil && slices.ContainsFunc(value, func(item any) bool { return !p.items().accepts(item) }) {
+func (p *piece) accepts(value, old codec.Value) bool {
+	switch value.Sort {
+	case codec.Object:
+		if slices.ContainsFunc(p.required, func(name string) bool { return value.Member(name).Sort == codec.Absent }) {
 			return false
 		}
+		if len(p.properties) == 0 {
+			break
+		}
+		for name, member := range codec.Changes(old, value) {
+			if property := p.properties[name]; property != nil && member.Next.Sort != codec.Absent && !property().accepts(member.Next, member.Old) {
+				return false
+			}
+		}
+	case codec.List:
+		for i := 0; p.items != nil && i < value.Len(); i++ {
+			if !p.items().accepts(value.Item(i), old.Item(i)) {
+				return false
+			}
+		}
+		if p.counts {
+			return p.rest.Validate(make([]any, value.Len())) == nil
+		}
+	case codec.Text:
+		if slices.Contains(p.passing, value.Text()) {
+			return true
+		}
 	}
-	return p.rest == nil || p.rest.Validate(value) == nil
+	if p.rest == nil {
+		return true
+	}
+	tree, ok := value.Tree()
+	return ok && p.rest.Validate(tree) == nil
 }

@@ -7,8 +7,10 @@ import (
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
 
@@ -54,7 +56,7 @@ func TestPiecesAcceptWhatTheWholeSchemaDoes(t *testing.T) {
 		for range 500 {
 			randomValue(r, validator, func(s *jsonschema.Schema, value any) {
 				err := s.Validate(value)
-				if verdicts[err == nil]++; pieceOf(s).accepts(value) != (err == nil) {
+				if verdicts[err == nil]++; pieceOf(s).accepts(codec.OfTree(value), codec.Value{}) != (err == nil) {
 					t.Fatalf("%s on %v: the pieces differ from the whole, which says %v", s.Location, value, err)
 				}
 			})
@@ -65,11 +67,21 @@ func TestPiecesAcceptWhatTheWholeSchemaDoes(t *testing.T) {
 	}
 }
 
-func TestAPartIsJudgedWithoutTheMembersThatAreKnownToBeValid(t *testing.T) {
-	lease := schema.GroupVersionKind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease"}
-	for seconds, want := range map[int64]bool{1: true, -1: false} {
-		if got := AcceptsPart(lease, map[string]any{"spec": map[string]any{"leaseDurationSeconds": seconds}}, []string{"status"}); got != want {
-			t.Errorf("a lease of %d seconds: accepted is %t", seconds, got)
+func TestOnlyWhatAnUpdateChangesIsJudged(t *testing.T) {
+	lease := func(holder string, seconds int32) codec.Value {
+		return codec.Of(&coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: &seconds}})
+	}
+	for name, c := range map[string]struct {
+		next, old codec.Value
+		want      bool
+	}{
+		"a valid create":          {lease("a", 1), codec.Value{}, true},
+		"an invalid create":       {lease("a", -1), codec.Value{}, false},
+		"a change for the worse":  {lease("a", -1), lease("a", 1), false},
+		"a change beside a fault": {lease("b", -1), lease("a", -1), true},
+	} {
+		if got := Accepts(coordinationv1.SchemeGroupVersion.WithKind("Lease"), c.next, c.old); got != c.want {
+			t.Errorf("%s: accepted is %t", name, got)
 		}
 	}
 }

@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/s2"
 	"github.com/tidwall/pretty"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/validation"
 )
 
@@ -96,8 +95,7 @@ func readSummary(body []byte, node string) ([]byte, *summary, error) {
 	}
 	compact := pretty.Ugly(body)
 	var read summary
-	// The check has looked for repeated names already.
-	err = jsonv2.Unmarshal(compact, &read, jsontext.AllowDuplicateNames(true))
+	err = codec.Pick(compact, &read)
 	// Compressing costs less than writing the difference, and Summaries are most of what a fleet stores.
 	// The copy drops the encoder's spare room.
 	return bytes.Clone(s2.EncodeSnappy(nil, compact)), &read, err
