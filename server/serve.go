@@ -31,6 +31,7 @@ func (s *Server) serve(closing context.Context, options Options) (stop func() er
 		go func() { served <- s.http.Serve(s.listener) }()
 	} else {
 		s.http.TLSConfig, s.http.ConnContext, s.http.ConnState = s.identity.serving, auth.ConnContext, hangUpWhenIdle(closing)
+		s.http.TLSConfig.DynamicRecordSizingDisabled = true // small records help a browser, and cost a list a write for each kilobyte
 		go func() { served <- s.http.ServeTLS(s.listener, "", "") }()
 	}
 

@@ -6,17 +6,20 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/watch"
 )
 
-// entry is a record's place in a tree. In the tree by key, index is empty.
+// entry is a record with what its [Layout] gives for it.
 type entry struct {
 	index  string
+	marks  uint64
 	record *Record
 }
 
-func (e entry) less(other entry) bool {
-	if e.index != other.index {
-		return e.index < other.index
+func byKey(a, b entry) bool { return compareKeys(a.record.Key, b.record.Key) < 0 }
+
+func byIndex(a, b entry) bool {
+	if a.index != b.index {
+		return a.index < b.index
 	}
-	return compareKeys(e.record.Key, other.record.Key) < 0
+	return byKey(a, b)
 }
 
 // collection is the records of one resource and their history. The store's lock guards it.
@@ -32,8 +35,8 @@ func newCollection(layout Layout, revision int64, limits watch.Limits) *collecti
 	const degree = 16
 	return &collection{
 		layout:       layout,
-		byKey:        btree.NewG(degree, entry.less),
-		byIndex:      btree.NewG(degree, entry.less),
+		byKey:        btree.NewG(degree, byKey),
+		byIndex:      btree.NewG(degree, byIndex),
 		perNamespace: map[string]int{},
 		changed:      revision,
 		history:      watch.NewHistory[*Record](revision, limits),
@@ -52,48 +55,62 @@ func (c *collection) count(namespace string) int {
 	return c.perNamespace[namespace]
 }
 
-// put adds a record whose key is absent, and returns its index value.
-func (c *collection) put(record *Record) (index string) {
-	c.byKey.ReplaceOrInsert(entry{record: record})
-	c.perNamespace[record.Namespace]++
+func (c *collection) entryOf(record *Record) entry {
+	e := entry{record: record}
 	if c.layout.Index != nil {
-		index = c.layout.Index(record.Value)
-		c.byIndex.ReplaceOrInsert(entry{index, record})
+		e.index = c.layout.Index(record.Value)
 	}
-	return index
+	if c.layout.Marks != nil {
+		e.marks = c.layout.Marks(record.Value)
+	}
+	return e
 }
 
-// remove takes a key out, and returns the record that it had, if any, with its index value.
-func (c *collection) remove(key *Record) (removed *Record, index string) {
-	old, found := c.byKey.Delete(entry{record: key})
-	if !found {
-		return nil, ""
+// put adds a record, and returns its entry and the one that it replaces, which may be zero.
+func (c *collection) put(record *Record) (added, replaced entry) {
+	added = c.entryOf(record)
+	replaced, existed := c.byKey.ReplaceOrInsert(added)
+	if !existed {
+		c.perNamespace[record.Namespace]++
+	} else if replaced.index != added.index {
+		c.byIndex.Delete(replaced)
+	}
+	if c.layout.Index != nil {
+		c.byIndex.ReplaceOrInsert(added)
+	}
+	return added, replaced
+}
+
+// remove takes a key out, and returns the entry that it had, which may be zero.
+func (c *collection) remove(key *Record) entry {
+	removed, existed := c.byKey.Delete(entry{record: key})
+	if !existed {
+		return entry{}
 	}
 	if c.perNamespace[key.Namespace]--; c.perNamespace[key.Namespace] == 0 {
 		delete(c.perNamespace, key.Namespace)
 	}
-	if c.layout.Index != nil {
-		index = c.layout.Index(old.record.Value)
-		c.byIndex.Delete(entry{index, key})
-	}
-	return old.record, index
+	c.byIndex.Delete(removed)
+	return removed
 }
 
 func (c *collection) apply(record *Record) {
 	c.changed = record.Revision
-	change := watch.Change[*Record]{Revision: record.Revision}
-	topics := append(make([]watch.Topic, 0, 4), nameTopic(record.Name), namespaceTopic(record.Namespace))
-
-	previous, previousIndex := c.remove(record)
-	if previous != nil {
-		change.Previous, change.Size = previous, len(previous.Value)
-		topics = append(topics, indexTopic(previousIndex))
+	var next, previous entry
+	if record.Value == nil {
+		previous = c.remove(record)
+	} else {
+		next, previous = c.put(record)
 	}
-	if record.Value != nil {
-		change.Value = record
-		if index := c.put(record); previous == nil || index != previousIndex {
-			topics = append(topics, indexTopic(index))
-		}
+
+	change := watch.Change[*Record]{Revision: record.Revision, Value: next.record, Previous: previous.record}
+	topics := append(make([]watch.Topic, 0, 4), nameTopic(record.Name), namespaceTopic(record.Namespace))
+	if previous.record != nil {
+		change.Size = len(previous.record.Value)
+		topics = append(topics, indexTopic(previous.index))
+	}
+	if next.record != nil && (previous.record == nil || next.index != previous.index) {
+		topics = append(topics, indexTopic(next.index))
 	}
 	if c.layout.Unwatched {
 		c.history.Expire(record.Revision) // or the present would pass for the past

@@ -20,6 +20,8 @@ type model struct {
 
 func firstLetter(value []byte) string { return string(value[:1]) }
 
+func lastByte(value []byte) uint64 { return uint64(value[len(value)-1]) }
+
 func (m model) pick(choices ...string) string { return choices[m.IntN(len(choices))] }
 
 // key has namespaces that are prefixes of each other, with what follows on both sides of the slash.
@@ -37,13 +39,16 @@ func (m model) someRange() Range {
 	if m.IntN(3) == 0 {
 		r.Index = new(m.pick("x", "y", "z"))
 	}
+	if m.IntN(3) == 0 {
+		r.Marks = m.Uint64N(4)
+	}
 	return r
 }
 
 func within(r Range, record *Record) bool {
 	return record != nil && record.Resource == r.Resource &&
 		(r.Namespace == "" || r.Namespace == record.Namespace) && (r.Name == "" || r.Name == record.Name) &&
-		(r.Index == nil || *r.Index == firstLetter(record.Value))
+		(r.Index == nil || *r.Index == firstLetter(record.Value)) && lastByte(record.Value)&r.Marks == r.Marks
 }
 
 func listOrder(key Key) string { return key.Namespace + "/" + key.Name }
@@ -65,7 +70,7 @@ func (m model) checkView(t *testing.T, view View, r Range, revision int64) {
 	t.Helper()
 	want := list(m.at[revision], r, "")
 	equal(t, describeAll(view.All()), want...)
-	if view.Revision != revision || r.Name == "" && r.Index == nil && view.Len() != len(want) {
+	if view.Revision != revision || r.Name == "" && r.Index == nil && r.Marks == 0 && view.Len() != len(want) {
 		t.Fatalf("%+v has %d records at %d, want %d at %d", r, view.Len(), view.Revision, len(want), revision)
 	}
 	if after := m.key(); after.Resource == r.Resource {
@@ -108,7 +113,7 @@ func compareWithModel(t *testing.T, seed uint64) {
 	const steps, history = 300, 25
 	s := openMemory(t, Options{
 		history: watch.Limits{Changes: history, Bytes: 1 << 20},
-		Layout:  func(string) Layout { return Layout{Index: firstLetter} },
+		Layout:  func(string) Layout { return Layout{Index: firstLetter, Marks: lastByte} },
 	})
 	m := model{rand.New(rand.NewPCG(seed, 0)), map[int64]map[Key]*Record{firstRevision: {}}, map[string][]int64{}}
 	var followers []*follower

@@ -15,9 +15,11 @@ type Range struct {
 	Resource, Namespace, Name string
 	// Index is the value that [Layout.Index] must give. The resource must have one.
 	Index *string
+	// Marks are bits that [Layout.Marks] must all give. They narrow a [View], and no subscription.
+	Marks uint64
 }
 
-// Contains reports whether a key is within the range, its Index aside.
+// Contains reports whether a key is within the range, its Index and Marks aside.
 func (r Range) Contains(key Key) bool {
 	return (r.Namespace == "" || r.Namespace == key.Namespace) && (r.Name == "" || r.Name == key.Name)
 }
@@ -60,19 +62,13 @@ func (s *Store) ViewAt(r Range, revision int64) (View, error) {
 		return View{}, fmt.Errorf("revision %d is ahead of the store's %d", revision, view.Revision)
 	}
 
-	place := func(record *Record) entry {
-		if r.Index == nil {
-			return entry{record: record}
-		}
-		return entry{c.layout.Index(record.Value), record}
-	}
 	for _, change := range slices.Backward(since) {
 		if added := change.Value; added != nil && r.Contains(added.Key) {
-			view.tree.Delete(place(added))
+			view.tree.Delete(c.entryOf(added))
 			view.count--
 		}
 		if removed := change.Previous; removed != nil && r.Contains(removed.Key) {
-			view.tree.ReplaceOrInsert(place(removed))
+			view.tree.ReplaceOrInsert(c.entryOf(removed))
 			view.count++
 		}
 	}
@@ -80,7 +76,7 @@ func (s *Store) ViewAt(r Range, revision int64) (View, error) {
 	return view, nil
 }
 
-// Len returns the number of records, for a range that has neither a Name nor an Index.
+// Len returns the number of records, for a range that has no Name, Index or Marks.
 func (v View) Len() int { return v.count }
 
 // All yields the records in the order of their keys.
@@ -97,15 +93,22 @@ func (v View) After(after Key) iter.Seq[*Record] {
 		start.index = *r.Index
 	}
 	return func(yield func(*Record) bool) {
+		passed := 0
 		v.tree.AscendGreaterOrEqual(start, func(e entry) bool {
+			// Reading a record costs a trip to memory. Only now and then must one show whether the range has ended.
+			const longestBlindRun = 32
+			isMarked := e.marks&r.Marks == r.Marks
+			if passed++; !isMarked && passed%longestBlindRun != 0 {
+				return true
+			}
 			switch key := e.record.Key; {
-			case e.index != start.index:
+			case r.Index != nil && e.index != start.index:
 				return false
 			case !r.Contains(key):
 				// Only a name sought in every namespace can turn up again.
 				return r.Namespace == "" && key.Namespace != ""
 			default:
-				return after != Key{} && compareKeys(key, after) == 0 || yield(e.record)
+				return !isMarked || after != Key{} && compareKeys(key, after) == 0 || yield(e.record)
 			}
 		})
 	}

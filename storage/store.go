@@ -23,6 +23,8 @@ const (
 type Layout struct {
 	// Index, if set, gives the value by which a [Range] can pick records without visiting the others.
 	Index func(value []byte) string
+	// Marks, if set, gives bits by which a [Range] can pass over records without reading them.
+	Marks func(value []byte) uint64
 	// Unwatched resources have no history: they cannot be watched, nor read at an earlier revision.
 	Unwatched bool
 }

@@ -105,8 +105,9 @@ func (e *encoder) opaque(pointer any) {
 
 // isTidy reports whether encoding/json would take some JSON as it is.
 func isTidy(data []byte) bool {
-	for _, b := range data {
-		if b <= ' ' || b > '~' || b == '<' || b == '>' || b == '&' {
+	const startOfLineSeparators = "\xe2"
+	for _, b := range []byte(" \t\r\n<>&" + startOfLineSeparators) {
+		if bytes.IndexByte(data, b) >= 0 {
 			return false
 		}
 	}

@@ -214,6 +214,17 @@ func (p place) entries() (all []entry) {
 	return all
 }
 
+func (p place) key(name string) reflect.Value { return reflect.ValueOf(name).Convert(p.typ.Key()) }
+
+// lookUp returns a copy of one of a map's values, or a zero value.
+func (p place) lookUp(name string) (_ place, found bool) {
+	copied, held := reflect.New(p.elem.typ), p.reflected().MapIndex(p.key(name))
+	if held.IsValid() {
+		copied.Elem().Set(held)
+	}
+	return place{p.elem, copied.UnsafePointer()}, held.IsValid()
+}
+
 // shows reports whether a struct's JSON has one of its fields.
 func (p place) shows(f *field) bool {
 	member := p.member(f)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"iter"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -150,24 +149,6 @@ func (v Value) IsSame(other Value) bool {
 	return v.IsTyped() && other.IsTyped() && v.place.typ == other.place.typ && v.place.isSame(other.place)
 }
 
-// HoldsRawJSON reports whether a typed value has a part that keeps JSON as it was spelled, as a RawExtension does.
-func (v Value) HoldsRawJSON() bool {
-	if !v.IsTyped() {
-		return v.Sort == Object || v.Sort == List
-	}
-	for i := range v.Len() {
-		if v.Item(i).HoldsRawJSON() {
-			return true
-		}
-	}
-	for _, member := range v.Members() {
-		if member.HoldsRawJSON() {
-			return true
-		}
-	}
-	return false
-}
-
 // Text returns a string, or "" for a value of another sort.
 func (v Value) Text() string {
 	if v.IsTyped() && v.Sort == Text {
@@ -205,10 +186,8 @@ func (v Value) Member(name string) Value {
 			return v.field(i)
 		}
 	} else if v.IsTyped() && v.Sort == Object {
-		if found := v.place.reflected().MapIndex(reflect.ValueOf(name).Convert(v.place.typ.Key())); found.IsValid() {
-			copied := reflect.New(found.Type())
-			copied.Elem().Set(found)
-			return place{v.place.elem, copied.UnsafePointer()}.value()
+		if held, found := v.place.lookUp(name); found {
+			return held.value()
 		}
 	} else if members, _ := v.tree.(map[string]any); members != nil {
 		if member, present := members[name]; present {
@@ -339,21 +318,5 @@ func (v Value) Tree() (_ any, ok bool) {
 			}
 		}
 		return members, true
-	}
-}
-
-// TakeMembers moves the named members from one object to another of its type.
-func TakeMembers(to, from runtime.Object, names []string) {
-	if custom, ok := to.(runtime.Unstructured); ok {
-		for _, name := range names {
-			custom.UnstructuredContent()[name] = from.(runtime.Unstructured).UnstructuredContent()[name]
-		}
-		return
-	}
-	p, q := placeOf(to), placeOf(from)
-	for i := range p.fields {
-		if f := &p.fields[i]; slices.Contains(names, f.name) {
-			p.member(f).reflected().Set(q.member(f).reflected())
-		}
 	}
 }

@@ -69,7 +69,7 @@ func (s *Scanner) Text() []byte {
 		if c == '"' {
 			s.at += i + 1
 			return rest[:i]
-		} else if c == '\\' || c-' ' > '~'-' ' {
+		} else if c == '\\' || !isPrintable(c) {
 			break
 		}
 	}
@@ -180,7 +180,9 @@ func (s *Scanner) Skip() []byte {
 	start := s.at
 	switch first {
 	case '{':
-		for range s.Members() {
+		for more := s.open('{', '}'); more; more = s.goesOn('}') {
+			s.skipText()
+			s.expect(':')
 			s.Skip()
 		}
 	case '[':
@@ -188,7 +190,7 @@ func (s *Scanner) Skip() []byte {
 			s.Skip()
 		}
 	case '"':
-		s.Text()
+		s.skipText()
 	default:
 		if !s.Word("null") && !s.Word("true") && !s.Word("false") {
 			s.Number()
@@ -196,3 +198,22 @@ func (s *Scanner) Skip() []byte {
 	}
 	return s.data[start:s.at]
 }
+
+// skipText spares the copy of a string whose only escapes are quotes, as those of managed fields are.
+func (s *Scanner) skipText() {
+	s.expect('"')
+	rest := s.data[s.at:]
+	for i := 0; i < len(rest) && isPrintable(rest[i]); i++ {
+		if rest[i] == '"' {
+			s.at += i + 1
+			return
+		} else if rest[i] == '\\' {
+			if i++; i == len(rest) || rest[i] != '"' {
+				break
+			}
+		}
+	}
+	s.unusualText()
+}
+
+func isPrintable(c byte) bool { return c-' ' <= '~'-' ' }

@@ -53,6 +53,9 @@ func (c *Catalog) IsBuiltIn(resource schema.GroupVersionResource) bool {
 
 func (c *Catalog) layout(resource string) storage.Layout {
 	layout := storage.Layout{Unwatched: strings.HasPrefix(resource, kind.PrivatePrefix)}
+	if !layout.Unwatched {
+		layout.Marks = marksOf
+	}
 	if field, ok := c.indexed[resource]; ok {
 		layout.Index = func(value []byte) string { return fieldValue(field, value) }
 	}

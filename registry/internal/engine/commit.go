@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 	"github.com/mini-apiserver/mini-apiserver/validation"
@@ -161,7 +162,7 @@ func (c *call) save(w *kind.Write, current *storage.Record) (Object, error) {
 	if err != nil {
 		return Object{}, err
 	}
-	if current != nil && (bytes.Equal(value, current.Value) || c.changesOnlyManagerTimes(w, current)) {
+	if current != nil && (bytes.Equal(value, current.Value) || changesOnlyManagerTimes(w, value, current.Value)) {
 		return c.keep(w, current)
 	}
 	if w.DryRun {
@@ -243,7 +244,7 @@ func (c *call) committed(w *kind.Write) {
 
 // changesOnlyManagerTimes spots a write whose changes were all undone by defaults or by the strategy,
 // after the field manager had already stamped it.
-func (c *call) changesOnlyManagerTimes(w *kind.Write, current *storage.Record) bool {
+func changesOnlyManagerTimes(w *kind.Write, value, oldValue []byte) bool {
 	entries, oldEntries := w.Object.GetManagedFields(), w.Old.GetManagedFields()
 	if len(entries) != len(oldEntries) {
 		return false
@@ -252,7 +253,7 @@ func (c *call) changesOnlyManagerTimes(w *kind.Write, current *storage.Record) b
 	for _, entry := range entries {
 		i := slices.IndexFunc(oldEntries, func(old metav1.ManagedFieldsEntry) bool {
 			old.Time = entry.Time
-			return old.Manager == entry.Manager && equality.Semantic.DeepEqual(old, entry)
+			return old.Manager == entry.Manager && codec.Same(&old, &entry)
 		})
 		if i < 0 {
 			return false
@@ -262,8 +263,6 @@ func (c *call) changesOnlyManagerTimes(w *kind.Write, current *storage.Record) b
 	if !restamped {
 		return false
 	}
-	w.Object.SetManagedFields(oldEntries)
-	defer w.Object.SetManagedFields(entries)
-	value, err := c.engine.encodeStored(c.Context, c.Kind, w.Object)
-	return err == nil && bytes.Equal(value, current.Value)
+	is, was := gjson.GetBytes(value, "metadata.managedFields"), gjson.GetBytes(oldValue, "metadata.managedFields")
+	return bytes.Equal(value[:is.Index], oldValue[:was.Index]) && bytes.Equal(value[is.Index+len(is.Raw):], oldValue[was.Index+len(was.Raw):])
 }

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/ownership"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
@@ -72,24 +69,18 @@ func (m fieldManager) applyQuickly(live kind.Object, applied *unstructured.Unstr
 	if !ok {
 		return nil
 	}
-	merged, entries, ok := writer.Apply(live, applied, force)
-	if !ok {
+	merged, entries, changed := writer.Apply(live, applied, force)
+	if merged == nil {
 		return nil
 	}
-	object := live.DeepCopyObject().(kind.Object)
-	if merged != nil {
-		names := slices.Collect(maps.Keys(merged))
-		partial := &unstructured.Unstructured{Object: merged}
-		partial.SetGroupVersionKind(m.form.GVK)
-		changed, err := m.ConvertToVersion(partial, m.form.GVK.GroupVersion())
-		if err != nil {
-			return nil
-		}
-		codec.TakeMembers(object, changed, names)
+	object, err := m.ConvertToVersion(merged, m.form.GVK.GroupVersion())
+	if err != nil {
+		return nil
+	} else if changed {
 		m.Default(object)
 	}
-	object.SetManagedFields(entries)
-	return object
+	object.(kind.Object).SetManagedFields(entries)
+	return object.(kind.Object)
 }
 
 // writer returns the fast path beside the library.

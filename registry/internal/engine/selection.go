@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	listvalidation "k8s.io/apimachinery/pkg/apis/meta/internalversion/validation"
@@ -47,7 +46,7 @@ func (c *call) newSelection(options metav1.ListOptions) (*selection, error) {
 		return nil, err
 	}
 	s := &selection{call: c, labels: parsed.LabelSelector, within: storage.Range{
-		Resource: c.Kind.Stored(), Namespace: c.Namespace, Name: c.Name,
+		Resource: c.Kind.Stored(), Namespace: c.Namespace, Name: c.Name, Marks: marksSought(parsed.LabelSelector),
 	}}
 	for _, requirement := range parsed.FieldSelector.Requirements() {
 		if err := s.require(requirement); err != nil {
@@ -117,37 +116,4 @@ func (s *selection) valueOf(field kind.Field, record *storage.Record) (string, e
 		return "", err
 	}
 	return fieldValue(field, served.record.Value), nil
-}
-
-// labelList is an object's labels, in much less memory than a map.
-type labelList []struct{ key, value string }
-
-func labelsOf(record *storage.Record) labels.Labels {
-	list, _ := storage.Derive(record, slotLabels, nil, func() (labels.Labels, error) {
-		var list labelList
-		for key, value := range gjson.GetBytes(record.Value, "metadata.labels").ForEach {
-			list = append(list, struct{ key, value string }{key.Str, value.Str})
-		}
-		return list, nil
-	})
-	return list
-}
-
-func (l labelList) Lookup(key string) (string, bool) {
-	for _, label := range l {
-		if label.key == key {
-			return label.value, true
-		}
-	}
-	return "", false
-}
-
-func (l labelList) Has(key string) bool {
-	_, found := l.Lookup(key)
-	return found
-}
-
-func (l labelList) Get(key string) string {
-	value, _ := l.Lookup(key)
-	return value
 }

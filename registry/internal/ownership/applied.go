@@ -1,84 +1,120 @@
 package ownership
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"slices"
+
 	"sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
-// reader finds the fields that an applied configuration asks for, and which of its parts need no merging.
-type reader struct {
+// applier walks a configuration beside the live object, for as long as the two have the same structure.
+// It finds the fields that are asked for, and the few places where something changes.
+type applier struct {
 	comparer
 	asked paths
+	path  []codec.Step
+	edits []edit
 }
 
-// changes returns the top-level members that a configuration may change: as they are, and as they are applied.
-func (r *reader) changes(typ *typed.TypedValue, applied *unstructured.Unstructured, live kind.Object) (before, changes map[string]any) {
-	before, changes = map[string]any{}, map[string]any{}
-	object := codec.Of(live)
-	if !object.IsTyped() { // its definition may have changed since it was stored
-		r.withoutNotes(func() { r.compare(typ.TypeRef(), codec.Value{}, object) })
-	}
-	atom, _ := r.schema.Resolve(typ.TypeRef())
-	for name, member := range codec.OfTree(applied.Object).Members() {
-		if !r.member(atom.Map, name, member, object.Member(name)) {
-			changes[name] = applied.Object[name]
-		}
-	}
-	for name, member := range object.Members() {
-		// The library writes raw JSON afresh, be it changed or not.
-		if _, isChanged := changes[name]; isChanged || object.IsTyped() && member.HoldsRawJSON() {
-			tree, ok := member.Tree()
-			before[name], r.unusual = tree, r.unusual || !ok
-		}
-	}
-	return before, changes
+// edit is a value that takes the place of what is at a path.
+type edit struct {
+	path []codec.Step
+	tree any
 }
 
-// read notes the fields within a value. It reports whether that is owned as a whole, and whether it is sure that
-// merging the value into live would change nothing.
-func (r *reader) read(ref schema.TypeRef, applied, live codec.Value) (isWhole, isThere bool) {
-	switch atom, _ := r.schema.Resolve(ref); {
-	case applied.Sort == codec.Object && atom.Map != nil && atom.Map.ElementRelationship != schema.Atomic:
-		isThere = live.Sort == codec.Object
+// ask notes the fields within a value, and reports whether the value itself is one.
+func (a *applier) ask(ref schema.TypeRef, applied codec.Value) (isMember bool) {
+	switch atom, _ := a.schema.Resolve(ref); {
+	case isGranular(atom, applied):
 		for name, member := range applied.Members() {
-			isThere = r.member(atom.Map, name, member, live.Member(name)) && isThere
+			ref, isDeclared := fieldType(atom.Map, name)
+			at := a.asked.enter("f:", name)
+			a.asked.leave(at, a.ask(ref, member) || !isDeclared)
 		}
-		return false, isThere
-	case applied.Sort == codec.List && atom.List != nil && atom.List.ElementRelationship == schema.Associative:
-		return false, r.items(atom.List, applied, live)
+		return applied.IsEmpty()
+	case isAssociative(atom, applied):
+		wanted := a.keyed(atom.List, applied)
+		for i, key := range wanted.keys {
+			at := a.asked.enter(wanted.prefix, key)
+			a.ask(atom.List.ElementType, applied.Item(i))
+			a.asked.leave(at, true)
+		}
+		return false
 	default:
-		r.withoutNotes(func() { r.compare(ref, codec.Value{}, applied) })
-		r.unusual = r.unusual || applied.Sort == codec.List && atom.List != nil && atom.List.ElementRelationship != schema.Atomic
-		return true, applied.Sort != codec.Null && areEqual(applied, live)
+		a.withoutNotes(func() { a.compare(ref, codec.Value{}, applied) })
+		a.unusual = a.unusual || applied.Sort == codec.List && atom.List != nil && atom.List.ElementRelationship != schema.Atomic
+		return true
 	}
 }
 
-func (r *reader) member(t *schema.Map, name string, applied, live codec.Value) (isThere bool) {
-	ref, isDeclared := fieldType(t, name)
-	at := r.asked.enter("f:", name)
-	isWhole, isThere := r.read(ref, applied, live)
-	r.asked.leave(at, isWhole || !isDeclared || applied.Sort == codec.Object && applied.IsEmpty())
-	return isThere
+func isGranular(atom schema.Atom, v codec.Value) bool {
+	return v.Sort == codec.Object && atom.Map != nil && atom.Map.ElementRelationship != schema.Atomic
 }
 
-func (r *reader) items(t *schema.List, applied, live codec.Value) (isThere bool) {
-	wanted, present := r.keyed(t, applied), r.keyed(t, live)
-	isThere = live.Sort == codec.List
-	last := -1
-	for i, key := range wanted.keys {
-		var before codec.Value
-		found := present.find(key)
-		if found >= 0 {
-			before = live.Item(found)
+func isAssociative(atom schema.Atom, v codec.Value) bool {
+	return v.Sort == codec.List && atom.List != nil && atom.List.ElementRelationship == schema.Associative
+}
+
+// merge notes what a value, which [applier.ask] has seen to fit, changes within live.
+// It reports a change of a value that is owned as a whole.
+func (a *applier) merge(ref schema.TypeRef, live, applied codec.Value) (modified bool) {
+	atom, _ := a.schema.Resolve(ref)
+	switch {
+	case isGranular(atom, applied) && live.Sort == codec.Object:
+		for name, member := range applied.Members() {
+			ref, _ := fieldType(atom.Map, name)
+			a.descend("f:", name, codec.Step{Name: name}, ref, live.Member(name), member)
 		}
-		at := r.asked.enter(wanted.prefix, key)
-		_, isItemThere := r.read(t.ElementType, applied.Item(i), before)
-		r.asked.leave(at, true)
-		isThere, last = isThere && isItemThere && found > last, found // another order is a change too
+		return false
+	case isAssociative(atom, applied) && a.mergeInPlace(atom.List, live, applied), areEqual(live, applied):
+		return false
 	}
-	return isThere
+	before, ok := live.Tree()
+	after, _ := applied.Tree()
+	if live.Sort == codec.Object || live.Sort == codec.List {
+		merged, err := a.typed(ref, before).Merge(a.typed(ref, after))
+		if ok = ok && err == nil && merged.AsValue() != nil; ok {
+			after = merged.AsValue().Unstructured()
+		}
+		live = codec.OfTree(before)
+	}
+	if a.unusual = a.unusual || !ok; !areEqual(live, codec.OfTree(after)) {
+		a.edits = append(a.edits, edit{slices.Clone(a.path), after})
+	}
+	return a.compare(ref, live, codec.OfTree(after))
+}
+
+// mergeInPlace merges the items of two lists, if that neither adds nor moves one.
+func (a *applier) mergeInPlace(t *schema.List, live, applied codec.Value) bool {
+	wanted, present := a.keyed(t, applied), a.keyed(t, live)
+	places := make([]int, len(wanted.keys))
+	for i, key := range wanted.keys {
+		places[i] = present.find(key)
+	}
+	if live.Sort != codec.List || slices.Contains(places, -1) || !slices.IsSorted(places) {
+		return false
+	}
+	for i, at := range places {
+		a.descend(wanted.prefix, wanted.keys[i], codec.Step{Index: at}, t.ElementType, live.Item(at), applied.Item(i))
+	}
+	return true
+}
+
+func (a *applier) descend(prefix, element string, step codec.Step, ref schema.TypeRef, live, applied codec.Value) {
+	if applied.Sort == codec.Text && areEqual(live, applied) {
+		return // as most are
+	}
+	written, removed := a.written.enter(prefix, element), a.removed.enter(prefix, element)
+	a.path = append(a.path, step)
+	modified := a.merge(ref, live, applied)
+	a.path = a.path[:len(a.path)-1]
+	a.written.leave(written, modified || live.Sort == codec.Absent)
+	a.removed.leave(removed, false)
+}
+
+func (a *applier) typed(ref schema.TypeRef, tree any) *typed.TypedValue {
+	return typed.AsTypedUnvalidated(value.NewValueInterface(tree), a.schema, ref) //nolint:staticcheck // the walks have seen that it fits
 }

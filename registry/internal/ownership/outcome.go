@@ -26,8 +26,8 @@ type write struct {
 type outcome struct {
 	// fields has those of each entry, as JSON, and "" for one that has none left.
 	fields []string
-	// wrote says that the writer added or changed a field that it can own.
-	wrote bool
+	// gained says that an update added or changed a field that its writer can own.
+	gained bool
 	// ok is false if the write is one for the library.
 	ok bool
 }
@@ -86,14 +86,13 @@ func (w Writer) workOut(change write) (result outcome) {
 	if change.asked == nil {
 		gained := written.Difference(unowned())
 		own.become(own.set.Difference(written).Difference(removed).Union(gained))
-		result.wrote = !gained.Empty()
+		result.gained = !gained.Empty()
 	} else {
 		conflicts := func(other fields) bool { return !other.set.Intersection(written).Empty() }
 		if !own.set.Difference(asked).Empty() || !change.force && slices.ContainsFunc(others, conflicts) {
 			return outcome{}
 		}
 		own.become(asked)
-		result.wrote = !written.Empty()
 	}
 	for i := range others {
 		others[i].become(others[i].set.Difference(written).Difference(removed))

@@ -7,6 +7,7 @@
 package ownership
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
-	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -49,41 +49,47 @@ func (w Writer) Update(live, object kind.Object) (_ []metav1.ManagedFieldsEntry,
 		return nil, false
 	}
 	result := w.outcomeOf(write{typ: typ, entries: entries, written: c.written, removed: c.removed})
-	if result.ok && result.wrote {
+	if result.gained {
 		entries[len(entries)-1].Time = now()
 	}
 	return result.encode(entries)
 }
 
-// Apply merges a configuration into live. merged has those of the object's top-level members that may have changed,
-// and is nil if no value has.
-func (w Writer) Apply(live kind.Object, applied *unstructured.Unstructured, force bool) (merged map[string]any, _ []metav1.ManagedFieldsEntry, ok bool) {
+// Apply merges a configuration into a copy of live, and returns that, its new managed fields, and whether any value
+// changed. The copy is nil if the apply is one for the library, and may be unstructured though live is not.
+func (w Writer) Apply(live kind.Object, applied *unstructured.Unstructured, force bool) (merged kind.Object, _ []metav1.ManagedFieldsEntry, changed bool) {
 	typ, entries, ok := w.begin(live, live.GetManagedFields(), metav1.ManagedFieldsOperationApply)
 	if !ok || !w.isOfKind(applied) || applied.GetManagedFields() != nil ||
 		w.Manager == "kubectl" && (hasLastApplied(live) || hasLastApplied(applied)) {
 		return nil, nil, false
 	}
-	r := reader{comparer: newComparer(typ), asked: make(paths, 0, usualPaths)}
-	before, changes := r.changes(typ, applied, live)
-	if r.unusual {
+	before, editable := codec.Of(live), live
+	if before.HoldsRawJSON() {
+		tree, ok := before.Tree()
+		if !ok {
+			return nil, nil, false
+		}
+		before, editable = codec.OfTree(tree), &unstructured.Unstructured{Object: tree.(map[string]any)}
+	}
+
+	a, configuration := applier{comparer: newComparer(typ), asked: make(paths, 0, usualPaths)}, codec.OfTree(applied.Object)
+	if a.ask(typ.TypeRef(), configuration); !before.IsTyped() { // its definition may have changed since it was stored
+		a.withoutNotes(func() { a.compare(typ.TypeRef(), codec.Value{}, before) })
+	}
+	if a.merge(typ.TypeRef(), before, configuration); a.unusual {
 		return nil, nil, false
 	}
-	after, err := typedAs(typ, before).Merge(typedAs(typ, changes))
-	if err != nil {
-		return nil, nil, false
-	}
-	merged, _ = after.AsValue().Unstructured().(map[string]any)
-	if r.compare(typ.TypeRef(), codec.OfTree(before), codec.OfTree(merged)); r.unusual {
-		return nil, nil, false
-	}
-	result := w.outcomeOf(write{typ: typ, entries: entries, written: r.written, removed: r.removed, asked: r.asked, force: force})
-	if !result.wrote && value.Equals(value.NewValueInterface(before), after.AsValue()) {
-		merged = nil
-	} else {
+	if changed = len(a.edits) > 0; changed {
 		entries[len(entries)-1].Time = now()
+	} else {
+		editable = live
 	}
-	encoded, ok := result.encode(entries)
-	return merged, encoded, ok
+	entries, ok = w.outcomeOf(write{typ: typ, entries: entries, written: a.written, removed: a.removed, asked: a.asked, force: force}).encode(entries)
+	merged = editable.DeepCopyObject().(kind.Object)
+	if !ok || slices.ContainsFunc(a.edits, func(e edit) bool { return !codec.Set(merged, e.path, e.tree) }) {
+		return nil, nil, false
+	}
+	return merged, entries, changed
 }
 
 // begin returns the objects' type, and the entries as [Writer.withOwnLast] does.
@@ -106,10 +112,6 @@ const usualPaths = 1536
 
 func newComparer(typ *typed.TypedValue) comparer {
 	return comparer{walker: walker{schema: typ.Schema()}, written: make(paths, 0, usualPaths), removed: make(paths, 0, usualPaths/8)}
-}
-
-func typedAs(typ *typed.TypedValue, tree map[string]any) *typed.TypedValue {
-	return typed.AsTypedUnvalidated(value.NewValueInterface(tree), typ.Schema(), typ.TypeRef()) //nolint:staticcheck // the walk has seen that it fits
 }
 
 // hasLastApplied spots an object that kubectl also manages from the client's side.

@@ -1,9 +1,11 @@
 package schemacheck
 
 import (
+	"hash/maphash"
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,8 +22,8 @@ type piece struct {
 	rest *jsonschema.Schema
 	// counts says that the rest is about a value's type and number of items, and not about what it holds.
 	counts bool
-	// passing holds the words of an enum that the rest accepts.
-	passing    []string
+	// passed holds some of the numbers and words that the rest has accepted. Most fields have only a few.
+	passed     [8]atomic.Pointer[any]
 	required   []string
 	properties map[string]func() *piece
 	items      func() *piece
@@ -29,6 +31,8 @@ type piece struct {
 
 // pieces caches a *piece for each *jsonschema.Schema.
 var pieces sync.Map
+
+var seed = maphash.MakeSeed()
 
 func pieceOf(s *jsonschema.Schema) *piece {
 	known, ok := pieces.Load(s)
@@ -55,11 +59,6 @@ func split(s *jsonschema.Schema) *piece {
 	}
 	if hasAssertions(&rest) {
 		p.rest, p.counts = &rest, !hasAssertions(&rest, "Types", "MinItems", "MaxItems")
-	}
-	for _, choice := range rest.Enum {
-		if word, ok := choice.(string); ok && rest.Validate(word) == nil {
-			p.passing = append(p.passing, word)
-		}
 	}
 	return p
 }
@@ -110,14 +109,21 @@ func (p *piece) accepts(value, old codec.Value) bool {
 		if p.counts {
 			return p.rest.Validate(make([]any, value.Len())) == nil
 		}
-	case codec.Text:
-		if slices.Contains(p.passing, value.Text()) {
-			return true
-		}
 	}
 	if p.rest == nil {
 		return true
 	}
+	const longestWord = 64
 	tree, ok := value.Tree()
-	return ok && p.rest.Validate(tree) == nil
+	if value.Sort != codec.Number && value.Sort != codec.Text || len(value.Text()) > longestWord {
+		return ok && p.rest.Validate(tree) == nil
+	}
+	slot := &p.passed[maphash.Comparable(seed, tree)%uint64(len(p.passed))]
+	if known := slot.Load(); known != nil && *known == tree {
+		return true
+	}
+	if ok = p.rest.Validate(tree) == nil; ok {
+		slot.Store(new(tree))
+	}
+	return ok
 }
