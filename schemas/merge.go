@@ -15,8 +15,7 @@ import (
 
 var mergeTypes = sync.OnceValue(func() *mergetypes.Set { return mergetypes.New(builtIn()) })
 
-// MergeType returns the type by which objects of a built-in kind are merged and compared.
-func MergeType(gvk schema.GroupVersionKind) (typed.ParseableType, error) {
+func mergeTypeOf(gvk schema.GroupVersionKind) (typed.ParseableType, error) {
 	name, err := builtIn().NameOf(gvk)
 	if err != nil {
 		return typed.ParseableType{}, err
@@ -31,7 +30,7 @@ func TypeConverter() managedfields.TypeConverter { return typeConverter{} }
 type typeConverter struct{}
 
 func (typeConverter) ObjectToTyped(object runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
-	mergeType, err := MergeType(object.GetObjectKind().GroupVersionKind())
+	mergeType, err := mergeTypeOf(object.GetObjectKind().GroupVersionKind())
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func TestEveryStableKindHasAValidatorAndAMergeType(t *testing.T) {
 		if _, err := Validator(gvk); err != nil {
 			t.Error(err)
 		}
-		if _, err := MergeType(gvk); err != nil {
+		if _, err := mergeTypeOf(gvk); err != nil {
 			t.Error(err)
 		}
 	}

@@ -8,7 +8,8 @@ import (
 
 // Endpoint is a served resource or subresource.
 type Endpoint struct {
-	Resource    schema.GroupVersionResource
+	Resource schema.GroupVersionResource
+	// Subresource is empty for the resource itself.
 	Subresource string
 	// Kind is what the endpoint takes and answers with. A subresource's may be of another group.
 	Kind schema.GroupVersionKind

@@ -10,7 +10,7 @@ import (
 
 // Service is the v1 Service as the server holds it: today's fields, and one
 // documented field that k8s.io/api has dropped. It has no protobuf form of its
-// own; use Core for that.
+// own; use [Service.Core] for that.
 type Service struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`

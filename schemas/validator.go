@@ -17,8 +17,8 @@ func Validator(gvk schema.GroupVersionKind) (*jsonschema.Schema, error) {
 	return builtIn().Rules(name)
 }
 
-// FormatProblems says why value does not have the named format, which
-// jsonschema's own errors leave out.
+// FormatProblems says why a value does not have a format of constraints/README.md, which jsonschema's own errors
+// leave out. It returns nothing if the value has it.
 func FormatProblems(format string, value any) []string {
 	check, ok := formats.All()[format]
 	if !ok {

@@ -1,6 +1,8 @@
 // Package catalog owns the format of the generated files and reads them, one
 // definition at a time. Each Go package has two: its shapes (see Shape), and its
 // rules, the draft-7 schemas that objects are validated against.
+//
+// Start reading at [Catalog]. packages.go lists the API versions that are described.
 package catalog
 
 import (

@@ -17,7 +17,8 @@ const (
 	MetaImport = "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Packages lists the packages whose kinds are described.
+// Packages lists the packages whose kinds are described. One whose types have SwaggerDoc methods also belongs in
+// openapi/descriptions.go.
 func Packages() []Package {
 	return []Package{
 		{apiModule + "core/v1", ""},

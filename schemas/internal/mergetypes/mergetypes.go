@@ -1,5 +1,5 @@
 // Package mergetypes turns shapes into structured-merge-diff's types. Each kind
-// gets a schema of just the definitions that it needs. Start at Set.Type.
+// gets a schema of just the definitions that it needs. Start reading at [Set.Type].
 package mergetypes
 
 import (

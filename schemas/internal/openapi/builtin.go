@@ -1,8 +1,6 @@
 package openapi
 
-import (
-	"github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
-)
+import "github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
 
 func (d *document) shape(name string) *catalog.Shape {
 	shape, err := d.catalog.Shape(name)
@@ -13,8 +11,10 @@ func (d *document) shape(name string) *catalog.Shape {
 	return shape
 }
 
-// builtInRef refers to a built-in type, and sees that the document defines it.
-func (d *document) builtInRef(name string) object {
+func (d *document) builtInRef(name string) object { return object{"$ref": d.define(name)} }
+
+// define sees that the document defines a built-in type, and returns the pointer to it.
+func (d *document) define(name string) string {
 	shape := d.shape(name)
 	if _, defined := d.definitions[shape.Model]; !defined {
 		// The place is taken first, since a type may contain itself.
@@ -22,7 +22,7 @@ func (d *document) builtInRef(name string) object {
 		descriptions := descriptionsOf(name)
 		d.definitions[shape.Model] = d.render(shape, descriptions[""], descriptions)
 	}
-	return object{"$ref": d.pointerTo(shape.Model)}
+	return d.pointerTo(shape.Model)
 }
 
 // render returns a shape as the document's version of OpenAPI spells it.
@@ -30,7 +30,7 @@ func (d *document) render(shape *catalog.Shape, description string, fieldDescrip
 	out := &schemaObject{Shape: *shape, Description: description}
 	out.ID, out.Model, out.Ref = "", "", ""
 	if shape.Ref != "" {
-		out.Ref = d.builtInRef(shape.Ref)["$ref"].(string)
+		out.Ref = d.define(shape.Ref)
 	}
 	if shape.Items != nil {
 		out.Items = d.render(shape.Items, "", nil)

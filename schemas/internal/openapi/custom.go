@@ -104,7 +104,7 @@ func (d *document) addStandardFields(s *spec.Schema, metadataType string) {
 	for _, name := range []string{"apiVersion", "kind"} {
 		s.SetProperty(name, *spec.StringProperty().WithDescription(descriptions[name]))
 	}
-	metadata := spec.RefSchema(d.builtInRef(metadataType)["$ref"].(string))
+	metadata := spec.RefSchema(d.define(metadataType))
 	if !d.v2 {
 		metadata = new(spec.Schema).WithAllOf(*metadata)
 	}

@@ -1,4 +1,4 @@
-// Package openapi writes the OpenAPI documents. Start at V3 and V2; paths.go
+// Package openapi writes the OpenAPI documents. Start reading at [V3] and [V2]; paths.go
 // describes operations, builtin.go and custom.go the kinds that they take.
 package openapi
 
