@@ -1,7 +1,6 @@
 package validation_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -62,12 +61,7 @@ func checkWorkloads[T any](t *testing.T, base []string, cases []workloadCase) {
 			}
 			change.Object = mergedWorkload[T](t, append(layers, c.patch)...)
 			faults := validation.Check(change)
-			var got []string
-			for _, fault := range faults {
-				got = append(got, fault.Field+" "+strings.TrimPrefix(string(fault.Type), "FieldValue"))
-			}
-			slices.Sort(got)
-			if got := strings.Join(slices.Compact(got), ", "); got != c.want {
+			if got := strings.ReplaceAll(strings.Join(namesOf(faults), ", "), ":", " "); got != c.want {
 				t.Errorf("got %q, want %q\n%v", got, c.want, faults)
 			}
 		})

@@ -2,11 +2,7 @@
 // What single fields may hold is in schemas/constraints/core.yaml. Start reading at [Rules].
 package core
 
-import (
-	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
-)
+import "github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 
 // Rules returns the rules of this package's kinds.
 func Rules() []rule.Set {
@@ -15,5 +11,3 @@ func Rules() []rule.Set {
 		nodeRules(), quotaRules(), secretRules(), serviceAccountRules(), serviceRules(),
 	}
 }
-
-func annotationPath(key string) *field.Path { return field.NewPath("metadata", "annotations").Key(key) }

@@ -107,7 +107,7 @@ func checkSecretType(secret *corev1.Secret) field.ErrorList {
 	switch secret.Type {
 	case corev1.SecretTypeServiceAccountToken:
 		if secret.Annotations[corev1.ServiceAccountNameKey] == "" {
-			return field.ErrorList{field.Required(annotationPath(corev1.ServiceAccountNameKey), "")}
+			return field.ErrorList{field.Required(rule.Annotations().Key(corev1.ServiceAccountNameKey), "")}
 		}
 	case corev1.SecretTypeDockercfg:
 		return needJSON(corev1.DockerConfigKey)
@@ -133,6 +133,6 @@ func serviceAccountRules() rule.Set {
 		if !metav1.HasAnnotation(account.ObjectMeta, deprecated) || old != nil && metav1.HasAnnotation(old.ObjectMeta, deprecated) {
 			return nil
 		}
-		return []string{annotationPath(deprecated).String() + ": deprecated in v1.32+; keep secrets apart by namespace instead"}
+		return []string{rule.Annotations().Key(deprecated).String() + ": deprecated in v1.32+; keep secrets apart by namespace instead"}
 	}}
 }

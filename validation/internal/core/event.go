@@ -20,23 +20,16 @@ import (
 // As in Kubernetes, the faults of both APIs name most fields as core/v1 does.
 
 // Events have long been named after their subjects, whose names need not be DNS names.
-func anyEventName(name string, isPrefix bool) []string {
-	if isPrefix {
-		return content.IsPathSegmentPrefix(name)
-	}
-	return content.IsPathSegmentName(name)
-}
-
 func coreEventRules() rule.Set {
 	return rule.For[*corev1.Event]{
-		Name: anyEventName, AnyFinalizer: true,
+		Name: rule.AnySegment, AnyFinalizer: true,
 		Object: func(event *corev1.Event) field.ErrorList { return checkEvent(event, "reportingComponent") },
 	}
 }
 
 func groupEventRules() rule.Set {
 	return rule.For[*eventsv1.Event]{
-		Name: anyEventName,
+		Name: rule.AnySegment,
 		Object: func(e *eventsv1.Event) field.ErrorList {
 			return checkEvent(&corev1.Event{
 				ObjectMeta: e.ObjectMeta, InvolvedObject: e.Regarding, EventTime: e.EventTime,

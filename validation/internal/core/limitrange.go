@@ -18,7 +18,7 @@ func limitRangeRules() rule.Set {
 	return rule.For[*corev1.LimitRange]{Object: func(limitRange *corev1.LimitRange) (faults field.ErrorList) {
 		seen := map[corev1.LimitType]bool{}
 		for i, item := range limitRange.Spec.Limits {
-			path := field.NewPath("spec", "limits").Index(i)
+			path := rule.Spec("limits").Index(i)
 			if seen[item.Type] {
 				faults = append(faults, field.Duplicate(path.Child("type"), item.Type))
 			}

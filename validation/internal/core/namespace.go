@@ -11,7 +11,7 @@ import (
 )
 
 func namespaceRules() rule.Set {
-	finalizers := field.NewPath("spec", "finalizers")
+	finalizers := rule.Spec("finalizers")
 	check := func(namespace *corev1.Namespace, pathOf func(int) *field.Path) (faults field.ErrorList) {
 		for i, finalizer := range namespace.Spec.Finalizers {
 			faults = append(faults, apivalidation.ValidateFinalizerName(string(finalizer), pathOf(i))...)
@@ -40,6 +40,6 @@ func checkNamespacePhase(namespace, _ *corev1.Namespace) field.ErrorList {
 		return nil
 	}
 	// The capital letter is Kubernetes'.
-	return field.ErrorList{field.Invalid(field.NewPath("status", "Phase"), namespace.Status.Phase,
+	return field.ErrorList{field.Invalid(rule.Status("Phase"), namespace.Status.Phase,
 		fmt.Sprintf("must be '%s' while deletionTimestamp is %s", phase, timestamp))}
 }

@@ -21,7 +21,7 @@ func nodeRules() rule.Set {
 			faults := checkNode(node)
 			// Kubernetes takes any amount of swap through the status subresource.
 			if swap := node.Status.NodeInfo.Swap; swap != nil && ptr.Deref(swap.Capacity, 1) <= 0 {
-				faults = append(faults, field.Invalid(field.NewPath("status", "nodeInfo", "swap", "capacity"), *swap.Capacity, "must be greater than zero"))
+				faults = append(faults, field.Invalid(rule.Status("nodeInfo", "swap", "capacity"), *swap.Capacity, "must be greater than zero"))
 			}
 			return faults
 		},
@@ -39,7 +39,7 @@ func nodeRules() rule.Set {
 				warnings = append(warnings, "spec.externalID: this field is deprecated, and is unused by Kubernetes")
 			}
 			for i, cidr := range node.Spec.PodCIDRs {
-				warnings = append(warnings, validation.GetWarningsForCIDR(field.NewPath("spec", "podCIDRs").Index(i), cidr)...)
+				warnings = append(warnings, validation.GetWarningsForCIDR(rule.Spec("podCIDRs").Index(i), cidr)...)
 			}
 			return warnings
 		},
@@ -48,15 +48,15 @@ func nodeRules() rule.Set {
 
 func checkNode(node *corev1.Node) field.ErrorList {
 	faults := slices.Concat(
-		uniqueTaints(field.NewPath("spec", "taints"), node.Spec.Taints),
+		uniqueTaints(rule.Spec("taints"), node.Spec.Taints),
 		checkTaintsAnnotation(node.Annotations[corev1.TaintsAnnotationKey]),
 		checkAvoidPodsAnnotation(node.Annotations[corev1.PreferAvoidPodsAnnotationKey]),
-		wholeAmounts(field.NewPath("status", "capacity"), node.Status.Capacity),
-		wholeAmounts(field.NewPath("status", "allocatable"), node.Status.Allocatable),
+		wholeAmounts(rule.Status("capacity"), node.Status.Capacity),
+		wholeAmounts(rule.Status("allocatable"), node.Status.Allocatable),
 	)
 	if cidrs := node.Spec.PodCIDRs; len(cidrs) > 1 {
 		if isDual, _ := netutils.IsDualStackCIDRStrings(cidrs); !isDual || len(cidrs) > 2 {
-			faults = append(faults, field.Invalid(field.NewPath("spec", "podCIDRs"), cidrs, "may specify no more than one CIDR for each IP family"))
+			faults = append(faults, field.Invalid(rule.Spec("podCIDRs"), cidrs, "may specify no more than one CIDR for each IP family"))
 		}
 	}
 	return faults
@@ -90,7 +90,7 @@ func checkTaintsAnnotation(text string) field.ErrorList {
 	if text == "" {
 		return nil
 	}
-	path := annotationPath(corev1.TaintsAnnotationKey)
+	path := rule.Annotations().Key(corev1.TaintsAnnotationKey)
 	var taints []corev1.Taint
 	if err := json.Unmarshal([]byte(text), &taints); err != nil {
 		return field.ErrorList{field.Invalid(path, text, err.Error())}
@@ -111,7 +111,7 @@ func checkAvoidPodsAnnotation(text string) (faults field.ErrorList) {
 	if text == "" {
 		return nil
 	}
-	path := annotationPath(corev1.PreferAvoidPodsAnnotationKey)
+	path := rule.Annotations().Key(corev1.PreferAvoidPodsAnnotationKey)
 	var avoid corev1.AvoidPods
 	if err := json.Unmarshal([]byte(text), &avoid); err != nil {
 		return field.ErrorList{field.Invalid(path, text, err.Error())}
@@ -128,11 +128,11 @@ func checkNodeUpdate(node, old *corev1.Node) (faults field.ErrorList) {
 	seen := map[corev1.NodeAddress]bool{}
 	for i, address := range node.Status.Addresses {
 		if seen[address] {
-			faults = append(faults, field.Duplicate(field.NewPath("status", "addresses").Index(i), address))
+			faults = append(faults, field.Duplicate(rule.Status("addresses").Index(i), address))
 		}
 		seen[address] = true
 	}
-	spec := field.NewPath("spec")
+	spec := rule.Spec()
 	if len(old.Spec.PodCIDRs) > 0 && !slices.Equal(node.Spec.PodCIDRs, old.Spec.PodCIDRs) {
 		faults = append(faults, field.Forbidden(spec.Child("podCIDRs"), `node updates may not change podCIDR except from "" to valid`))
 	}

@@ -15,7 +15,7 @@ import (
 func quotaRules() rule.Set {
 	return rule.For[*corev1.ResourceQuota]{
 		Object: func(quota *corev1.ResourceQuota) field.ErrorList {
-			spec := field.NewPath("spec")
+			spec := rule.Spec()
 			return slices.Concat(
 				checkQuotaAmounts(spec.Child("hard"), quota.Spec.Hard),
 				checkScopes(spec.Child("scopes"), spec.Child("scopes"), quota.Spec.Scopes, quota.Spec.Hard),
@@ -26,12 +26,12 @@ func quotaRules() rule.Set {
 			if sets.New(quota.Spec.Scopes...).Equal(sets.New(old.Spec.Scopes...)) {
 				return nil
 			}
-			return field.ErrorList{field.Invalid(field.NewPath("spec", "scopes"), quota.Spec.Scopes, "field is immutable")}
+			return field.ErrorList{field.Invalid(rule.Spec("scopes"), quota.Spec.Scopes, "field is immutable")}
 		},
 		Subresources: map[string]func(_, _ *corev1.ResourceQuota) field.ErrorList{
 			"status": func(quota, _ *corev1.ResourceQuota) field.ErrorList {
-				return append(checkQuotaAmounts(field.NewPath("status", "hard"), quota.Status.Hard),
-					checkQuotaAmounts(field.NewPath("status", "used"), quota.Status.Used)...)
+				return append(checkQuotaAmounts(rule.Status("hard"), quota.Status.Hard),
+					checkQuotaAmounts(rule.Status("used"), quota.Status.Used)...)
 			},
 		},
 	}

@@ -22,7 +22,7 @@ func serviceRules() rule.Set {
 	return rule.For[*schemas.Service]{
 		Name: apivalidation.NameIsDNS1035Label,
 		Object: func(service *schemas.Service) field.ErrorList {
-			spec, path := &service.Spec.ServiceSpec, field.NewPath("spec")
+			spec, path := &service.Spec.ServiceSpec, rule.Spec()
 			return slices.Concat(
 				metavalidation.ValidateLabels(spec.Selector, path.Child("selector")),
 				checkServicePorts(path.Child("ports"), spec), checkExternalName(path, spec), checkClusterIPs(path, spec),
@@ -44,8 +44,9 @@ func checkServicePorts(path *field.Path, spec *corev1.ServiceSpec) (faults field
 	// Each key has only the fields that may not repeat together.
 	seen := map[corev1.ServicePort]bool{}
 	repeats := func(key corev1.ServicePort) bool {
-		defer func() { seen[key] = true }()
-		return seen[key]
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
 	}
 	for i, port := range spec.Ports {
 		at := path.Index(i)
@@ -166,14 +167,14 @@ func checkExposure(path *field.Path, spec *corev1.ServiceSpec) (faults field.Err
 // checkSourceRanges judges the field or, if that is empty, the annotation that came before it.
 func checkSourceRanges(service *schemas.Service) (faults field.ErrorList) {
 	// The capital letter is Kubernetes'.
-	path, ranges := field.NewPath("spec", "LoadBalancerSourceRanges"), service.Spec.LoadBalancerSourceRanges
+	path, ranges := rule.Spec("LoadBalancerSourceRanges"), service.Spec.LoadBalancerSourceRanges
 	pathOf := path.Index
 	if len(ranges) == 0 {
 		text, ok := service.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey]
 		if !ok {
 			return nil
 		}
-		path = annotationPath(corev1.AnnotationLoadBalancerSourceRangesKey)
+		path = rule.Annotations().Key(corev1.AnnotationLoadBalancerSourceRangesKey)
 		pathOf = func(int) *field.Path { return path }
 		if strings.TrimSpace(text) != "" {
 			ranges = strings.Split(text, ",")
@@ -191,14 +192,14 @@ func checkSourceRanges(service *schemas.Service) (faults field.ErrorList) {
 func checkTopologyAnnotations(annotations map[string]string) field.ErrorList {
 	hints, hasHints := annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
 	if mode, hasMode := annotations[corev1.AnnotationTopologyMode]; hasMode && hasHints && mode != hints {
-		return field.ErrorList{field.Invalid(annotationPath(corev1.AnnotationTopologyMode), mode,
+		return field.ErrorList{field.Invalid(rule.Annotations().Key(corev1.AnnotationTopologyMode), mode,
 			"must match annotations["+corev1.DeprecatedAnnotationTopologyAwareHints+"] when both are specified")}
 	}
 	return nil
 }
 
 func checkServiceUpdate(service, oldService *schemas.Service) (faults field.ErrorList) {
-	spec, old, path := &service.Spec.ServiceSpec, &oldService.Spec.ServiceSpec, field.NewPath("spec")
+	spec, old, path := &service.Spec.ServiceSpec, &oldService.Spec.ServiceSpec, rule.Spec()
 	const setOnce = "may not change once set"
 	if spec.Type == corev1.ServiceTypeExternalName || old.Type == corev1.ServiceTypeExternalName {
 		return nil
@@ -216,7 +217,7 @@ func checkServiceUpdate(service, oldService *schemas.Service) (faults field.Erro
 }
 
 func checkServiceStatus(service, _ *schemas.Service) (faults field.ErrorList) {
-	path := field.NewPath("status", "loadBalancer", "ingress")
+	path := rule.Status("loadBalancer", "ingress")
 	if len(service.Status.LoadBalancer.Ingress) > 0 && service.Spec.Type != corev1.ServiceTypeLoadBalancer {
 		return field.ErrorList{field.Forbidden(path, "may only be used when `spec.type` is 'LoadBalancer'")}
 	}
@@ -232,7 +233,7 @@ func checkServiceStatus(service, _ *schemas.Service) (faults field.ErrorList) {
 }
 
 func serviceWarnings(service, _ *schemas.Service, subresource string) (warnings []string) {
-	spec, path := &service.Spec.ServiceSpec, field.NewPath("spec")
+	spec, path := &service.Spec.ServiceSpec, rule.Spec()
 	warnIf := func(condition bool, warning string) {
 		if condition {
 			warnings = append(warnings, warning)
@@ -245,7 +246,7 @@ func serviceWarnings(service, _ *schemas.Service, subresource string) (warnings 
 	}
 	if subresource != "" {
 		for i, ingress := range service.Status.LoadBalancer.Ingress {
-			irregular(field.NewPath("status", "loadBalancer", "ingress").Index(i), ingress.IP)
+			irregular(rule.Status("loadBalancer", "ingress").Index(i), ingress.IP)
 		}
 		return warnings
 	}

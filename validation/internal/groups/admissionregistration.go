@@ -48,7 +48,7 @@ func admissionRules() []rule.Set {
 				if len(policy.Spec.Validations)+len(policy.Spec.AuditAnnotations) > 0 {
 					return nil
 				}
-				return field.ErrorList{field.Required(specPath().Child("validations"), "a policy needs validations or auditAnnotations")}
+				return field.ErrorList{field.Required(rule.Spec("validations"), "a policy needs validations or auditAnnotations")}
 			},
 		},
 		rule.For[*registrationv1.ValidatingAdmissionPolicyBinding]{
@@ -155,7 +155,7 @@ func matchedResources(resources []string, path *field.Path) field.ErrorList {
 }
 
 func paramRef(params *registrationv1.ParamRef) field.ErrorList {
-	path := specPath().Child("paramRef")
+	path := rule.Spec("paramRef")
 	switch {
 	case params == nil:
 		return nil

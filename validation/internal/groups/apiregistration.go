@@ -9,7 +9,7 @@ import (
 
 func aggregationRules() []rule.Set {
 	return []rule.Set{rule.For[*aggregatorv1.APIService]{
-		Name:         anySegment,
+		Name:         rule.AnySegment,
 		AnyFinalizer: true,
 		Object: func(api *aggregatorv1.APIService) field.ErrorList {
 			if name := api.Spec.Version + "." + api.Spec.Group; api.Name != name {

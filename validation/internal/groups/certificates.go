@@ -31,15 +31,15 @@ const maxSignerName = 2*validation.DNS1123SubdomainMaxLength + validation.DNS112
 func certificateRules() []rule.Set {
 	return []rule.Set{
 		rule.For[*signingRequest]{
-			Name:         anySegment,
+			Name:         rule.AnySegment,
 			Create:       signingSpec,
 			Subresources: map[string]func(_, _ *signingRequest) field.ErrorList{"approval": signingConditions, "status": signingStatus},
 		},
 		rule.For[*certificatesv1.ClusterTrustBundle]{
-			Name:   anySegment,
+			Name:   rule.AnySegment,
 			Object: trustBundle,
 			Update: func(bundle, old *certificatesv1.ClusterTrustBundle) field.ErrorList {
-				return rule.Immutable(bundle.Spec.SignerName, old.Spec.SignerName, specPath().Child("signerName"))
+				return rule.Immutable(bundle.Spec.SignerName, old.Spec.SignerName, rule.Spec("signerName"))
 			},
 		},
 		rule.For[*podRequest]{
@@ -47,7 +47,7 @@ func certificateRules() []rule.Set {
 				return append(signerName(request.Spec.SignerName), selfSigned(request.Spec.StubPKCS10Request, "stubPKCS10Request")...)
 			},
 			Update: func(request, old *podRequest) field.ErrorList {
-				return rule.Immutable(request.Spec, old.Spec, specPath())
+				return rule.Immutable(request.Spec, old.Spec, rule.Spec())
 			},
 			Subresources: map[string]func(_, _ *podRequest) field.ErrorList{"status": podRequestStatus},
 		},
@@ -57,11 +57,11 @@ func certificateRules() []rule.Set {
 func signingSpec(request *signingRequest) field.ErrorList {
 	faults := signerName(request.Spec.SignerName)
 	if signer := request.Spec.SignerName; signer == "kubernetes.io/legacy-unknown" {
-		faults = rule.Invalid(specPath().Child("signerName"), signer, "the legacy signerName is not allowed via this API version")
+		faults = rule.Invalid(rule.Spec("signerName"), signer, "the legacy signerName is not allowed via this API version")
 	}
 	block, _ := pem.Decode(request.Spec.Request)
 	if block == nil || block.Type != "CERTIFICATE REQUEST" {
-		return append(faults, field.Invalid(specPath().Child("request"), field.OmitValueType{}, "PEM block type must be CERTIFICATE REQUEST"))
+		return append(faults, field.Invalid(rule.Spec("request"), field.OmitValueType{}, "PEM block type must be CERTIFICATE REQUEST"))
 	}
 	return append(faults, selfSigned(block.Bytes, "request")...)
 }
@@ -72,13 +72,13 @@ func selfSigned(der []byte, fieldName string) field.ErrorList {
 		err = request.CheckSignature()
 	}
 	if err != nil {
-		return rule.Invalid(specPath().Child(fieldName), field.OmitValueType{}, err.Error())
+		return rule.Invalid(rule.Spec(fieldName), field.OmitValueType{}, err.Error())
 	}
 	return nil
 }
 
 func signerName(name string) field.ErrorList {
-	path := specPath().Child("signerName")
+	path := rule.Spec("signerName")
 	domain, rest, _ := strings.Cut(name, "/")
 	switch {
 	case name == "":
@@ -108,7 +108,7 @@ func hasCondition(request *signingRequest, conditionType certificatesv1.RequestC
 
 // signingConditions keeps Approved, Denied and Failed true and final.
 func signingConditions(request, old *signingRequest) field.ErrorList {
-	path := statusPath().Child("conditions")
+	path := rule.Status("conditions")
 	final := []certificatesv1.RequestConditionType{certificatesv1.CertificateApproved, certificatesv1.CertificateDenied, certificatesv1.CertificateFailed}
 	faults := rule.Repeats(request.Status.Conditions, path, "type",
 		func(c certificatesv1.CertificateSigningRequestCondition) string { return string(c.Type) })
@@ -132,10 +132,10 @@ func signingStatus(request, old *signingRequest) field.ErrorList {
 	faults := signingConditions(request, old)
 	for _, decision := range []certificatesv1.RequestConditionType{certificatesv1.CertificateApproved, certificatesv1.CertificateDenied} {
 		if hasCondition(request, decision) && !hasCondition(old, decision) {
-			faults = append(faults, field.Forbidden(statusPath().Child("conditions"), fmt.Sprintf("updates may not add a condition of type %q", decision)))
+			faults = append(faults, field.Forbidden(rule.Status("conditions"), fmt.Sprintf("updates may not add a condition of type %q", decision)))
 		}
 	}
-	issued, path := request.Status.Certificate, statusPath().Child("certificate")
+	issued, path := request.Status.Certificate, rule.Status("certificate")
 	if bytes.Equal(issued, old.Status.Certificate) {
 		return faults
 	}
@@ -178,7 +178,7 @@ func trustBundle(bundle *certificatesv1.ClusterTrustBundle) field.ErrorList {
 	}
 	faults = append(faults, rule.Invalid(field.NewPath("metadata", "name"), bundle.Name, problems...)...)
 	if err := trustAnchors(bundle.Spec.TrustBundle); err != nil {
-		faults = append(faults, field.Invalid(specPath().Child("trustBundle"), field.OmitValueType{}, err.Error()))
+		faults = append(faults, field.Invalid(rule.Spec("trustBundle"), field.OmitValueType{}, err.Error()))
 	}
 	return faults
 }
@@ -198,7 +198,7 @@ func trustAnchors(text string) error {
 
 // podRequestStatus lets the signer answer once, with a certificate only if it says Issued.
 func podRequestStatus(request, old *podRequest) field.ErrorList {
-	status, path := request.Status, statusPath()
+	status, path := request.Status, rule.Status()
 	if len(old.Status.Conditions) > 0 {
 		return rule.Immutable(status, old.Status, path)
 	}
@@ -218,7 +218,7 @@ func podRequestStatus(request, old *podRequest) field.ErrorList {
 
 func podCertificateTimes(request *podRequest, leaf *x509.Certificate) (faults field.ErrorList) {
 	const leastSeconds = 3600
-	status, path := request.Status, statusPath()
+	status, path := request.Status, rule.Status()
 	if !status.NotBefore.Equal(&metav1.Time{Time: leaf.NotBefore}) {
 		faults = append(faults, field.Invalid(path.Child("notBefore"), status.NotBefore, "must be that of the first certificate"))
 	}

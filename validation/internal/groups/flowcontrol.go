@@ -17,7 +17,7 @@ func flowControlRules() []rule.Set {
 func flowRules(flow *flowcontrolv1.FlowSchema) (faults field.ErrorList) {
 	for i, matched := range flow.Spec.Rules {
 		if len(matched.ResourceRules)+len(matched.NonResourceRules) == 0 {
-			faults = append(faults, field.Required(specPath().Child("rules").Index(i), "a rule needs resourceRules or nonResourceRules"))
+			faults = append(faults, field.Required(rule.Spec("rules").Index(i), "a rule needs resourceRules or nonResourceRules"))
 		}
 	}
 	return faults
@@ -25,7 +25,7 @@ func flowRules(flow *flowcontrolv1.FlowSchema) (faults field.ErrorList) {
 
 func priorityLevel(level *flowcontrolv1.PriorityLevelConfiguration) field.ErrorList {
 	if exempt := level.Spec.Type == flowcontrolv1.PriorityLevelEnablementExempt; exempt != (level.Name == flowcontrolv1.PriorityLevelConfigurationNameExempt) {
-		return rule.Invalid(specPath().Child("type"), level.Spec.Type, "must be 'Exempt' if and only if the name is 'exempt'")
+		return rule.Invalid(rule.Spec("type"), level.Spec.Type, "must be 'Exempt' if and only if the name is 'exempt'")
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
@@ -16,17 +15,6 @@ import (
 func Rules() []rule.Set {
 	return slices.Concat(admissionRules(), aggregationRules(), certificateRules(), discoveryRules(), flowControlRules(),
 		migrationRules(), networkingRules(), nodeRules(), rbacRules(), resourceRules(), schedulingRules(), storageRules())
-}
-
-func specPath() *field.Path   { return field.NewPath("spec") }
-func statusPath() *field.Path { return field.NewPath("status") }
-
-// anySegment is the rule for names that need only fit into a path.
-func anySegment(name string, prefix bool) []string {
-	if prefix {
-		return content.IsPathSegmentPrefix(name)
-	}
-	return content.IsPathSegmentName(name)
 }
 
 // frozen is [rule.Immutable] for the older fields that Kubernetes reports as Forbidden.

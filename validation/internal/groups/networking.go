@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 
+	"github.com/mini-apiserver/mini-apiserver/schemas"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -27,14 +28,14 @@ func networkingRules() []rule.Set {
 		rule.For[*networkingv1.IngressClass]{
 			Object: ingressClassScope,
 			Update: func(class, old *networkingv1.IngressClass) field.ErrorList {
-				return rule.Immutable(class.Spec.Controller, old.Spec.Controller, specPath().Child("controller"))
+				return rule.Immutable(class.Spec.Controller, old.Spec.Controller, rule.Spec("controller"))
 			},
 		},
 		rule.For[*networkingv1.NetworkPolicy]{Object: networkPolicy, Warnings: networkPolicyWarnings},
 		rule.For[*networkingv1.IPAddress]{
-			Name: canonicalAddress,
+			Name: func(name string, _ bool) []string { return schemas.FormatProblems("strict-ip", name) },
 			Update: func(address, old *networkingv1.IPAddress) field.ErrorList {
-				return rule.Immutable(address.Spec.ParentRef, old.Spec.ParentRef, specPath().Child("parentRef"))
+				return rule.Immutable(address.Spec.ParentRef, old.Spec.ParentRef, rule.Spec("parentRef"))
 			},
 		},
 		rule.For[*networkingv1.ServiceCIDR]{Object: oneRangePerFamily, Update: rangesOnlyAdded},
@@ -42,7 +43,7 @@ func networkingRules() []rule.Set {
 }
 
 func ingressSpec(ingress *networkingv1.Ingress) (faults field.ErrorList) {
-	spec, path := ingress.Spec, specPath()
+	spec, path := ingress.Spec, rule.Spec()
 	if spec.DefaultBackend != nil {
 		faults = ingressBackend(*spec.DefaultBackend, path.Child("defaultBackend"))
 	} else if len(spec.Rules) == 0 {
@@ -128,7 +129,7 @@ func oneIngressClass(ingress *networkingv1.Ingress) field.ErrorList {
 	return rule.Invalid(field.NewPath("annotations", classAnnotation), annotated, "must match `ingressClassName` when both are specified")
 }
 
-func balancerPath(i int) *field.Path { return statusPath().Child("loadBalancer", "ingress").Index(i) }
+func balancerPath(i int) *field.Path { return rule.Status("loadBalancer", "ingress").Index(i) }
 
 func ingressStatus(ingress, _ *networkingv1.Ingress) (faults field.ErrorList) {
 	for i, point := range ingress.Status.LoadBalancer.Ingress {
@@ -152,7 +153,7 @@ func ingressWarnings(ingress, old *networkingv1.Ingress, subresource string) (wa
 }
 
 func ingressClassScope(class *networkingv1.IngressClass) field.ErrorList {
-	parameters, path := class.Spec.Parameters, specPath().Child("parameters", "namespace")
+	parameters, path := class.Spec.Parameters, rule.Spec("parameters", "namespace")
 	switch {
 	case parameters == nil || parameters.Scope == nil:
 	case *parameters.Scope == networkingv1.IngressClassParametersReferenceScopeNamespace && parameters.Namespace == nil:
@@ -172,18 +173,18 @@ type traffic struct {
 
 func trafficOf(policy *networkingv1.NetworkPolicy) (all []traffic) {
 	for i, in := range policy.Spec.Ingress {
-		path := specPath().Child("ingress").Index(i)
+		path := rule.Spec("ingress").Index(i)
 		all = append(all, traffic{in.Ports, in.From, path.Child("ports"), path.Child("from")})
 	}
 	for i, out := range policy.Spec.Egress {
-		path := specPath().Child("egress").Index(i)
+		path := rule.Spec("egress").Index(i)
 		all = append(all, traffic{out.Ports, out.To, path.Child("ports"), path.Child("to")})
 	}
 	return all
 }
 
 func networkPolicy(policy *networkingv1.NetworkPolicy) field.ErrorList {
-	faults := rule.Selector(&policy.Spec.PodSelector, specPath().Child("podSelector"))
+	faults := rule.Selector(&policy.Spec.PodSelector, rule.Spec("podSelector"))
 	for _, allowed := range trafficOf(policy) {
 		for i, port := range allowed.ports {
 			faults = append(faults, portRange(port, allowed.portsPath.Index(i).Child("endPort"))...)
@@ -250,22 +251,15 @@ func networkPolicyWarnings(policy, _ *networkingv1.NetworkPolicy, _ string) (war
 	return warnings
 }
 
-func canonicalAddress(name string, _ bool) (problems []string) {
-	for _, fault := range validation.IsValidIP(nil, name) {
-		problems = append(problems, fault.Detail)
-	}
-	return problems
-}
-
 func oneRangePerFamily(ranges *networkingv1.ServiceCIDR) field.ErrorList {
 	cidrs := ranges.Spec.CIDRs
 	if dual, err := netutils.IsDualStackCIDRStrings(cidrs); len(cidrs) == 2 && err == nil && !dual {
-		return rule.Invalid(specPath().Child("cidrs"), cidrs, "may specify no more than one range for each IP family")
+		return rule.Invalid(rule.Spec("cidrs"), cidrs, "may specify no more than one range for each IP family")
 	}
 	return nil
 }
 
 func rangesOnlyAdded(ranges, old *networkingv1.ServiceCIDR) field.ErrorList {
 	kept := ranges.Spec.CIDRs[:min(len(ranges.Spec.CIDRs), len(old.Spec.CIDRs))]
-	return rule.Immutable(kept, old.Spec.CIDRs, specPath().Child("cidrs"))
+	return rule.Immutable(kept, old.Spec.CIDRs, rule.Spec("cidrs"))
 }

@@ -15,22 +15,22 @@ func rbacRules() []rule.Set {
 	const namespaced, clusterWide = true, false
 	return []rule.Set{
 		rule.For[*rbacv1.Role]{
-			Name:   anySegment,
+			Name:   rule.AnySegment,
 			Object: func(role *rbacv1.Role) field.ErrorList { return permissions(role.Rules, namespaced) },
 		},
 		rule.For[*rbacv1.ClusterRole]{
-			Name: anySegment,
+			Name: rule.AnySegment,
 			Object: func(role *rbacv1.ClusterRole) field.ErrorList {
 				return append(permissions(role.Rules, clusterWide), aggregation(role.AggregationRule)...)
 			},
 		},
 		rule.For[*rbacv1.RoleBinding]{
-			Name:   anySegment,
+			Name:   rule.AnySegment,
 			Object: func(b *rbacv1.RoleBinding) field.ErrorList { return grant(b.RoleRef, b.Subjects, namespaced) },
 			Update: func(b, old *rbacv1.RoleBinding) field.ErrorList { return sameRole(b.RoleRef, old.RoleRef) },
 		},
 		rule.For[*rbacv1.ClusterRoleBinding]{
-			Name:   anySegment,
+			Name:   rule.AnySegment,
 			Object: func(b *rbacv1.ClusterRoleBinding) field.ErrorList { return grant(b.RoleRef, b.Subjects, clusterWide) },
 			Update: func(b, old *rbacv1.ClusterRoleBinding) field.ErrorList { return sameRole(b.RoleRef, old.RoleRef) },
 		},

@@ -6,6 +6,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -18,24 +19,25 @@ func resourceRules() []rule.Set {
 		slice    = *resourcev1.ResourceSlice
 	)
 	return []rule.Set{
+		// With no rules at all, these two would take finalizers without a domain.
 		rule.For[*resourcev1.DeviceClass]{},
 		rule.For[*resourcev1.DeviceTaintRule]{},
 		rule.For[claim]{
-			Create:       func(c claim) field.ErrorList { return deviceRequests(c.Spec, specPath()) },
-			Update:       func(c, old claim) field.ErrorList { return rule.Immutable(c.Spec, old.Spec, specPath()) },
+			Create:       func(c claim) field.ErrorList { return deviceRequests(c.Spec, rule.Spec()) },
+			Update:       func(c, old claim) field.ErrorList { return rule.Immutable(c.Spec, old.Spec, rule.Spec()) },
 			Subresources: map[string]func(_, _ claim) field.ErrorList{"status": claimStatus},
 		},
 		rule.For[template]{
-			Create: func(t template) field.ErrorList { return deviceRequests(t.Spec.Spec, specPath().Child("spec")) },
-			Update: func(t, old template) field.ErrorList { return rule.Immutable(t.Spec, old.Spec, specPath()) },
+			Create: func(t template) field.ErrorList { return deviceRequests(t.Spec.Spec, rule.Spec("spec")) },
+			Update: func(t, old template) field.ErrorList { return rule.Immutable(t.Spec, old.Spec, rule.Spec()) },
 		},
 		rule.For[slice]{
 			Object: resourceSlice,
 			Update: func(s, old slice) field.ErrorList {
 				return slices.Concat(
-					rule.Immutable(s.Spec.Driver, old.Spec.Driver, specPath().Child("driver")),
-					rule.Immutable(s.Spec.NodeName, old.Spec.NodeName, specPath().Child("nodeName")),
-					rule.Immutable(s.Spec.Pool.Name, old.Spec.Pool.Name, specPath().Child("pool", "name")))
+					rule.Immutable(s.Spec.Driver, old.Spec.Driver, rule.Spec("driver")),
+					rule.Immutable(s.Spec.NodeName, old.Spec.NodeName, rule.Spec("nodeName")),
+					rule.Immutable(s.Spec.Pool.Name, old.Spec.Pool.Name, rule.Spec("pool", "name")))
 			},
 		},
 	}
@@ -55,7 +57,7 @@ func deviceRequests(spec resourcev1.ResourceClaimSpec, path *field.Path) field.E
 }
 
 func claimStatus(claim, old *resourcev1.ResourceClaim) field.ErrorList {
-	status, path := claim.Status, statusPath()
+	status, path := claim.Status, rule.Status()
 	faults := rule.Repeats(status.ReservedFor, path.Child("reservedFor"), "uid", func(r resourcev1.ResourceClaimConsumerReference) string { return string(r.UID) })
 	if status.Allocation == nil && len(status.ReservedFor) > 0 {
 		faults = append(faults, field.Forbidden(path.Child("reservedFor"), "may not be specified without an allocation"))
@@ -67,13 +69,13 @@ func claimStatus(claim, old *resourcev1.ResourceClaim) field.ErrorList {
 }
 
 func resourceSlice(slice *resourcev1.ResourceSlice) field.ErrorList {
-	spec, path := slice.Spec, specPath()
+	spec, path := slice.Spec, rule.Spec()
 	faults := rule.Repeats(spec.Devices, path.Child("devices"), "name", func(d resourcev1.Device) string { return d.Name })
 	if spec.NodeSelector != nil {
 		faults = append(faults, pods.NodeSelector(spec.NodeSelector, path.Child("nodeSelector"))...)
 	}
 	placements := []bool{spec.NodeName != nil, spec.NodeSelector != nil, spec.AllNodes != nil, spec.PerDeviceNodeSelection != nil}
-	if len(slices.DeleteFunc(placements, func(set bool) bool { return !set })) != 1 {
+	if len(lists.Without(placements, false)) != 1 {
 		faults = append(faults, field.Required(path, "exactly one of `nodeName`, `nodeSelector`, `allNodes` or `perDeviceNodeSelection` is required"))
 	}
 	return faults

@@ -36,21 +36,21 @@ func storageRules() []rule.Set {
 		},
 		rule.For[attachment]{
 			Object: attachmentSource,
-			Update: func(a, old attachment) field.ErrorList { return rule.Immutable(a.Spec, old.Spec, specPath()) },
+			Update: func(a, old attachment) field.ErrorList { return rule.Immutable(a.Spec, old.Spec, rule.Spec()) },
 			Subresources: map[string]func(_, _ attachment) field.ErrorList{"status": func(a, _ attachment) field.ErrorList {
-				return boundedMap(a.Status.AttachmentMetadata, statusPath().Child("attachmentMetadata"))
+				return boundedMap(a.Status.AttachmentMetadata, rule.Status("attachmentMetadata"))
 			}},
 		},
 		rule.For[*storagev1.CSIDriver]{
 			Object: driverTokens,
 			Update: func(driver, old *storagev1.CSIDriver) field.ErrorList {
-				return append(rule.Immutable(driver.Spec.AttachRequired, old.Spec.AttachRequired, specPath().Child("attachRequired")),
-					rule.Immutable(driver.Spec.VolumeLifecycleModes, old.Spec.VolumeLifecycleModes, specPath().Child("volumeLifecycleModes"))...)
+				return append(rule.Immutable(driver.Spec.AttachRequired, old.Spec.AttachRequired, rule.Spec("attachRequired")),
+					rule.Immutable(driver.Spec.VolumeLifecycleModes, old.Spec.VolumeLifecycleModes, rule.Spec("volumeLifecycleModes"))...)
 			},
 		},
 		rule.For[*storagev1.CSINode]{
 			Object: func(node *storagev1.CSINode) field.ErrorList {
-				return rule.Repeats(node.Spec.Drivers, specPath().Child("drivers"), "name", func(d storagev1.CSINodeDriver) string { return d.Name })
+				return rule.Repeats(node.Spec.Drivers, rule.Spec("drivers"), "name", func(d storagev1.CSINodeDriver) string { return d.Name })
 			},
 			Update: driversOnlyComeAndGo,
 		},
@@ -148,7 +148,7 @@ func topologies(terms []corev1.TopologySelectorTerm) (faults field.ErrorList) {
 }
 
 func attachmentSource(attachment *storagev1.VolumeAttachment) field.ErrorList {
-	switch source, path := attachment.Spec.Source, specPath().Child("source"); {
+	switch source, path := attachment.Spec.Source, rule.Spec("source"); {
 	case source.InlineVolumeSpec == nil && source.PersistentVolumeName == nil:
 		return field.ErrorList{field.Required(path, "must specify exactly one of inlineVolumeSpec and persistentVolumeName")}
 	case source.InlineVolumeSpec == nil:
@@ -179,9 +179,9 @@ func inlineVolume(spec *corev1.PersistentVolumeSpec, path *field.Path) (faults f
 
 func driverTokens(driver *storagev1.CSIDriver) field.ErrorList {
 	spec := driver.Spec
-	faults := rule.Repeats(spec.TokenRequests, specPath().Child("tokenRequests"), "audience", func(r storagev1.TokenRequest) string { return r.Audience })
+	faults := rule.Repeats(spec.TokenRequests, rule.Spec("tokenRequests"), "audience", func(r storagev1.TokenRequest) string { return r.Audience })
 	if spec.ServiceAccountTokenInSecrets != nil && len(spec.TokenRequests) == 0 {
-		faults = append(faults, field.Invalid(specPath().Child("serviceAccountTokenInSecrets"), *spec.ServiceAccountTokenInSecrets,
+		faults = append(faults, field.Invalid(rule.Spec("serviceAccountTokenInSecrets"), *spec.ServiceAccountTokenInSecrets,
 			"may only be set with tokenRequests"))
 	}
 	return faults
@@ -191,7 +191,7 @@ func driversOnlyComeAndGo(node, old *storagev1.CSINode) (faults field.ErrorList)
 	for _, driver := range node.Spec.Drivers {
 		for _, before := range old.Spec.Drivers {
 			if driver.Name == before.Name && !equality.Semantic.DeepEqual(driver, before) {
-				faults = append(faults, field.Invalid(specPath().Child("drivers"), driver.Name, "a driver's entry is immutable"))
+				faults = append(faults, field.Invalid(rule.Spec("drivers"), driver.Name, "a driver's entry is immutable"))
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 func migrationRules() []rule.Set {
 	return []rule.Set{rule.For[*migrationv1.StorageVersionMigration]{
 		Update: func(migration, old *migrationv1.StorageVersionMigration) field.ErrorList {
-			return rule.Immutable(migration.Spec, old.Spec, specPath())
+			return rule.Immutable(migration.Spec, old.Spec, rule.Spec())
 		},
 	}}
 }

@@ -10,6 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/schemas"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 const (
@@ -42,7 +46,7 @@ func (c *specCheck) annotations(annotations map[string]string, path *field.Path)
 			c.add(Tolerations(tolerations, path.Child(key))...)
 		case isSeccompAnnotation(key):
 			if file, isLocal := strings.CutPrefix(value, localProfile); isLocal {
-				c.invalid(path.Child(key), file, relativePathProblems(file)...)
+				c.invalid(path.Child(key), file, schemas.FormatProblems("relative-path", file)...)
 			} else if !slices.Contains([]string{"runtime/default", "docker/default", "unconfined"}, value) {
 				c.invalid(path.Child(key), value, "must be a valid seccomp profile")
 			}
@@ -72,16 +76,16 @@ func (c *specCheck) profilesAgree(annotations map[string]string) {
 			profileType == "Unconfined" && annotated != "unconfined",
 			profileType == "RuntimeDefault" && annotated != "runtime/default" && annotated != "docker/default":
 			c.forbidden(path.Child("type"), "the type in annotation and field must match")
-		case profileType == "Localhost" && !is(file, name):
+		case profileType == "Localhost" && !opt.Is(file, name):
 			c.forbidden(path.Child("localhostProfile"), "the profile in annotation and field must match")
 		}
 	}
-	ofPod := valueOf(c.spec.SecurityContext)
+	ofPod := opt.Value(c.spec.SecurityContext)
 	if p := ofPod.SeccompProfile; p != nil {
 		agree(corev1.SeccompPodAnnotationKey, string(p.Type), p.LocalhostProfile, c.path.Child("securityContext", "seccompProfile"))
 	}
 	for container := range containersOf(c.spec, c.path) {
-		own, path := valueOf(container.SecurityContext), container.path.Child("securityContext")
+		own, path := opt.Value(container.SecurityContext), container.path.Child("securityContext")
 		if p := own.SeccompProfile; p != nil {
 			agree(corev1.SeccompContainerAnnotationKeyPrefix+container.Name, string(p.Type), p.LocalhostProfile, path.Child("seccompProfile"))
 		}
@@ -97,9 +101,7 @@ func (r *report) fixedAnnotations(annotations, old map[string]string) {
 		value, has := annotations[key]
 		before, had := old[key]
 		if (key == corev1.MirrorPodAnnotationKey || strings.HasPrefix(key, appArmorPrefix)) && (value != before || has != had) {
-			r.forbidden(annotationsPath().Key(key), "may not add, remove or update this annotation")
+			r.forbidden(rule.Annotations().Key(key), "may not add, remove or update this annotation")
 		}
 	}
 }
-
-func annotationsPath() *field.Path { return field.NewPath("metadata", "annotations") }

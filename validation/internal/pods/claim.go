@@ -7,11 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func checkClaim(claim *corev1.PersistentVolumeClaim) field.ErrorList {
-	return ClaimSpec(&claim.Spec, specPath())
+	return ClaimSpec(&claim.Spec, rule.Spec())
 }
 
 // ClaimSpec judges the spec of a claim, or of a template of one.
@@ -27,14 +28,14 @@ func ClaimSpec(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) field.E
 
 	source, ref := spec.DataSource, spec.DataSourceRef
 	if source != nil {
-		r.dataSource(valueOf(source.APIGroup), source.Kind, path.Child("dataSource"))
+		r.dataSource(opt.Value(source.APIGroup), source.Kind, path.Child("dataSource"))
 	}
 	if ref != nil {
-		r.dataSource(valueOf(ref.APIGroup), ref.Kind, path.Child("dataSourceRef"))
+		r.dataSource(opt.Value(ref.APIGroup), ref.Kind, path.Child("dataSourceRef"))
 	}
 	switch {
 	case source == nil || ref == nil:
-	case valueOf(ref.Namespace) != "":
+	case opt.Value(ref.Namespace) != "":
 		r.invalid(path, "dataSource", "may not be specified when dataSourceRef.namespace is specified")
 	case !same(source, &corev1.TypedLocalObjectReference{APIGroup: ref.APIGroup, Kind: ref.Kind, Name: ref.Name}):
 		r.invalid(path, "dataSource", "must match dataSourceRef")
@@ -52,7 +53,7 @@ func (r *report) dataSource(group, kind string, path *field.Path) {
 
 func checkClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList {
 	var r report
-	path := specPath()
+	path := rule.Spec()
 	rest := claim.Spec.DeepCopy()
 	if old.Spec.VolumeName == "" {
 		rest.VolumeName = ""
@@ -65,7 +66,7 @@ func checkClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList 
 		rest.StorageClassName = nil
 	}
 	if annotated != oldAnnotated && (hasAnnotation || !getsClass) {
-		r.invalid(field.NewPath("metadata", "annotations").Child(corev1.BetaStorageClassAnnotation), annotated, apivalidation.FieldImmutableErrorMsg)
+		r.invalid(rule.Annotations().Child(corev1.BetaStorageClassAnnotation), annotated, apivalidation.FieldImmutableErrorMsg)
 	}
 	size, oldSize := claim.Spec.Resources.Requests.Storage(), old.Spec.Resources.Requests.Storage()
 	if claim.Status.Phase == corev1.ClaimBound {
@@ -82,7 +83,7 @@ func checkClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList 
 	}
 	r.add(rule.Immutable(claim.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
 	if class := claim.Spec.VolumeAttributesClassName; old.Status.CurrentVolumeAttributesClassName != nil &&
-		valueOf(class) == "" && !same(class, old.Spec.VolumeAttributesClassName) {
+		opt.Value(class) == "" && !same(class, old.Spec.VolumeAttributesClassName) {
 		r.forbidden(path.Child("volumeAttributesClassName"), "may not be removed while status.currentVolumeAttributesClassName is set")
 	}
 	return r.faults
@@ -92,7 +93,7 @@ func checkClaimStatus(claim, _ *corev1.PersistentVolumeClaim) field.ErrorList {
 	var r report
 	check := func(list string, names []corev1.ResourceName) {
 		for _, name := range names {
-			path := field.NewPath("status", list)
+			path := rule.Status(list)
 			r.invalid(path, name, content.IsLabelKey(string(name))...)
 			if name != corev1.ResourceStorage && !rule.IsExtended(name) {
 				r.add(field.NotSupported(path, name, []string{"storage"}))

@@ -5,15 +5,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 )
 
 func (c *specCheck) volumeNamed(name string) *corev1.Volume {
-	for i := range c.spec.Volumes {
-		if c.spec.Volumes[i].Name == name {
-			return &c.spec.Volumes[i]
-		}
-	}
-	return nil
+	return lists.Find(c.spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == name })
 }
 
 func (c *specCheck) mounts(container placed) {
@@ -32,10 +30,10 @@ func (c *specCheck) mounts(container placed) {
 		if mount.SubPath != "" && mount.SubPathExpr != "" {
 			c.invalid(path.Child("subPathExpr"), mount.SubPathExpr, "subPathExpr and subPath are mutually exclusive")
 		}
-		if is(mount.MountPropagation, corev1.MountPropagationBidirectional) && !is(valueOf(container.SecurityContext).Privileged, true) {
+		if opt.Is(mount.MountPropagation, corev1.MountPropagationBidirectional) && !opt.Is(opt.Value(container.SecurityContext).Privileged, true) {
 			c.forbidden(list.Child("mountPropagation"), "Bidirectional mount propagation is available only to privileged containers")
 		}
-		recursive := is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyEnabled) || is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyIfPossible)
+		recursive := opt.Is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyEnabled) || opt.Is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyIfPossible)
 		if recursive && (!mount.ReadOnly || mount.MountPropagation != nil && *mount.MountPropagation != corev1.MountPropagationNone) {
 			c.forbidden(list.Child("recursiveReadOnly"), "may only be specified when readOnly is true and mountPropagation is None or not specified")
 		}

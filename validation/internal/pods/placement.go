@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -62,7 +63,7 @@ func Tolerations(tolerations []corev1.Toleration, path *field.Path) field.ErrorL
 // NodeSelector judges a node selector, which may be nil.
 func NodeSelector(selector *corev1.NodeSelector, path *field.Path) field.ErrorList {
 	var r report
-	for i, term := range valueOf(selector).NodeSelectorTerms {
+	for i, term := range opt.Value(selector).NodeSelectorTerms {
 		r.nodeTerm(term, true, path.Child("nodeSelectorTerms").Index(i))
 	}
 	return r.faults
@@ -132,8 +133,8 @@ func podTerms(affinity *corev1.Affinity, spec *field.Path) iter.Seq2[corev1.PodA
 			}
 			return true
 		}
-		if all(valueOf(affinity.PodAffinity), spec.Child("affinity", "podAffinity")) {
-			all(corev1.PodAffinity(valueOf(affinity.PodAntiAffinity)), spec.Child("affinity", "podAntiAffinity"))
+		if all(opt.Value(affinity.PodAffinity), spec.Child("affinity", "podAffinity")) {
+			all(corev1.PodAffinity(opt.Value(affinity.PodAntiAffinity)), spec.Child("affinity", "podAntiAffinity"))
 		}
 	}
 }

@@ -4,16 +4,19 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-)
 
-func specPath() *field.Path { return field.NewPath("spec") }
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
 
 // checkPod adds what a template may leave for admission or its controller to settle.
 func checkPod(pod *corev1.Pod) field.ErrorList {
-	c := checkSpec(&pod.Spec, specPath())
-	c.annotations(pod.Annotations, annotationsPath())
+	c := checkSpec(&pod.Spec, rule.Spec())
+	c.annotations(pod.Annotations, rule.Annotations())
 	for container := range containersOf(c.spec, c.path) {
 		c.unpadded(container.Image, container.path.Child("image"))
 	}
@@ -24,7 +27,7 @@ func checkPod(pod *corev1.Pod) field.ErrorList {
 }
 
 func (c *specCheck) podVolume(pod string, volume *corev1.Volume, path *field.Path) {
-	for i, source := range valueOf(volume.Projected).Sources {
+	for i, source := range opt.Value(volume.Projected).Sources {
 		if source.ServiceAccountToken != nil && c.spec.ServiceAccountName == "" {
 			c.forbidden(path.Child("projected", "sources").Index(i).Child("serviceAccountToken"), "must not be specified when serviceAccountName is not set")
 		}
@@ -40,7 +43,7 @@ func (c *specCheck) podVolume(pod string, volume *corev1.Volume, path *field.Pat
 		c.invalid(path.Child("name"), volume.Name, "PVC name "+claim+": "+problem)
 	}
 	for i := range c.spec.Volumes {
-		if valueOf(c.spec.Volumes[i].PersistentVolumeClaim).ClaimName == claim {
+		if opt.Value(c.spec.Volumes[i].PersistentVolumeClaim).ClaimName == claim {
 			c.invalid(c.path.Child("volumes").Index(i).Child("persistentVolumeClaim", "claimName"), claim,
 				"must not reference a PVC that gets created for an ephemeral volume")
 		}
@@ -48,7 +51,7 @@ func (c *specCheck) podVolume(pod string, volume *corev1.Volume, path *field.Pat
 }
 
 func checkNewPod(pod *corev1.Pod) field.ErrorList {
-	c := specCheck{spec: &pod.Spec, path: specPath()}
+	c := specCheck{spec: &pod.Spec, path: rule.Spec()}
 	if len(pod.Spec.EphemeralContainers) > 0 {
 		c.forbidden(c.path.Child("ephemeralContainers"), "cannot be set on create; use the ephemeralcontainers subresource instead")
 	}
@@ -61,7 +64,7 @@ func checkNewPod(pod *corev1.Pod) field.ErrorList {
 
 // checkPodUpdate judges each change that a pod allows, and then asks that nothing else has changed.
 func checkPodUpdate(pod, old *corev1.Pod) field.ErrorList {
-	c := specCheck{spec: &pod.Spec, path: specPath()}
+	c := specCheck{spec: &pod.Spec, path: rule.Spec()}
 	c.fixedAnnotations(pod.Annotations, old.Annotations)
 	if !c.sameContainerCount(&old.Spec) {
 		return c.faults
@@ -84,7 +87,7 @@ func checkPodUpdate(pod, old *corev1.Pod) field.ErrorList {
 	if len(old.Spec.SchedulingGates) > 0 {
 		c.placementNarrowed(&old.Spec)
 		rest.NodeSelector = old.Spec.NodeSelector
-		affinity, oldAffinity := valueOf(rest.Affinity), valueOf(old.Spec.Affinity)
+		affinity, oldAffinity := opt.Value(rest.Affinity), opt.Value(old.Spec.Affinity)
 		affinity.NodeAffinity = oldAffinity.NodeAffinity
 		if same(&affinity, &oldAffinity) {
 			rest.Affinity = old.Spec.Affinity
@@ -135,10 +138,7 @@ func (c *specCheck) placementNarrowed(old *corev1.PodSpec) {
 			break
 		}
 	}
-	termsOf := func(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
-		return valueOf(valueOf(valueOf(spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
-	}
-	terms, before := termsOf(c.spec), termsOf(old)
+	terms, before := podstate.RequiredNodeTerms(c.spec), podstate.RequiredNodeTerms(old)
 	path := c.path.Child("affinity", "nodeAffinity", requiredTerms, "nodeSelectorTerms")
 	if len(before) > 0 && len(terms) != len(before) {
 		c.invalid(path, terms, "no additions/deletions to non-empty NodeSelectorTerms list are allowed")
@@ -156,8 +156,7 @@ func (c *specCheck) placementNarrowed(old *corev1.PodSpec) {
 }
 
 func isStatic(pod *corev1.Pod) bool {
-	_, mirrors := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirrors
+	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
 }
 
 func checkEphemeralUpdate(pod, old *corev1.Pod) field.ErrorList {
@@ -167,7 +166,7 @@ func checkEphemeralUpdate(pod, old *corev1.Pod) field.ErrorList {
 	r := report{checkPod(pod)}
 	for _, before := range old.Spec.EphemeralContainers {
 		if !slices.ContainsFunc(pod.Spec.EphemeralContainers, func(c corev1.EphemeralContainer) bool { return same(&c, &before) }) {
-			r.forbidden(specPath().Child(string(ephemeral)), "existing ephemeral containers \""+before.Name+"\" may not be changed or removed")
+			r.forbidden(rule.Spec(string(ephemeral)), "existing ephemeral containers \""+before.Name+"\" may not be changed or removed")
 		}
 	}
 	return r.faults

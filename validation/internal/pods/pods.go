@@ -1,15 +1,16 @@
 // Package pods owns the rules of pods, pod templates, volumes and claims that a schema cannot state.
-// The others are in schemas/constraints. Start reading at [Rules], then at checkSpec.
+// The others are in schemas/constraints. Start reading at [Rules], then at template.go.
 //
 // A fault is reported where a real server reports it, even if that is not quite the field's place.
 package pods
 
 import (
-	"github.com/mini-apiserver/mini-apiserver/internal/codec"
-	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 // Rules returns the rules of this package's kinds.
@@ -41,15 +42,4 @@ func Rules() []rule.Set {
 
 func same[T any](a, b T) bool {
 	return codec.Same(&a, &b) || equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
-}
-
-// is reports whether an optional field is set to the value.
-func is[T comparable](optional *T, value T) bool { return optional != nil && *optional == value }
-
-// valueOf returns an optional field's value, or the zero value.
-func valueOf[T any](optional *T) (value T) {
-	if optional != nil {
-		return *optional
-	}
-	return value
 }

@@ -7,6 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func checkResize(pod, old *corev1.Pod) field.ErrorList {
@@ -14,12 +17,12 @@ func checkResize(pod, old *corev1.Pod) field.ErrorList {
 	switch {
 	case isStatic(pod):
 		return refuse(field.NewPath(""), "static pods cannot be resized")
-	case valueOf(pod.Spec.OS).Name == corev1.Windows:
+	case opt.Value(pod.Spec.OS).Name == corev1.Windows:
 		return refuse(field.NewPath(""), "windows pods cannot be resized")
 	case pod.Spec.Resources != nil:
-		return refuse(specPath(), "pods with pod-level resources cannot be resized")
+		return refuse(rule.Spec(), "pods with pod-level resources cannot be resized")
 	}
-	c := specCheck{report: report{checkPod(pod)}, spec: &pod.Spec, path: specPath()}
+	c := specCheck{report: report{checkPod(pod)}, spec: &pod.Spec, path: rule.Spec()}
 	if !c.sameContainerCount(&old.Spec) {
 		return c.faults
 	}

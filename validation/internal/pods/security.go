@@ -9,13 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/component-helpers/node/util/sysctl"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 )
 
 func (c *specCheck) podSecurity() {
-	if c.spec.HostPID && is(c.spec.ShareProcessNamespace, true) {
+	if c.spec.HostPID && opt.Is(c.spec.ShareProcessNamespace, true) {
 		c.invalid(c.path.Child("shareProcessNamespace"), true, "ShareProcessNamespace and HostPID cannot both be enabled")
 	}
-	if is(c.spec.HostUsers, false) {
+	if opt.Is(c.spec.HostUsers, false) {
 		c.forbidFields(c.spec, c.path, needsHostUsers, "hostNetwork", "hostPID", "hostIPC")
 	}
 	context := c.spec.SecurityContext
@@ -42,7 +44,7 @@ func (c *specCheck) podSecurity() {
 const needsHostUsers = "may not be set when `hostUsers` is false"
 
 func (c *specCheck) containerSecurity(container placed) {
-	if is(c.spec.HostUsers, false) && len(container.VolumeDevices) > 0 {
+	if opt.Is(c.spec.HostUsers, false) && len(container.VolumeDevices) > 0 {
 		c.forbidden(container.path.Child("volumeDevices"), needsHostUsers)
 	}
 	context := container.SecurityContext
@@ -52,16 +54,16 @@ func (c *specCheck) containerSecurity(container placed) {
 	path := container.path.Child("securityContext")
 	c.profiles(context.SeccompProfile, context.AppArmorProfile, path)
 	c.windowsUser(context.WindowsOptions, path)
-	if is(context.ProcMount, corev1.UnmaskedProcMount) && !is(c.spec.HostUsers, false) {
+	if opt.Is(context.ProcMount, corev1.UnmaskedProcMount) && !opt.Is(c.spec.HostUsers, false) {
 		c.invalid(path.Child("procMount"), *context.ProcMount, "`hostUsers` must be false to use `Unmasked`")
 	}
-	if !is(context.AllowPrivilegeEscalation, false) {
+	if !opt.Is(context.AllowPrivilegeEscalation, false) {
 		return
 	}
-	if is(context.Privileged, true) {
+	if opt.Is(context.Privileged, true) {
 		c.invalid(path, field.OmitValueType{}, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
 	}
-	if slices.Contains(valueOf(context.Capabilities).Add, "CAP_SYS_ADMIN") {
+	if slices.Contains(opt.Value(context.Capabilities).Add, "CAP_SYS_ADMIN") {
 		c.invalid(path, field.OmitValueType{}, "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN")
 	}
 }
@@ -79,7 +81,7 @@ func (r *report) profiles(seccomp *corev1.SeccompProfile, appArmor *corev1.AppAr
 	if appArmor == nil {
 		return
 	}
-	path, name := context.Child("appArmorProfile", "localhostProfile"), valueOf(appArmor.LocalhostProfile)
+	path, name := context.Child("appArmorProfile", "localhostProfile"), opt.Value(appArmor.LocalhostProfile)
 	switch appArmor.Type {
 	case corev1.AppArmorProfileTypeLocalhost:
 		if name == "" {
@@ -125,7 +127,7 @@ func (r *report) windowsUser(options *corev1.WindowsSecurityContextOptions, cont
 // operatingSystem refuses the settings that mean nothing on the pod's system.
 func (c *specCheck) operatingSystem() {
 	var foreign []string
-	system := valueOf(c.spec.OS).Name
+	system := opt.Value(c.spec.OS).Name
 	why := "cannot be set for a " + string(system) + " pod"
 	switch system {
 	case corev1.Linux:
@@ -146,15 +148,15 @@ func (c *specCheck) operatingSystem() {
 
 // hostProcesses asks that all of a Windows pod's containers are host processes, or none.
 func (c *specCheck) hostProcesses() {
-	ofPod := valueOf(valueOf(c.spec.SecurityContext).WindowsOptions).HostProcess
+	ofPod := opt.Value(opt.Value(c.spec.SecurityContext).WindowsOptions).HostProcess
 	var some, notAll bool
 	for container := range containersOf(c.spec, c.path) {
-		own := valueOf(valueOf(container.SecurityContext).WindowsOptions).HostProcess
+		own := opt.Value(opt.Value(container.SecurityContext).WindowsOptions).HostProcess
 		if own != nil && ofPod != nil && *own != *ofPod {
 			c.invalid(container.path.Child("securityContext", "windowsOptions", "hostProcess"), *own,
 				"pod hostProcess value must be identical if both are specified")
 		}
-		isHostProcess := is(own, true) || own == nil && is(ofPod, true)
+		isHostProcess := opt.Is(own, true) || own == nil && opt.Is(ofPod, true)
 		some, notAll = some || isHostProcess, notAll || !isHostProcess
 	}
 	if some && notAll {

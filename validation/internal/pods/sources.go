@@ -9,6 +9,8 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/schemas"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -30,7 +32,7 @@ func (c *specCheck) volumes() {
 		if source := volume.Projected; source != nil {
 			c.projected(source, path.Child("projected"))
 		}
-		if template := valueOf(volume.Ephemeral).VolumeClaimTemplate; template != nil {
+		if template := opt.Value(volume.Ephemeral).VolumeClaimTemplate; template != nil {
 			c.claimTemplate(template, path.Child("ephemeral", "volumeClaimTemplate"))
 		}
 	}
@@ -66,19 +68,9 @@ func (r *report) iscsiName(volume, portal string, initiator *string, path *field
 	}
 }
 
-func relativePathProblems(path string) (problems []string) {
-	if strings.HasPrefix(path, "/") {
-		problems = append(problems, "must be a relative path")
-	}
-	if slices.Contains(strings.Split(path, "/"), "..") {
-		problems = append(problems, "must not contain '..'")
-	}
-	return problems
-}
-
 // fileName judges where a file goes in a volume. Names that start with two dots are the kubelet's own.
 func (r *report) fileName(name string, path *field.Path) {
-	problems := relativePathProblems(name)
+	problems := schemas.FormatProblems("relative-path", name)
 	switch {
 	case name == "":
 		r.required(path, "")
@@ -140,10 +132,10 @@ func (r *report) projected(volume *corev1.ProjectedVolumeSource, path *field.Pat
 
 // projectedFiles returns the files that a source names, but for a token's, which Kubernetes lets others overwrite.
 func projectedFiles(source *corev1.VolumeProjection) (files []string) {
-	for _, item := range slices.Concat(valueOf(source.Secret).Items, valueOf(source.ConfigMap).Items) {
+	for _, item := range slices.Concat(opt.Value(source.Secret).Items, opt.Value(source.ConfigMap).Items) {
 		files = append(files, item.Path)
 	}
-	for _, item := range valueOf(source.DownwardAPI).Items {
+	for _, item := range opt.Value(source.DownwardAPI).Items {
 		files = append(files, item.Path)
 	}
 	if bundle := source.ClusterTrustBundle; bundle != nil {

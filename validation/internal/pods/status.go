@@ -8,14 +8,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func checkPodStatus(pod, old *corev1.Pod) field.ErrorList {
-	c := specCheck{spec: &pod.Spec, path: specPath()}
-	status, path := &pod.Status, field.NewPath("status")
+	c := specCheck{spec: &pod.Spec, path: rule.Spec()}
+	status, path := &pod.Status, rule.Status()
 	c.fixedAnnotations(pod.Annotations, old.Annotations)
-	c.annotations(pod.Annotations, annotationsPath())
+	c.annotations(pod.Annotations, rule.Annotations())
 	c.add(rule.Immutable(status.QOSClass, old.Status.QOSClass, path.Child("qosClass"))...)
 
 	c.addresses(podIPs(status), path.Child("podIPs"))
@@ -72,7 +73,7 @@ func (r *report) addresses(addresses []string, path *field.Path) {
 
 func (c *specCheck) containerStatuses(statuses, old []corev1.ContainerStatus, path *field.Path) {
 	for i, status := range statuses {
-		if status.User != nil && status.User.Linux != nil && valueOf(c.spec.OS).Name == corev1.Windows {
+		if status.User != nil && status.User.Linux != nil && opt.Value(c.spec.OS).Name == corev1.Windows {
 			c.forbidden(path.Index(i).Child("user", "linux"), "cannot be set for a windows pod")
 		}
 		j := slices.IndexFunc(old, func(before corev1.ContainerStatus) bool { return before.Name == status.Name })
@@ -87,7 +88,7 @@ func (c *specCheck) mayRestart(name string, exitCode int32) bool {
 	policy := c.spec.RestartPolicy
 	for container := range containersOf(c.spec, nil) {
 		for _, rule := range container.RestartPolicyRules {
-			codes := valueOf(rule.ExitCodes)
+			codes := opt.Value(rule.ExitCodes)
 			matches := slices.Contains(codes.Values, exitCode) == (codes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn)
 			if rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers || container.Name == name && matches {
 				return true

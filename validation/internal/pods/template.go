@@ -11,6 +11,9 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 )
 
 // Template judges a pod template.
@@ -66,7 +69,7 @@ type placed struct {
 }
 
 func (p placed) isSidecar() bool {
-	return p.role == initial && is(p.RestartPolicy, corev1.ContainerRestartPolicyAlways)
+	return p.role == initial && podstate.IsSidecar(p.Container)
 }
 
 // containersOf yields the regular, init and ephemeral containers, in that order.
@@ -136,7 +139,7 @@ func (c *specCheck) dns() {
 }
 
 func (c *specCheck) hostnameOverride() {
-	if c.spec.HostnameOverride != nil && (c.spec.HostNetwork || is(c.spec.SetHostnameAsFQDN, true)) {
+	if c.spec.HostnameOverride != nil && (c.spec.HostNetwork || opt.Is(c.spec.SetHostnameAsFQDN, true)) {
 		c.forbidden(c.path.Child("hostnameOverride"), "may not be set when hostNetwork or setHostnameAsFQDN is true")
 	}
 }

@@ -7,11 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func checkVolume(volume *corev1.PersistentVolume) field.ErrorList {
-	spec, at := &volume.Spec, specPath()
+	spec, at := &volume.Spec, rule.Spec()
 	r := report{VolumeSpec(volume.Name, spec, at)}
 	size, sized := spec.Capacity[corev1.ResourceStorage]
 	switch {
@@ -66,14 +67,14 @@ func checkVolumeUpdate(volume, old *corev1.PersistentVolume) field.ErrorList {
 		source.CSI.ControllerExpandSecretRef = nil // it can be added, so that an old volume can grow
 	}
 	if !same(source, &old.Spec.PersistentVolumeSource) {
-		r.forbidden(specPath().Child("persistentvolumesource"), "spec.persistentvolumesource is immutable after creation")
+		r.forbidden(rule.Spec("persistentvolumesource"), "spec.persistentvolumesource is immutable after creation")
 	}
 	r.add(rule.Immutable(volume.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
 	if before := old.Spec.NodeAffinity; before != nil && !same(volume.Spec.NodeAffinity, before) && !same(volume.Spec.NodeAffinity, withCurrentLabels(before)) {
 		r.invalid(field.NewPath("nodeAffinity"), volume.Spec.NodeAffinity, "field is immutable, except for updating from beta label to GA")
 	}
 	if old.Spec.VolumeAttributesClassName != nil && volume.Spec.VolumeAttributesClassName == nil {
-		r.forbidden(specPath().Child("volumeAttributesClassName"), "update from non-nil value to nil is forbidden")
+		r.forbidden(rule.Spec("volumeAttributesClassName"), "update from non-nil value to nil is forbidden")
 	}
 	return r.faults
 }
@@ -81,7 +82,7 @@ func checkVolumeUpdate(volume, old *corev1.PersistentVolume) field.ErrorList {
 // withCurrentLabels returns the affinity with each deprecated node label replaced by its successor.
 func withCurrentLabels(affinity *corev1.VolumeNodeAffinity) *corev1.VolumeNodeAffinity {
 	affinity = affinity.DeepCopy()
-	for _, term := range valueOf(affinity.Required).NodeSelectorTerms {
+	for _, term := range opt.Value(affinity.Required).NodeSelectorTerms {
 		for i, wanted := range term.MatchExpressions {
 			if successor := successorOf(wanted.Key); successor != "" {
 				term.MatchExpressions[i].Key = successor

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -27,10 +28,10 @@ func podWarnings(pod, old *corev1.Pod, subresource string) []string {
 	var a advice
 	if subresource == "status" {
 		for i, address := range podIPs(&pod.Status) {
-			a.address(address, field.NewPath("status", "podIPs").Index(i).Child("ip"))
+			a.address(address, rule.Status("podIPs").Index(i).Child("ip"))
 		}
 		for i, address := range hostIPs(&pod.Status) {
-			a.address(address, field.NewPath("status", "hostIPs").Index(i).Child("ip"))
+			a.address(address, rule.Status("hostIPs").Index(i).Child("ip"))
 		}
 	}
 	if old != nil {
@@ -68,7 +69,7 @@ func (a *advice) pod(annotations map[string]string, spec *corev1.PodSpec, root *
 		}
 		a.address(alias.IP, at)
 	}
-	for i, server := range valueOf(spec.DNSConfig).Nameservers {
+	for i, server := range opt.Value(spec.DNSConfig).Nameservers {
 		a.address(server, path.Child("dnsConfig", "nameservers").Index(i))
 	}
 	for i, secret := range spec.ImagePullSecrets {
@@ -78,13 +79,13 @@ func (a *advice) pod(annotations map[string]string, spec *corev1.PodSpec, root *
 			a.add(at, "duplicate name %q", secret.Name)
 		}
 	}
-	if valueOf(spec.TerminationGracePeriodSeconds) < 0 {
+	if opt.Value(spec.TerminationGracePeriodSeconds) < 0 {
 		a.add(path.Child("terminationGracePeriodSeconds"), "must be >= 0; negative values are invalid and will be treated as 1")
 	}
 }
 
 func (a *advice) annotations(annotations map[string]string, spec *corev1.PodSpec, path *field.Path) {
-	ofPod := valueOf(spec.SecurityContext)
+	ofPod := opt.Value(spec.SecurityContext)
 	for _, key := range keysOf(annotations) {
 		_, name, _ := strings.Cut(key, "/")
 		switch container := containerNamed(spec, name); {
@@ -93,10 +94,10 @@ func (a *advice) annotations(annotations map[string]string, spec *corev1.PodSpec
 		case key == "security.alpha.kubernetes.io/sysctls", key == "security.alpha.kubernetes.io/unsafe-sysctls":
 			a.add(path.Key(key), `non-functional in v1.11+; use the "sysctls" field instead`)
 		case key == corev1.SeccompPodAnnotationKey && ofPod.SeccompProfile == nil,
-			strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix) && container.Container != nil && valueOf(container.SecurityContext).SeccompProfile == nil:
+			strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix) && container.Container != nil && opt.Value(container.SecurityContext).SeccompProfile == nil:
 			a.add(path.Key(key), `non-functional in v1.27+; use the "seccompProfile" field instead`)
 		case strings.HasPrefix(key, appArmorPrefix) && container.Container != nil &&
-			(valueOf(container.SecurityContext).AppArmorProfile != nil || ofPod.AppArmorProfile == nil):
+			(opt.Value(container.SecurityContext).AppArmorProfile != nil || ofPod.AppArmorProfile == nil):
 			a.add(path.Key(key), `deprecated since v1.30; use the "appArmorProfile" field instead`)
 		}
 	}
@@ -149,7 +150,7 @@ func (a *advice) nodeTerm(term corev1.NodeSelectorTerm, path *field.Path) {
 }
 
 func (a *advice) nodeSelector(selector *corev1.NodeSelector, path *field.Path) {
-	for i, term := range valueOf(selector).NodeSelectorTerms {
+	for i, term := range opt.Value(selector).NodeSelectorTerms {
 		a.nodeTerm(term, path.Child("nodeSelectorTerms").Index(i))
 	}
 }
@@ -169,7 +170,7 @@ func (a *advice) placement(spec *corev1.PodSpec, path *field.Path) {
 	if spec.Affinity == nil {
 		return
 	}
-	nodes, at := valueOf(spec.Affinity.NodeAffinity), path.Child("affinity", "nodeAffinity")
+	nodes, at := opt.Value(spec.Affinity.NodeAffinity), path.Child("affinity", "nodeAffinity")
 	a.nodeSelector(nodes.RequiredDuringSchedulingIgnoredDuringExecution, at.Child(requiredTerms))
 	for i, term := range nodes.PreferredDuringSchedulingIgnoredDuringExecution {
 		a.nodeTerm(term.Preference, at.Child(preferredTerms).Index(i).Child("preference"))
@@ -193,19 +194,19 @@ func (a *advice) retiredSources(union any, path *field.Path) {
 
 func (a *advice) volume(volume *corev1.Volume, path *field.Path) {
 	a.retiredSources(&volume.VolumeSource, path)
-	if template := valueOf(volume.Ephemeral).VolumeClaimTemplate; template != nil {
+	if template := opt.Value(volume.Ephemeral).VolumeClaimTemplate; template != nil {
 		a.claimSpec(&template.Spec, path.Child("ephemeral", "volumeClaimTemplate", "spec"))
 	}
 	files := projectedFiles(&corev1.VolumeProjection{
-		Secret:      &corev1.SecretProjection{Items: valueOf(volume.Secret).Items},
-		ConfigMap:   &corev1.ConfigMapProjection{Items: valueOf(volume.ConfigMap).Items},
-		DownwardAPI: &corev1.DownwardAPIProjection{Items: valueOf(volume.DownwardAPI).Items},
+		Secret:      &corev1.SecretProjection{Items: opt.Value(volume.Secret).Items},
+		ConfigMap:   &corev1.ConfigMapProjection{Items: opt.Value(volume.ConfigMap).Items},
+		DownwardAPI: &corev1.DownwardAPIProjection{Items: opt.Value(volume.DownwardAPI).Items},
 	})
-	for i, source := range valueOf(volume.Projected).Sources {
+	for i, source := range opt.Value(volume.Projected).Sources {
 		if source == (corev1.VolumeProjection{}) {
 			a.add(path.Child("projected", "sources").Index(i), "has no sources provided")
 		}
-		files = append(append(files, projectedFiles(&source)...), valueOf(source.ServiceAccountToken).Path)
+		files = append(append(files, projectedFiles(&source)...), opt.Value(source.ServiceAccountToken).Path)
 	}
 	// With a slash at its end, a path sorts just before those that it holds.
 	files = slices.DeleteFunc(files, func(file string) bool { return file == "" })
@@ -258,11 +259,9 @@ func portsOverlap(a, b corev1.ContainerPort) bool {
 func (a *advice) hiddenVariables(container placed) {
 	unused := seen[string]{}
 	for i, variable := range container.Env {
-		for rest, found := variable.Value, true; found; {
-			if _, rest, found = strings.Cut(rest, "$("); found {
-				name, _, _ := strings.Cut(rest, ")")
-				delete(unused, name)
-			}
+		for _, reference := range strings.Split(variable.Value, "$(")[1:] {
+			name, _, _ := strings.Cut(reference, ")")
+			delete(unused, name)
 		}
 		if unused.again(variable.Name) {
 			a.add(container.path.Child("env").Index(i), "hides previous definition of %q, which may be dropped when using apply", variable.Name)
@@ -286,7 +285,7 @@ func (a *advice) claimSpec(spec *corev1.PersistentVolumeClaimSpec, path *field.P
 
 func (a *advice) classAnnotation(annotations map[string]string) {
 	if _, has := annotations[corev1.BetaStorageClassAnnotation]; has {
-		a.add(annotationsPath().Key(corev1.BetaStorageClassAnnotation), `deprecated since v1.8; use "storageClassName" attribute instead`)
+		a.add(rule.Annotations().Key(corev1.BetaStorageClassAnnotation), `deprecated since v1.8; use "storageClassName" attribute instead`)
 	}
 }
 
@@ -301,7 +300,7 @@ func claimWarnings(claim, _ *corev1.PersistentVolumeClaim, subresource string) [
 	var a advice
 	if subresource == "" {
 		a.classAnnotation(claim.Annotations)
-		a.claimSpec(&claim.Spec, specPath())
+		a.claimSpec(&claim.Spec, rule.Spec())
 	}
 	return a
 }
@@ -313,9 +312,9 @@ func volumeWarnings(volume, _ *corev1.PersistentVolume, subresource string) []st
 	var a advice
 	a.classAnnotation(volume.Annotations)
 	if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle {
-		a.add(specPath().Child("persistentVolumeReclaimPolicy"), "the Recycle policy is deprecated; use dynamic provisioning instead")
+		a.add(rule.Spec("persistentVolumeReclaimPolicy"), "the Recycle policy is deprecated; use dynamic provisioning instead")
 	}
-	a.nodeSelector(valueOf(volume.Spec.NodeAffinity).Required, specPath().Child("nodeAffinity", "required"))
-	a.retiredSources(&volume.Spec.PersistentVolumeSource, specPath())
+	a.nodeSelector(opt.Value(volume.Spec.NodeAffinity).Required, rule.Spec("nodeAffinity", "required"))
+	a.retiredSources(&volume.Spec.PersistentVolumeSource, rule.Spec())
 	return a
 }

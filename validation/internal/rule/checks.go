@@ -3,6 +3,7 @@ package rule
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -62,4 +63,12 @@ func ReachableIP(path *field.Path, text string) field.ErrorList {
 		return Invalid(path, text, "may not be in the link-local multicast range (224.0.0.0/24, ff02::/10)")
 	}
 	return nil
+}
+
+// AnySegment is the [For.Name] of the kinds whose names need only fit into a path.
+func AnySegment(name string, isPrefix bool) []string {
+	if isPrefix {
+		return content.IsPathSegmentPrefix(name)
+	}
+	return content.IsPathSegmentName(name)
 }

@@ -31,7 +31,7 @@ func replicationControllerRules() rule.Set {
 			if !isNew {
 				return nil
 			}
-			return podWarnings(c.Name, isNew, c.Spec.Template, inSpec("template"))
+			return podWarnings(c.Name, isNew, c.Spec.Template, rule.Spec("template"))
 		}),
 	}
 }
@@ -41,14 +41,14 @@ func replicaSetRules() rule.Set {
 	return rule.For[*set]{
 		Object: func(s *set) field.ErrorList { return replicatedPods(s.Spec.Selector, &s.Spec.Template) },
 		Update: func(s, old *set) field.ErrorList {
-			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, inSpec("selector"))
+			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))
 		},
 		Subresources: onStatus(func(s, _ *set) field.ErrorList {
 			return replicaCounts(s.Status.Replicas, s.Status.ReadyReplicas, s.Status.AvailableReplicas,
 				replicaCount{"fullyLabeledReplicas", s.Status.FullyLabeledReplicas})
 		}),
 		Warnings: specWarnings(func(s *set, isNew bool) []string {
-			return podWarnings(s.Name, isNew, &s.Spec.Template, inSpec("template"))
+			return podWarnings(s.Name, isNew, &s.Spec.Template, rule.Spec("template"))
 		}),
 	}
 }
@@ -59,12 +59,12 @@ func deploymentRules() rule.Set {
 		Object: func(d *deployment) field.ErrorList {
 			faults := append(replicatedPods(d.Spec.Selector, &d.Spec.Template), deploymentStrategy(d.Spec.Strategy)...)
 			if deadline := d.Spec.ProgressDeadlineSeconds; deadline != nil && *deadline <= d.Spec.MinReadySeconds {
-				faults = append(faults, field.Invalid(inSpec("progressDeadlineSeconds"), *deadline, "must be greater than minReadySeconds"))
+				faults = append(faults, field.Invalid(rule.Spec("progressDeadlineSeconds"), *deadline, "must be greater than minReadySeconds"))
 			}
 			return faults
 		},
 		Update: func(d, old *deployment) field.ErrorList {
-			return rule.Immutable(d.Spec.Selector, old.Spec.Selector, inSpec("selector"))
+			return rule.Immutable(d.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))
 		},
 		Subresources: onStatus(func(d, old *deployment) field.ErrorList {
 			return append(collisionsOnlyRise(d.Status.CollisionCount, old.Status.CollisionCount),
@@ -72,13 +72,13 @@ func deploymentRules() rule.Set {
 					replicaCount{"updatedReplicas", d.Status.UpdatedReplicas})...)
 		}),
 		Warnings: specWarnings(func(d *deployment, isNew bool) []string {
-			return podWarnings(d.Name, isNew, &d.Spec.Template, inSpec("template"))
+			return podWarnings(d.Name, isNew, &d.Spec.Template, rule.Spec("template"))
 		}),
 	}
 }
 
 func deploymentStrategy(strategy appsv1.DeploymentStrategy) field.ErrorList {
-	path, rolling := inSpec("strategy"), strategy.RollingUpdate
+	path, rolling := rule.Spec("strategy"), strategy.RollingUpdate
 	switch strategy.Type {
 	case appsv1.RecreateDeploymentStrategyType:
 		if rolling != nil {
@@ -102,17 +102,17 @@ func daemonSetRules() rule.Set {
 			return append(lastingPods(s.Spec.Selector, &s.Spec.Template), daemonSetStrategy(s.Spec.UpdateStrategy)...)
 		},
 		Update: func(s, old *set) field.ErrorList {
-			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, inSpec("selector"))
+			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))
 		},
 		Subresources: onStatus(func(s, old *set) field.ErrorList {
 			return collisionsOnlyRise(s.Status.CollisionCount, old.Status.CollisionCount)
 		}),
-		Warnings: specWarnings(func(s *set, _ bool) []string { return pods.TemplateWarnings(&s.Spec.Template, inSpec("template")) }),
+		Warnings: specWarnings(func(s *set, _ bool) []string { return pods.TemplateWarnings(&s.Spec.Template, rule.Spec("template")) }),
 	}
 }
 
 func daemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy) field.ErrorList {
-	path, rolling := inSpec("updateStrategy"), strategy.RollingUpdate
+	path, rolling := rule.Spec("updateStrategy"), strategy.RollingUpdate
 	switch {
 	case strategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
 	case strategy.Type != appsv1.RollingUpdateDaemonSetStrategyType:

@@ -18,18 +18,18 @@ func autoscalerRules() rule.Set {
 
 func autoscaler(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList {
 	spec, target := &a.Spec, a.Spec.ScaleTargetRef
-	faults := apiVersion(target, inSpec("scaleTargetRef"), target.Kind != "ReplicationController")
+	faults := apiVersion(target, rule.Spec("scaleTargetRef"), target.Kind != "ReplicationController")
 	if spec.MinReplicas != nil && spec.MaxReplicas < *spec.MinReplicas {
-		faults = append(faults, field.Invalid(inSpec("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`"))
+		faults = append(faults, field.Invalid(rule.Spec("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`"))
 	}
 	readableWithoutPods := func(metric autoscalingv2.MetricSpec) bool {
 		return metric.Type == autoscalingv2.ObjectMetricSourceType || metric.Type == autoscalingv2.ExternalMetricSourceType
 	}
 	if spec.MinReplicas != nil && *spec.MinReplicas == 0 && !slices.ContainsFunc(spec.Metrics, readableWithoutPods) {
-		faults = append(faults, field.Forbidden(inSpec("metrics"), "scaling to zero replicas needs an Object or External metric"))
+		faults = append(faults, field.Forbidden(rule.Spec("metrics"), "scaling to zero replicas needs an Object or External metric"))
 	}
 	for i, metric := range spec.Metrics {
-		path := inSpec("metrics").Index(i)
+		path := rule.Spec("metrics").Index(i)
 		faults = append(append(faults, oneSource(metric, path)...), metricSource(metric, path)...)
 	}
 	return faults
@@ -94,7 +94,7 @@ func metricSource(metric autoscalingv2.MetricSpec, path *field.Path) (faults fie
 		return resourceTarget(metric.Resource.Target, path.Child("resource"))
 	case metric.ContainerResource != nil:
 		path = path.Child("containerResource")
-		if name := metric.ContainerResource.Name; name != "" && !isContainerResource(name) {
+		if name := metric.ContainerResource.Name; name != "" && !isMeasurable(name) {
 			faults = append(faults, field.Invalid(path.Child("name"), name, "must be a standard resource for containers"))
 		}
 		return append(faults, resourceTarget(metric.ContainerResource.Target, path)...)
@@ -102,9 +102,8 @@ func metricSource(metric autoscalingv2.MetricSpec, path *field.Path) (faults fie
 	return nil
 }
 
-func isContainerResource(name corev1.ResourceName) bool {
-	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage ||
-		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) ||
+func isMeasurable(name corev1.ResourceName) bool {
+	return rule.IsContainerResource(name) ||
 		strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), corev1.DefaultResourceRequestsPrefix)
 }
 

@@ -21,13 +21,13 @@ func cronJobRules() rule.Set {
 	return rule.For[*batchv1.CronJob]{
 		Object: cronJob,
 		Warnings: specWarnings(func(c *batchv1.CronJob, isNew bool) []string {
-			return podWarnings(c.Name, isNew, &c.Spec.JobTemplate.Spec.Template, inSpec("jobTemplate", "spec", "template"))
+			return podWarnings(c.Name, isNew, &c.Spec.JobTemplate.Spec.Template, rule.Spec("jobTemplate", "spec", "template"))
 		}),
 	}
 }
 
 func cronJob(c *batchv1.CronJob) field.ErrorList {
-	job, jobPath := &c.Spec.JobTemplate.Spec, inSpec("jobTemplate", "spec")
+	job, jobPath := &c.Spec.JobTemplate.Spec, rule.Spec("jobTemplate", "spec")
 	faults := jobSpec(job, jobPath)
 	if job.Selector != nil {
 		faults = append(faults, field.Invalid(jobPath.Child("selector"), job.Selector, "`selector` will be auto-generated"))
@@ -39,10 +39,10 @@ func cronJob(c *batchv1.CronJob) field.ErrorList {
 		faults = append(faults, field.Invalid(field.NewPath("metadata", "name"), c.Name, "must be no more than 52 characters"))
 	}
 	if problem := scheduleProblem(c.Spec.Schedule); problem != "" {
-		faults = append(faults, field.Invalid(inSpec("schedule"), c.Spec.Schedule, problem))
+		faults = append(faults, field.Invalid(rule.Spec("schedule"), c.Spec.Schedule, problem))
 	}
 	if zone := c.Spec.TimeZone; zone != nil && !isTimeZone(*zone) {
-		faults = append(faults, field.Invalid(inSpec("timeZone"), *zone, "unknown time zone: must be a name from the IANA database"))
+		faults = append(faults, field.Invalid(rule.Spec("timeZone"), *zone, "unknown time zone: must be a name from the IANA database"))
 	}
 	return faults
 }

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -26,18 +28,14 @@ const (
 func jobRules() rule.Set {
 	return rule.For[*batchv1.Job]{
 		Object: func(job *batchv1.Job) field.ErrorList {
-			return slices.Concat(jobSpec(&job.Spec, inSpec()), jobSelector(job), indexedHostnames(job))
+			return slices.Concat(jobSpec(&job.Spec, rule.Spec()), jobSelector(job), indexedHostnames(job))
 		},
 		Update:       jobUpdate,
 		Subresources: onStatus(jobStatusUpdate),
 		Warnings: specWarnings(func(job *batchv1.Job, isNew bool) []string {
-			return podWarnings(job.Name, isNew, &job.Spec.Template, inSpec("template"))
+			return podWarnings(job.Name, isNew, &job.Spec.Template, rule.Spec("template"))
 		}),
 	}
-}
-
-func isIndexed(spec *batchv1.JobSpec) bool {
-	return ptr.Deref(spec.CompletionMode, "") == batchv1.IndexedCompletion
 }
 
 // jobSpec judges what a Job shares with a CronJob's template, which has no defaults.
@@ -74,7 +72,7 @@ func indexLimits(spec *batchv1.JobSpec, path *field.Path) (faults field.ErrorLis
 	if spec.MaxFailedIndexes != nil && spec.BackoffLimitPerIndex == nil {
 		faults = append(faults, field.Required(path.Child("backoffLimitPerIndex"), "when maxFailedIndexes is specified"))
 	}
-	if !isIndexed(spec) {
+	if !jobs.IsIndexed(spec) {
 		unset("backoffLimitPerIndex", spec.BackoffLimitPerIndex)
 		unset("maxFailedIndexes", spec.MaxFailedIndexes)
 		return faults
@@ -99,7 +97,7 @@ func jobSelector(job *batchv1.Job) field.ErrorList {
 	selector, template := job.Spec.Selector, &job.Spec.Template
 	faults := ownsTemplate(selector, template)
 	if selector == nil {
-		return append(faults, field.Required(inSpec("selector"), ""))
+		return append(faults, field.Required(rule.Spec("selector"), ""))
 	}
 	if ptr.Deref(job.Spec.ManualSelector, false) {
 		return faults
@@ -107,7 +105,7 @@ func jobSelector(job *batchv1.Job) field.ErrorList {
 	uid := string(job.UID)
 	generated := labels.Set{"controller-uid": uid, batchv1.ControllerUidLabel: uid, "job-name": job.Name, batchv1.JobNameLabel: job.Name}
 	for _, key := range slices.Sorted(maps.Keys(generated)) {
-		path := inSpec("template", "metadata", "labels").Key(key)
+		path := rule.Spec("template", "metadata", "labels").Key(key)
 		if value, found := template.Labels[key]; !found {
 			faults = append(faults, field.Required(path, fmt.Sprintf("must be '%s'", generated[key])))
 		} else if value != generated[key] {
@@ -115,14 +113,14 @@ func jobSelector(job *batchv1.Job) field.ErrorList {
 		}
 	}
 	if parsed, err := metav1.LabelSelectorAsSelector(selector); err == nil && !parsed.Matches(generated) {
-		faults = append(faults, field.Invalid(inSpec("selector"), selector, "`selector` not auto-generated"))
+		faults = append(faults, field.Invalid(rule.Spec("selector"), selector, "`selector` not auto-generated"))
 	}
 	return faults
 }
 
 func indexedHostnames(job *batchv1.Job) field.ErrorList {
 	completions := ptr.Deref(job.Spec.Completions, 0)
-	if !isIndexed(&job.Spec) || completions <= 0 {
+	if !jobs.IsIndexed(&job.Spec) || completions <= 0 {
 		return nil
 	}
 	if last := fmt.Sprintf("%s-%d", job.Name, completions-1); len(validation.IsDNS1123Label(last)) > 0 {
@@ -134,7 +132,7 @@ func indexedHostnames(job *batchv1.Job) field.ErrorList {
 func jobUpdate(job, old *batchv1.Job) (faults field.ErrorList) {
 	spec, was := &job.Spec, &old.Spec
 	fixed := func(name string, value, oldValue any) {
-		faults = append(faults, rule.Immutable(value, oldValue, inSpec(name))...)
+		faults = append(faults, rule.Immutable(value, oldValue, rule.Spec(name))...)
 	}
 	fixed("selector", spec.Selector, was.Selector)
 	fixed("completionMode", spec.CompletionMode, was.CompletionMode)
@@ -148,10 +146,10 @@ func jobUpdate(job, old *batchv1.Job) (faults field.ErrorList) {
 	} else {
 		fixed("template", &spec.Template, &was.Template)
 	}
-	if !isIndexed(spec) {
+	if !jobs.IsIndexed(spec) {
 		fixed("completions", spec.Completions, was.Completions)
 	} else if spec.Completions != nil && !ptr.Equal(spec.Completions, was.Completions) && !ptr.Equal(spec.Completions, spec.Parallelism) {
-		faults = append(faults, field.Invalid(inSpec("completions"), *spec.Completions, "can only be modified in tandem with spec.parallelism"))
+		faults = append(faults, field.Invalid(rule.Spec("completions"), *spec.Completions, "can only be modified in tandem with spec.parallelism"))
 	}
 	return faults
 }
@@ -161,7 +159,7 @@ func withoutPlacement(template corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 	template.Labels, template.Annotations = nil, nil
 	pod := &template.Spec
 	pod.NodeSelector, pod.Tolerations, pod.SchedulingGates = nil, nil, nil
-	affinity := ptr.Deref(pod.Affinity, corev1.Affinity{})
+	affinity := opt.Value(pod.Affinity)
 	affinity.NodeAffinity = nil
 	pod.Affinity = &affinity
 	return &template

@@ -3,13 +3,13 @@ package workloads
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
 )
 
 func failurePolicy(spec *batchv1.JobSpec, specPath *field.Path) (faults field.ErrorList) {
@@ -60,7 +60,7 @@ func successPolicy(spec *batchv1.JobSpec, policyPath *field.Path) (faults field.
 	if spec.SuccessPolicy == nil {
 		return nil
 	}
-	if !isIndexed(spec) {
+	if !jobs.IsIndexed(spec) {
 		return field.ErrorList{field.Invalid(policyPath, spec.SuccessPolicy, "requires indexed completion mode")}
 	}
 	completions := ptr.Deref(spec.Completions, 0)
@@ -71,11 +71,11 @@ func successPolicy(spec *batchv1.JobSpec, policyPath *field.Path) (faults field.
 		}
 		candidates := completions
 		if rule.SucceededIndexes != nil {
-			indexes, err := parseIndexes(*rule.SucceededIndexes, completions)
+			indexes, err := jobs.ParseIndexes(*rule.SucceededIndexes, completions)
 			if err != nil {
 				faults = append(faults, field.Invalid(path.Child("succeededIndexes"), *rule.SucceededIndexes, err.Error()))
 			}
-			candidates = indexes.count()
+			candidates = indexes.Len()
 		}
 		if count := rule.SucceededCount; count != nil && *count > candidates {
 			faults = append(faults, field.Invalid(path.Child("succeededCount"), *count,
@@ -83,59 +83,4 @@ func successPolicy(spec *batchv1.JobSpec, policyPath *field.Path) (faults field.
 		}
 	}
 	return faults
-}
-
-// indexSet is a Job's indexes as runs, in rising order.
-type indexSet []indexRun
-
-type indexRun struct{ first, last int32 }
-
-// parseIndexes reads a list such as "1,3-5,7".
-func parseIndexes(text string, completions int32) (indexSet, error) {
-	if text == "" {
-		return nil, nil
-	}
-	var set indexSet
-	previous := int64(-1)
-	for part := range strings.SplitSeq(text, ",") {
-		ends := strings.SplitN(part, "-", 2)
-		var run indexRun
-		for i, end := range ends {
-			index, err := strconv.ParseInt(end, 10, 32)
-			switch {
-			case err != nil:
-				return nil, fmt.Errorf("%q is neither an index nor a range of indexes", part)
-			case index >= int64(completions):
-				return nil, fmt.Errorf("index %d is too large for %d completions", index, completions)
-			case index <= previous:
-				return nil, fmt.Errorf("indexes must increase, but %d follows %d", index, previous)
-			}
-			if previous, run.last = index, int32(index); i == 0 {
-				run.first = run.last
-			}
-		}
-		set = append(set, run)
-	}
-	return set, nil
-}
-
-func (s indexSet) count() (count int32) {
-	for _, run := range s {
-		count += run.last - run.first + 1
-	}
-	return count
-}
-
-func (s indexSet) overlaps(other indexSet) bool {
-	for len(s) > 0 && len(other) > 0 {
-		switch {
-		case s[0].last < other[0].first:
-			s = s[1:]
-		case other[0].last < s[0].first:
-			other = other[1:]
-		default:
-			return true
-		}
-	}
-	return false
 }

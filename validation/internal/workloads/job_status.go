@@ -10,6 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 func jobStatusUpdate(job, old *batchv1.Job) field.ErrorList {
@@ -21,28 +25,18 @@ func jobStatusUpdate(job, old *batchv1.Job) field.ErrorList {
 	return append(faults, jobProgress(job, old)...)
 }
 
-func holds(job *batchv1.Job, conditionType batchv1.JobConditionType) bool {
-	return hasCondition(job, conditionType, corev1.ConditionTrue)
-}
-
-func hasCondition(job *batchv1.Job, conditionType batchv1.JobConditionType, status corev1.ConditionStatus) bool {
-	return slices.ContainsFunc(job.Status.Conditions, func(condition batchv1.JobCondition) bool {
-		return condition.Type == conditionType && condition.Status == status
-	})
-}
-
 // statusFaults gathers the faults of a status.
 type statusFaults field.ErrorList
 
 func (f *statusFaults) invalidIf(broken bool, name string, value any, detail string) {
 	if broken {
-		*f = append(*f, field.Invalid(inStatus(name), value, detail))
+		*f = append(*f, field.Invalid(rule.Status(name), value, detail))
 	}
 }
 
 func (f *statusFaults) requiredIf(broken bool, name, detail string) {
 	if broken {
-		*f = append(*f, field.Required(inStatus(name), detail))
+		*f = append(*f, field.Required(rule.Status(name), detail))
 	}
 }
 
@@ -54,8 +48,8 @@ func (f *statusFaults) conditionsIf(broken bool, detail string) {
 func jobStatus(job *batchv1.Job) field.ErrorList {
 	var faults statusFaults
 	status := &job.Status
-	complete, succeeding := holds(job, batchv1.JobComplete), holds(job, batchv1.JobSuccessCriteriaMet)
-	failed, failing := holds(job, batchv1.JobFailed), holds(job, batchv1.JobFailureTarget)
+	complete, succeeding := jobs.Holds(job, batchv1.JobComplete), jobs.Holds(job, batchv1.JobSuccessCriteriaMet)
+	failed, failing := jobs.Holds(job, batchv1.JobFailed), jobs.Holds(job, batchv1.JobFailureTarget)
 
 	faults.conditionsIf(complete && !succeeding, "cannot set Complete=True condition without the SuccessCriteriaMet=true condition")
 	faults.conditionsIf(failed && !failing, "cannot set Failed=True condition without the FailureTarget=true condition")
@@ -69,7 +63,7 @@ func jobStatus(job *batchv1.Job) field.ErrorList {
 	ready := ptr.Deref(status.Ready, 0)
 	faults.invalidIf(status.Ready != nil && ready > status.Active, "ready", ready, "cannot set more ready pods than active")
 
-	uncounted := ptr.Deref(status.UncountedTerminatedPods, batchv1.UncountedTerminatedPods{})
+	uncounted := opt.Value(status.UncountedTerminatedPods)
 	if complete || failed {
 		neverRuns := ptr.Deref(job.Spec.Suspend, false) && ptr.Deref(job.Spec.Completions, 1) == 0
 		terminating := ptr.Deref(status.Terminating, 0)
@@ -85,7 +79,7 @@ func uncountedPods(uncounted batchv1.UncountedTerminatedPods) (faults field.Erro
 	seen := sets.New[types.UID]()
 	check := func(name string, uids []types.UID) {
 		for i, uid := range uids {
-			if path := inStatus("uncountedTerminatedPods", name).Index(i); uid == "" {
+			if path := rule.Status("uncountedTerminatedPods", name).Index(i); uid == "" {
 				faults = append(faults, field.Invalid(path, uid, "must not be empty"))
 			} else if seen.Has(uid) {
 				faults = append(faults, field.Duplicate(path, uid))
@@ -101,18 +95,18 @@ func uncountedPods(uncounted batchv1.UncountedTerminatedPods) (faults field.Erro
 func jobIndexes(job *batchv1.Job) field.ErrorList {
 	var faults statusFaults
 	completedText, failedText := job.Status.CompletedIndexes, ptr.Deref(job.Status.FailedIndexes, "")
-	faults.invalidIf(completedText != "" && !isIndexed(&job.Spec), "completedIndexes", completedText,
+	faults.invalidIf(completedText != "" && !jobs.IsIndexed(&job.Spec), "completedIndexes", completedText,
 		"cannot set non-empty completedIndexes when non-indexed completion mode")
 	faults.invalidIf(job.Status.FailedIndexes != nil && job.Spec.BackoffLimitPerIndex == nil, "failedIndexes", failedText,
 		"cannot set non-null failedIndexes when backoffLimitPerIndex is null")
 	if job.Spec.Completions != nil {
-		parse := func(name, text string) indexSet {
-			set, err := parseIndexes(text, *job.Spec.Completions)
+		parse := func(name, text string) jobs.Indexes {
+			set, err := jobs.ParseIndexes(text, *job.Spec.Completions)
 			faults.invalidIf(err != nil, name, text, fmt.Sprint(err))
 			return set
 		}
-		overlap := parse("completedIndexes", completedText).overlaps(parse("failedIndexes", failedText))
-		faults.invalidIf(overlap, "failedIndexes", failedText, "must not overlap completedIndexes")
+		overlap := parse("completedIndexes", completedText).Overlap(parse("failedIndexes", failedText))
+		faults.invalidIf(overlap > 0, "failedIndexes", failedText, "must not overlap completedIndexes")
 	}
 	return field.ErrorList(faults)
 }
@@ -122,15 +116,17 @@ func jobProgress(job, old *batchv1.Job) field.ErrorList {
 	var faults statusFaults
 	status, was := &job.Status, &old.Status
 	for _, final := range []batchv1.JobConditionType{batchv1.JobComplete, batchv1.JobFailed, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet} {
-		faults.conditionsIf(holds(old, final) && !holds(job, final), fmt.Sprintf("cannot disable the terminal %s=True condition", final))
+		faults.conditionsIf(jobs.Holds(old, final) && !jobs.Holds(job, final), fmt.Sprintf("cannot disable the terminal %s=True condition", final))
 	}
-	elastic := isIndexed(&job.Spec) && ptr.Equal(job.Spec.Completions, job.Spec.Parallelism)
+	elastic := jobs.IsIndexed(&job.Spec) && ptr.Equal(job.Spec.Completions, job.Spec.Parallelism)
 	faults.invalidIf(status.Succeeded < was.Succeeded && !elastic, "succeeded", status.Succeeded, "cannot decrease the succeeded counter")
 	faults.invalidIf(status.Failed < was.Failed, "failed", status.Failed, "cannot decrease the failed counter")
 	faults.invalidIf(was.CompletionTime != nil && status.CompletionTime != nil && !status.CompletionTime.Equal(was.CompletionTime),
 		"completionTime", status.CompletionTime, "field is immutable")
 
-	resuming := holds(old, batchv1.JobSuspended) && hasCondition(job, batchv1.JobSuspended, corev1.ConditionFalse)
+	resuming := jobs.Holds(old, batchv1.JobSuspended) && slices.ContainsFunc(status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == batchv1.JobSuspended && c.Status == corev1.ConditionFalse
+	})
 	faults.requiredIf(was.StartTime != nil && !was.StartTime.Equal(status.StartTime) && !ptr.Deref(job.Spec.Suspend, false) && !resuming,
 		"startTime", "startTime cannot be removed or changed for unsuspended job")
 	return field.ErrorList(faults)

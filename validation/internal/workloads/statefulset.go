@@ -24,7 +24,7 @@ func statefulSetRules() rule.Set {
 		},
 		Create: func(s *set) (faults field.ErrorList) {
 			for i := range s.Spec.VolumeClaimTemplates {
-				faults = append(faults, pods.ClaimSpec(&s.Spec.VolumeClaimTemplates[i].Spec, inSpec("volumeClaimTemplates").Index(i).Child("spec"))...)
+				faults = append(faults, pods.ClaimSpec(&s.Spec.VolumeClaimTemplates[i].Spec, rule.Spec("volumeClaimTemplates").Index(i).Child("spec"))...)
 			}
 			return faults
 		},
@@ -35,9 +35,9 @@ func statefulSetRules() rule.Set {
 					replicaCount{"currentReplicas", s.Status.CurrentReplicas}, replicaCount{"updatedReplicas", s.Status.UpdatedReplicas})...)
 		}),
 		Warnings: specWarnings(func(s *set, _ bool) []string {
-			warnings := pods.TemplateWarnings(&s.Spec.Template, inSpec("template"))
+			warnings := pods.TemplateWarnings(&s.Spec.Template, rule.Spec("template"))
 			for i := range s.Spec.VolumeClaimTemplates {
-				warnings = append(warnings, pods.ClaimSpecWarnings(&s.Spec.VolumeClaimTemplates[i].Spec, inSpec("volumeClaimTemplates").Index(i).Child("spec"))...)
+				warnings = append(warnings, pods.ClaimSpecWarnings(&s.Spec.VolumeClaimTemplates[i].Spec, rule.Spec("volumeClaimTemplates").Index(i).Child("spec"))...)
 			}
 			if ptr.Deref(s.Spec.RevisionHistoryLimit, 0) < 0 {
 				warnings = append(warnings, "spec.revisionHistoryLimit: a negative value keeps every revision; 0 or more is recommended")
@@ -65,19 +65,19 @@ func templateWithClaims(spec *appsv1.StatefulSetSpec) *corev1.PodTemplateSpec {
 // claimNames asks for names that the claims' volumes can have. Kubernetes blames those volumes, and so do we.
 func claimNames(claims []corev1.PersistentVolumeClaim) (faults field.ErrorList) {
 	for i, claim := range claims {
-		volume := inSpec("template", "spec", "volumes").Index(i)
+		volume := rule.Spec("template", "spec", "volumes").Index(i)
 		if claim.Name != "" {
 			faults = append(faults, rule.Invalid(volume.Child("name"), claim.Name, apivalidation.NameIsDNSLabel(claim.Name, false)...)...)
 			continue
 		}
-		source := "comes from " + inSpec("volumeClaimTemplates").Index(i).Child("metadata", "name").String()
+		source := "comes from " + rule.Spec("volumeClaimTemplates").Index(i).Child("metadata", "name").String()
 		faults = append(faults, field.Required(volume.Child("name"), source), field.Required(volume.Child("persistentVolumeClaim", "claimName"), source))
 	}
 	return faults
 }
 
 func statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) field.ErrorList {
-	path, rolling := inSpec("updateStrategy"), strategy.RollingUpdate
+	path, rolling := rule.Spec("updateStrategy"), strategy.RollingUpdate
 	switch strategy.Type {
 	case appsv1.OnDeleteStatefulSetStrategyType:
 		if rolling != nil {
@@ -100,6 +100,6 @@ func statefulSetUpdate(set, old *appsv1.StatefulSet) field.ErrorList {
 	if equality.Semantic.DeepEqual(fixed(&set.Spec), fixed(&old.Spec)) {
 		return nil
 	}
-	return field.ErrorList{field.Forbidden(inSpec(), "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', "+
+	return field.ErrorList{field.Forbidden(rule.Spec(), "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', "+
 		"'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")}
 }

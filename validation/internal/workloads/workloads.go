@@ -28,9 +28,6 @@ func Rules() []rule.Set {
 	}
 }
 
-func inSpec(names ...string) *field.Path   { return field.NewPath("spec", names...) }
-func inStatus(names ...string) *field.Path { return field.NewPath("status", names...) }
-
 func onStatus[P any](check func(object, old P) field.ErrorList) map[string]func(object, old P) field.ErrorList {
 	return map[string]func(object, old P) field.ErrorList{"status": check}
 }
@@ -39,13 +36,13 @@ func selectsTemplate(selector labels.Selector, template *corev1.PodTemplateSpec)
 	if selector.Matches(labels.Set(template.Labels)) {
 		return nil
 	}
-	return field.ErrorList{field.Invalid(inSpec("template", "metadata", "labels"), template.Labels,
+	return field.ErrorList{field.Invalid(rule.Spec("template", "metadata", "labels"), template.Labels,
 		"`selector` does not match template `labels`")}
 }
 
 // ownsTemplate judges a selector, which must pick the pods that the template makes.
 func ownsTemplate(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
-	faults := rule.Selector(selector, inSpec("selector"))
+	faults := rule.Selector(selector, rule.Spec("selector"))
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
 		return faults
@@ -57,7 +54,7 @@ func ownsTemplate(selector *metav1.LabelSelector, template *corev1.PodTemplateSp
 func replicatedPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
 	faults := lastingPods(selector, template)
 	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
-		faults = append(faults, field.Invalid(inSpec("selector"), selector, "invalid label selector"))
+		faults = append(faults, field.Invalid(rule.Spec("selector"), selector, "invalid label selector"))
 	}
 	return faults
 }
@@ -66,20 +63,20 @@ func replicatedPods(selector *metav1.LabelSelector, template *corev1.PodTemplate
 func lastingPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
 	faults := append(ownsTemplate(selector, template), lastingTemplate(template)...)
 	if selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
-		faults = append(faults, field.Invalid(inSpec("selector"), selector, "empty selector is invalid"))
+		faults = append(faults, field.Invalid(rule.Spec("selector"), selector, "empty selector is invalid"))
 	}
 	return faults
 }
 
 // lastingTemplate judges a template of pods that are meant to run for ever.
 func lastingTemplate(template *corev1.PodTemplateSpec) field.ErrorList {
-	faults := pods.Template(template, inSpec("template"))
+	faults := pods.Template(template, rule.Spec("template"))
 	if policy := template.Spec.RestartPolicy; policy != corev1.RestartPolicyAlways {
-		faults = append(faults, field.NotSupported(inSpec("template", "spec", "restartPolicy"), policy,
+		faults = append(faults, field.NotSupported(rule.Spec("template", "spec", "restartPolicy"), policy,
 			[]corev1.RestartPolicy{corev1.RestartPolicyAlways}))
 	}
 	if template.Spec.ActiveDeadlineSeconds != nil {
-		faults = append(faults, field.Forbidden(inSpec("template", "spec", "activeDeadlineSeconds"),
+		faults = append(faults, field.Forbidden(rule.Spec("template", "spec", "activeDeadlineSeconds"),
 			"activeDeadlineSeconds is not supported for pods that are kept running"))
 	}
 	return faults
@@ -89,11 +86,11 @@ func lastingTemplate(template *corev1.PodTemplateSpec) field.ErrorList {
 func replicaCounts(replicas, ready, available int32, parts ...replicaCount) (faults field.ErrorList) {
 	for _, part := range append(parts, replicaCount{"readyReplicas", ready}, replicaCount{"availableReplicas", available}) {
 		if part.value > replicas {
-			faults = append(faults, field.Invalid(inStatus(part.name), part.value, "cannot be greater than status.replicas"))
+			faults = append(faults, field.Invalid(rule.Status(part.name), part.value, "cannot be greater than status.replicas"))
 		}
 	}
 	if available > ready {
-		faults = append(faults, field.Invalid(inStatus("availableReplicas"), available, "cannot be greater than readyReplicas"))
+		faults = append(faults, field.Invalid(rule.Status("availableReplicas"), available, "cannot be greater than readyReplicas"))
 	}
 	return faults
 }
@@ -105,7 +102,7 @@ type replicaCount struct {
 
 func collisionsOnlyRise(count, old *int32) field.ErrorList {
 	if old != nil && (count == nil || *count < *old) {
-		return field.ErrorList{field.Invalid(inStatus("collisionCount"), ptr.Deref(count, 0), "cannot be decremented")}
+		return field.ErrorList{field.Invalid(rule.Status("collisionCount"), ptr.Deref(count, 0), "cannot be decremented")}
 	}
 	return nil
 }
