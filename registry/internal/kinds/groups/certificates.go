@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -102,12 +103,7 @@ func stampConditions(request, old *signingRequest) {
 }
 
 func conditionOf(request *signingRequest, conditionType certificatesv1.RequestConditionType) *signingCondition {
-	for i, condition := range request.Status.Conditions {
-		if condition.Type == conditionType {
-			return &request.Status.Conditions[i]
-		}
-	}
-	return nil
+	return lists.Find(request.Status.Conditions, func(c signingCondition) bool { return c.Type == conditionType })
 }
 
 func signingRequestTable() kind.Table {

@@ -1,8 +1,6 @@
 package groups
 
 import (
-	"cmp"
-
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -16,7 +14,7 @@ func flowControlKinds() []*kind.Kind {
 	return []*kind.Kind{
 		{
 			Type: kind.TypeOf(version, func(flow *flowcontrolv1.FlowSchema) {
-				flow.Spec.MatchingPrecedence = cmp.Or(flow.Spec.MatchingPrecedence, 1000)
+				kind.Fill(&flow.Spec.MatchingPrecedence, 1000)
 			}),
 			Plural:     "flowschemas",
 			NotActedOn: notEnforced, Strategy: counted, Subresources: statusAlone(), Table: flowTable(),
@@ -41,9 +39,9 @@ func defaultPriorityLevel(level *priorityLevel) {
 	kind.FillPointer(&limited.NominalConcurrencyShares, 30)
 	kind.FillPointer(&limited.LendablePercent, 0)
 	if queuing := limited.LimitResponse.Queuing; queuing != nil {
-		queuing.Queues = cmp.Or(queuing.Queues, 64)
-		queuing.HandSize = cmp.Or(queuing.HandSize, 8)
-		queuing.QueueLengthLimit = cmp.Or(queuing.QueueLengthLimit, 50)
+		kind.Fill(&queuing.Queues, 64)
+		kind.Fill(&queuing.HandSize, 8)
+		kind.Fill(&queuing.QueueLengthLimit, 50)
 	}
 }
 

@@ -1,7 +1,6 @@
 package groups
 
 import (
-	"cmp"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -52,10 +51,10 @@ func grantOf(object kind.Object) (*rbacv1.RoleRef, []rbacv1.Subject) {
 }
 
 func defaultGrant(role *rbacv1.RoleRef, subjects []rbacv1.Subject) {
-	role.APIGroup = cmp.Or(role.APIGroup, rbacv1.GroupName)
+	kind.Fill(&role.APIGroup, rbacv1.GroupName)
 	for i, subject := range subjects {
 		if subject.Kind == rbacv1.UserKind || subject.Kind == rbacv1.GroupKind {
-			subjects[i].APIGroup = cmp.Or(subject.APIGroup, rbacv1.GroupName)
+			kind.Fill(&subjects[i].APIGroup, rbacv1.GroupName)
 		}
 	}
 }

@@ -83,15 +83,15 @@ func defaultRequests(spec *resourcev1.ResourceClaimSpec) {
 }
 
 func defaultAmount(mode *resourcev1.DeviceAllocationMode, count *int64) {
-	*mode = cmp.Or(*mode, resourcev1.DeviceAllocationModeExactCount)
+	kind.Fill(mode, resourcev1.DeviceAllocationModeExactCount)
 	if *mode == resourcev1.DeviceAllocationModeExactCount {
-		*count = cmp.Or(*count, 1)
+		kind.Fill(count, 1)
 	}
 }
 
 func defaultDeviceTolerations(tolerations []resourcev1.DeviceToleration) {
-	for i, toleration := range tolerations {
-		tolerations[i].Operator = cmp.Or(toleration.Operator, resourcev1.DeviceTolerationOpEqual)
+	for i := range tolerations {
+		kind.Fill(&tolerations[i].Operator, resourcev1.DeviceTolerationOpEqual)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/classes"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -87,29 +88,23 @@ func countDriverChanges(w *kind.Write) error {
 	return nil
 }
 
-// markingDefault adds to the name in a table's first column if one of the annotations makes the object a default.
-func markingDefault(classes kind.Table, annotations ...string) kind.Table {
-	classes.Columns[0].Cell = func(class kind.Object) any {
-		for _, annotation := range annotations {
-			if class.GetAnnotations()[annotation] == "true" {
-				return class.GetName() + " (default)"
-			}
-		}
-		return class.GetName()
-	}
-	return classes
-}
-
 func storageClassTable() kind.Table {
 	type class = *storagev1.StorageClass
-	return markingDefault(table(
+	shown := table(
 		kind.Cells("Provisioner", "What makes its volumes.", func(c class) string { return c.Provisioner }),
 		kind.Cells("ReclaimPolicy", "What becomes of a released volume.", func(c class) string { return string(*c.ReclaimPolicy) }),
 		kind.Cells("VolumeBindingMode", "When a claim is bound.", func(c class) string { return string(*c.VolumeBindingMode) }),
 		kind.Cells("AllowVolumeExpansion", "Whether a claim may grow.", func(c class) bool {
 			return ptr.Deref(c.AllowVolumeExpansion, false)
 		}).As("string"),
-	), "storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+	)
+	shown.Columns[0].Cell = func(c kind.Object) any {
+		if classes.IsDefaultStorage(c) {
+			return c.GetName() + " (default)"
+		}
+		return c.GetName()
+	}
+	return shown
 }
 
 func attachmentTable() kind.Table {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -97,16 +98,16 @@ func showMetrics(a *autoscaler) string {
 func showMetric(metric autoscalingv2.MetricSpec, reading autoscalingv2.MetricStatus) string {
 	switch metric.Type {
 	case autoscalingv2.ResourceMetricSourceType:
-		return string(metric.Resource.Name) + ": " + showReading(orZero(reading.Resource).Current, metric.Resource.Target, "")
+		return string(metric.Resource.Name) + ": " + showReading(opt.Value(reading.Resource).Current, metric.Resource.Target, "")
 	case autoscalingv2.ContainerResourceMetricSourceType:
 		source := metric.ContainerResource
-		return string(source.Name) + ": " + showReading(orZero(reading.ContainerResource).Current, source.Target, "")
+		return string(source.Name) + ": " + showReading(opt.Value(reading.ContainerResource).Current, source.Target, "")
 	case autoscalingv2.PodsMetricSourceType:
-		return showReading(orZero(reading.Pods).Current, metric.Pods.Target, "")
+		return showReading(opt.Value(reading.Pods).Current, metric.Pods.Target, "")
 	case autoscalingv2.ObjectMetricSourceType:
-		return showReading(orZero(reading.Object).Current, metric.Object.Target, " (avg)")
+		return showReading(opt.Value(reading.Object).Current, metric.Object.Target, " (avg)")
 	default:
-		return showReading(orZero(reading.External).Current, metric.External.Target, " (avg)")
+		return showReading(opt.Value(reading.External).Current, metric.External.Target, " (avg)")
 	}
 }
 
@@ -129,11 +130,4 @@ func showReading(current autoscalingv2.MetricValueStatus, target autoscalingv2.M
 	default:
 		return fmt.Sprintf("%d%%/%d%%", *current.AverageUtilization, *target.AverageUtilization)
 	}
-}
-
-func orZero[T any](pointer *T) (value T) {
-	if pointer != nil {
-		return *pointer
-	}
-	return value
 }

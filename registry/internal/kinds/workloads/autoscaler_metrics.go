@@ -4,6 +4,8 @@ import (
 	v1 "k8s.io/api/autoscaling/v1"
 	v2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 )
 
 func metricToV1(from v2.MetricSpec) v1.MetricSpec {
@@ -11,12 +13,12 @@ func metricToV1(from v2.MetricSpec) v1.MetricSpec {
 	if s := from.Object; s != nil {
 		to.Object = &v1.ObjectMetricSource{
 			Target: v1.CrossVersionObjectReference(s.DescribedObject), MetricName: s.Metric.Name, Selector: s.Metric.Selector,
-			TargetValue: orZero(s.Target.Value), AverageValue: s.Target.AverageValue,
+			TargetValue: opt.Value(s.Target.Value), AverageValue: s.Target.AverageValue,
 		}
 	}
 	if s := from.Pods; s != nil {
 		to.Pods = &v1.PodsMetricSource{
-			MetricName: s.Metric.Name, Selector: s.Metric.Selector, TargetAverageValue: orZero(s.Target.AverageValue),
+			MetricName: s.Metric.Name, Selector: s.Metric.Selector, TargetAverageValue: opt.Value(s.Target.AverageValue),
 		}
 	}
 	if s := from.Resource; s != nil {
@@ -90,29 +92,29 @@ func readingToV1(from v2.MetricStatus) v1.MetricStatus {
 	if s := from.Object; s != nil {
 		to.Object = &v1.ObjectMetricStatus{
 			Target: v1.CrossVersionObjectReference(s.DescribedObject), MetricName: s.Metric.Name, Selector: s.Metric.Selector,
-			CurrentValue: orZero(s.Current.Value), AverageValue: s.Current.AverageValue,
+			CurrentValue: opt.Value(s.Current.Value), AverageValue: s.Current.AverageValue,
 		}
 	}
 	if s := from.Pods; s != nil {
 		to.Pods = &v1.PodsMetricStatus{
-			MetricName: s.Metric.Name, Selector: s.Metric.Selector, CurrentAverageValue: orZero(s.Current.AverageValue),
+			MetricName: s.Metric.Name, Selector: s.Metric.Selector, CurrentAverageValue: opt.Value(s.Current.AverageValue),
 		}
 	}
 	if s := from.Resource; s != nil {
 		to.Resource = &v1.ResourceMetricStatus{
-			Name: s.Name, CurrentAverageUtilization: s.Current.AverageUtilization, CurrentAverageValue: orZero(s.Current.AverageValue),
+			Name: s.Name, CurrentAverageUtilization: s.Current.AverageUtilization, CurrentAverageValue: opt.Value(s.Current.AverageValue),
 		}
 	}
 	if s := from.ContainerResource; s != nil {
 		to.ContainerResource = &v1.ContainerResourceMetricStatus{
 			Name: s.Name, Container: s.Container,
-			CurrentAverageUtilization: s.Current.AverageUtilization, CurrentAverageValue: orZero(s.Current.AverageValue),
+			CurrentAverageUtilization: s.Current.AverageUtilization, CurrentAverageValue: opt.Value(s.Current.AverageValue),
 		}
 	}
 	if s := from.External; s != nil {
 		to.External = &v1.ExternalMetricStatus{
 			MetricName: s.Metric.Name, MetricSelector: s.Metric.Selector,
-			CurrentValue: orZero(s.Current.Value), CurrentAverageValue: s.Current.AverageValue,
+			CurrentValue: opt.Value(s.Current.Value), CurrentAverageValue: s.Current.AverageValue,
 		}
 	}
 	return to

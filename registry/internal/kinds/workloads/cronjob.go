@@ -1,8 +1,6 @@
 package workloads
 
 import (
-	"cmp"
-
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,7 +46,7 @@ func cronJobs() *kind.Kind {
 
 func defaultCronJob(cronJob *batchv1.CronJob) {
 	spec := &cronJob.Spec
-	spec.ConcurrencyPolicy = cmp.Or(spec.ConcurrencyPolicy, batchv1.AllowConcurrent)
+	kind.Fill(&spec.ConcurrencyPolicy, batchv1.AllowConcurrent)
 	kind.FillPointer(&spec.Suspend, false)
 	kind.FillPointer(&spec.SuccessfulJobsHistoryLimit, 3)
 	kind.FillPointer(&spec.FailedJobsHistoryLimit, 1)

@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"cmp"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -47,7 +46,7 @@ func defaultDaemonSet(set *appsv1.DaemonSet) {
 	}
 	kind.FillPointer(&set.Spec.RevisionHistoryLimit, defaultRevisionHistory)
 	strategy := &set.Spec.UpdateStrategy
-	strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)
+	kind.Fill(&strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)
 	if strategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
 		kind.FillPointer(&strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
 		kind.FillPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))

@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 
@@ -62,7 +61,7 @@ func defaultDeployment(deployment *appsv1.Deployment) {
 	kind.FillPointer(&spec.RevisionHistoryLimit, defaultRevisionHistory)
 	kind.FillPointer(&spec.ProgressDeadlineSeconds, 600)
 	strategy := &spec.Strategy
-	strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDeploymentStrategyType)
+	kind.Fill(&strategy.Type, appsv1.RollingUpdateDeploymentStrategyType)
 	if strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
 		kind.FillPointer(&strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
 		kind.FillPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromString("25%"))

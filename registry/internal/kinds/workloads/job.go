@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
@@ -19,7 +19,7 @@ import (
 const orphanWarning = "child pods are preserved by default when jobs are deleted; " +
 	"choose propagationPolicy=Background to delete them too, or propagationPolicy=Orphan to keep them"
 
-func jobs() *kind.Kind {
+func jobKind() *kind.Kind {
 	return &kind.Kind{
 		Type:         kind.TypeOf(batchv1.SchemeGroupVersion, defaultJob),
 		Plural:       "jobs",
@@ -68,8 +68,8 @@ func defaultJobPods(spec *batchv1.JobSpec) {
 		return
 	}
 	for _, rule := range spec.PodFailurePolicy.Rules {
-		for i, pattern := range rule.OnPodConditions {
-			rule.OnPodConditions[i].Status = cmp.Or(pattern.Status, corev1.ConditionTrue)
+		for i := range rule.OnPodConditions {
+			kind.Fill(&rule.OnPodConditions[i].Status, corev1.ConditionTrue)
 		}
 	}
 }
@@ -109,9 +109,7 @@ func generateSelector(_ *kind.Write, job, old *batchv1.Job) error {
 func jobState(job *batchv1.Job) string {
 	firstOf := func(types ...batchv1.JobConditionType) string {
 		for _, conditionType := range types {
-			if slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-				return c.Type == conditionType && c.Status == corev1.ConditionTrue
-			}) {
+			if jobs.Holds(job, conditionType) {
 				return string(conditionType)
 			}
 		}

@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"cmp"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -39,7 +38,7 @@ func defaultStatefulSet(set *appsv1.StatefulSet) {
 	spec := &set.Spec
 	kind.FillPointer(&spec.Replicas, 1)
 	kind.FillPointer(&spec.RevisionHistoryLimit, defaultRevisionHistory)
-	spec.PodManagementPolicy = cmp.Or(spec.PodManagementPolicy, appsv1.OrderedReadyPodManagement)
+	kind.Fill(&spec.PodManagementPolicy, appsv1.OrderedReadyPodManagement)
 
 	// A client that names the type gets no rollingUpdate unless it sends one.
 	strategy := &spec.UpdateStrategy
@@ -53,14 +52,14 @@ func defaultStatefulSet(set *appsv1.StatefulSet) {
 
 	kind.FillPointer(&spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
 	retention := spec.PersistentVolumeClaimRetentionPolicy
-	retention.WhenDeleted = cmp.Or(retention.WhenDeleted, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
-	retention.WhenScaled = cmp.Or(retention.WhenScaled, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
+	kind.Fill(&retention.WhenDeleted, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
+	kind.Fill(&retention.WhenScaled, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
 
 	pods.DefaultTemplate(&spec.Template)
 	for i := range spec.VolumeClaimTemplates {
 		claim := &spec.VolumeClaimTemplates[i]
 		claim.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
-		claim.Status.Phase = cmp.Or(claim.Status.Phase, corev1.ClaimPending)
+		kind.Fill(&claim.Status.Phase, corev1.ClaimPending)
 		pods.DefaultClaimSpec(&claim.Spec)
 	}
 }

@@ -25,7 +25,7 @@ func Group() kind.Group {
 		replicationControllers(),
 		controllerRevisions(), daemonSets(), deployments(), replicaSets(), statefulSets(),
 		autoscalers(), autoscalersV1(),
-		cronJobs(), jobs(),
+		cronJobs(), jobKind(),
 		disruptionBudgets(),
 	}}
 }
