@@ -13,7 +13,9 @@ import (
 )
 
 // IsIndexed reports whether each pod has a completion index.
-func IsIndexed(spec *batchv1.JobSpec) bool { return opt.Is(spec.CompletionMode, batchv1.IndexedCompletion) }
+func IsIndexed(spec *batchv1.JobSpec) bool {
+	return opt.Is(spec.CompletionMode, batchv1.IndexedCompletion)
+}
 
 // TrueCondition returns a Job's first condition that holds and is of one of the types, or nil.
 func TrueCondition(job *batchv1.Job, types ...batchv1.JobConditionType) *batchv1.JobCondition {

@@ -4,8 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/classes"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
 
 const storageClasses = "storageclasses.storage.k8s.io"
@@ -16,11 +16,10 @@ func defaultStorageClass() kind.Plugin {
 		if w.Operation != kind.Create {
 			return nil
 		}
-		if _, named := pods.ClaimClass(claim); named {
+		if _, named := classes.OfClaim(claim); named {
 			return nil
 		}
-		claim.Spec.StorageClassName = newestDefault(kind.List[storagev1.StorageClass](w.Cluster, storageClasses, ""),
-			"storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+		claim.Spec.StorageClassName = classes.Default(kind.List[storagev1.StorageClass](w.Cluster, storageClasses, ""), classes.IsDefaultStorage)
 		return nil
 	})}
 }

@@ -15,6 +15,11 @@ type Table struct {
 	Conditions func(Object) []metav1.TableRowCondition
 }
 
+// TableOf returns the usual table: the name, a kind's own columns and the age.
+func TableOf(columns ...Column) Table {
+	return Table{Columns: slices.Concat([]Column{NameColumn()}, columns, []Column{AgeColumn()})}
+}
+
 // Column is a heading and the way to fill its cells. Cell must not change the object.
 type Column struct {
 	metav1.TableColumnDefinition

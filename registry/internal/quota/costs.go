@@ -10,6 +10,7 @@ import (
 	podresources "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
 
@@ -56,7 +57,7 @@ func hasEnded(pod *corev1.Pod) bool {
 		time.Since(pod.DeletionTimestamp.Time).Seconds() > float64(*pod.DeletionGracePeriodSeconds) {
 		return true
 	}
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return podstate.HasEnded(pod)
 }
 
 // Unstated returns the containers that do not say how much they use of a name that a quota limits.

@@ -35,10 +35,5 @@ func target(resource, namespace, name string) kind.Target {
 	return kind.Target{Resource: corev1.SchemeGroupVersion.WithResource(resource), Namespace: namespace, Name: name}
 }
 
-// nameAndAge returns a table with the given columns between the usual first and last.
-func nameAndAge(between ...kind.Column) kind.Table {
-	return kind.Table{Columns: append(append([]kind.Column{kind.NameColumn()}, between...), kind.AgeColumn())}
-}
-
 // cellList shows several values in one cell.
 func cellList(values []string) string { return kind.OrNone(strings.Join(values, ",")) }

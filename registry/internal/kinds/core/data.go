@@ -15,7 +15,7 @@ func configMaps() *kind.Kind {
 		Plural:     "configmaps",
 		ShortNames: []string{"cm"},
 		Namespaced: true,
-		Table: nameAndAge(kind.Cells("Data", "The number of keys.",
+		Table: kind.TableOf(kind.Cells("Data", "The number of keys.",
 			func(c *corev1.ConfigMap) int64 { return int64(len(c.Data) + len(c.BinaryData)) }).As("string")),
 	}
 }
@@ -26,7 +26,7 @@ func secrets() *kind.Kind {
 		Plural:     "secrets",
 		Namespaced: true,
 		Fields:     []kind.Field{{Name: "type"}},
-		Table: nameAndAge(
+		Table: kind.TableOf(
 			kind.Cells("Type", "What the secret is for.", func(s *corev1.Secret) string { return string(s.Type) }),
 			kind.Cells("Data", "The number of keys.", func(s *corev1.Secret) int64 { return int64(len(s.Data)) }).As("string"),
 		),
@@ -59,7 +59,7 @@ func serviceAccounts() *kind.Kind {
 			return nil
 		})},
 		Deletion: kind.Deletion{ReturnsObject: true},
-		Table: nameAndAge(kind.Cells("Secrets", "The number of secrets listed.",
+		Table: kind.TableOf(kind.Cells("Secrets", "The number of secrets listed.",
 			func(account *corev1.ServiceAccount) int64 { return int64(len(account.Secrets)) }).As("string")),
 	}
 }

@@ -19,7 +19,7 @@ func endpoints() *kind.Kind {
 		Namespaced:  true,
 		Deprecation: "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice",
 		Strategy:    kind.Strategy{CreatedByUpdate: true},
-		Table:       nameAndAge(kind.Cells("Endpoints", "The first few addresses that are ready.", readyEndpoints)),
+		Table:       kind.TableOf(kind.Cells("Endpoints", "The first few addresses that are ready.", readyEndpoints)),
 	}
 }
 

@@ -72,7 +72,7 @@ func resourceQuotas() *kind.Kind {
 		Namespaced:   true,
 		Deletion:     kind.Deletion{ReturnsObject: true},
 		Subresources: []kind.Subresource{kind.Status(nil)},
-		Table: nameAndAge(
+		Table: kind.TableOf(
 			kind.Cells("Request", "Used and allowed requests and counts.", func(q *corev1.ResourceQuota) string { return quotaUse(q, false) }),
 			kind.Cells("Limit", "Used and allowed limits.", func(q *corev1.ResourceQuota) string { return quotaUse(q, true) }),
 		),

@@ -34,7 +34,7 @@ func namespaces() *kind.Kind {
 			}),
 		}}},
 		Fields: []kind.Field{{Name: "status.phase"}},
-		Table: nameAndAge(kind.Cells("Status", "Whether the namespace is in use or being emptied.",
+		Table: kind.TableOf(kind.Cells("Status", "Whether the namespace is in use or being emptied.",
 			func(namespace *corev1.Namespace) string { return string(namespace.Status.Phase) })),
 	}
 }

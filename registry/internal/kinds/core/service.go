@@ -221,7 +221,7 @@ func dropIfSame[T comparable](value **T, old *T) {
 }
 
 func serviceTable() kind.Table {
-	table := nameAndAge(
+	table := kind.TableOf(
 		kind.Cells("Type", "How the service is reached.", func(s *schemas.Service) string { return string(s.Spec.Type) }),
 		kind.Cells("Cluster-IP", "The address inside the cluster.", func(s *schemas.Service) string { return kind.OrNone(s.Spec.ClusterIP) }),
 		kind.Cells("External-IP", "The addresses outside the cluster.", externalAddresses),

@@ -64,7 +64,7 @@ func webhookKind[P kind.Object, Hook any](plural string, configuration kind.Type
 		Strategy: kind.Strategy{NeedsResourceVersion: true, NewGeneration: func(object, old kind.Object) bool {
 			return !equality.Semantic.DeepEqual(hooks(object.(P)), hooks(old.(P)))
 		}},
-		Table: table(kind.Cells("Webhooks", "How many webhooks it has.", func(c P) int64 { return int64(len(hooks(c))) })),
+		Table: kind.TableOf(kind.Cells("Webhooks", "How many webhooks it has.", func(c P) int64 { return int64(len(hooks(c))) })),
 	}
 }
 
@@ -73,7 +73,7 @@ func policyKind(plural string, policy kind.Type, columns ...kind.Column) *kind.K
 		Type: policy, Plural: plural, Categories: []string{extensionCategory},
 		NotActedOn: "mini-apiserver stores admission policies and their bindings but neither compiles nor enforces them",
 		Strategy:   kind.Strategy{NeedsResourceVersion: true, NewGeneration: kind.SpecChanged},
-		Table:      table(columns...),
+		Table:      kind.TableOf(columns...),
 	}
 }
 

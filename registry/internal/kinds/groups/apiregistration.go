@@ -14,7 +14,7 @@ func aggregationKinds() []*kind.Kind {
 		NotActedOn:   "mini-apiserver stores APIServices but neither lists their groups nor forwards requests to them",
 		Strategy:     kind.Strategy{Prepare: kind.Typed(prepareAPIService), NeedsResourceVersion: true},
 		Subresources: statusAlone(),
-		Table: table(
+		Table: kind.TableOf(
 			kind.Cells("Service", "What serves the API.", func(api *aggregatorv1.APIService) string {
 				if service := api.Spec.Service; service != nil {
 					return service.Namespace + "/" + service.Name

@@ -39,7 +39,7 @@ func certificateKinds() []*kind.Kind {
 			Plural:   "clustertrustbundles",
 			Strategy: kind.Strategy{NeedsResourceVersion: true},
 			Fields:   []kind.Field{bySigner},
-			Table: table(kind.Cells("SignerName", "The signer that it vouches for.", func(bundle *certificatesv1.ClusterTrustBundle) string {
+			Table: kind.TableOf(kind.Cells("SignerName", "The signer that it vouches for.", func(bundle *certificatesv1.ClusterTrustBundle) string {
 				return kind.OrNone(bundle.Spec.SignerName)
 			})),
 		},
@@ -139,7 +139,7 @@ func signingProgress(request *signingRequest) string {
 }
 
 func podRequestTable() kind.Table {
-	return table(
+	return kind.TableOf(
 		kind.Cells("PodName", "The pod that gets the certificate.", func(r *podRequest) string { return r.Spec.PodName }),
 		kind.Cells("ServiceAccountName", "The pod's account.", func(r *podRequest) string { return r.Spec.ServiceAccountName }),
 		kind.Cells("NodeName", "The pod's node.", func(r *podRequest) string { return string(r.Spec.NodeName) }),

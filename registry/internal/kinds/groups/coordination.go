@@ -13,7 +13,7 @@ func coordinationKinds() []*kind.Kind {
 		Plural:     "leases",
 		Namespaced: true,
 		Strategy:   kind.Strategy{Prepare: kind.Typed(prepareLease), CreatedByUpdate: true, NeedsResourceVersion: true},
-		Table: table(kind.Cells("Holder", "Who holds the lease.", func(lease *coordinationv1.Lease) string {
+		Table: kind.TableOf(kind.Cells("Holder", "Who holds the lease.", func(lease *coordinationv1.Lease) string {
 			return ptr.Deref(lease.Spec.HolderIdentity, "")
 		})),
 	}}

@@ -24,7 +24,7 @@ func discoveryKinds() []*kind.Kind {
 		Plural:     "endpointslices",
 		Namespaced: true,
 		Strategy:   kind.Strategy{Prepare: kind.Typed(prepareSlice), NewGeneration: sliceChanged},
-		Table: table(
+		Table: kind.TableOf(
 			kind.Cells("AddressType", "The sort of its addresses.", func(slice *discoveryv1.EndpointSlice) string {
 				return string(slice.AddressType)
 			}),

@@ -47,7 +47,7 @@ func defaultPriorityLevel(level *priorityLevel) {
 
 func flowTable() kind.Table {
 	type flow = *flowcontrolv1.FlowSchema
-	flows := table(
+	flows := kind.TableOf(
 		kind.Cells("PriorityLevel", "Where its requests go.", func(f flow) string { return f.Spec.PriorityLevelConfiguration.Name }),
 		kind.Cells("MatchingPrecedence", "The lowest match wins.", func(f flow) int64 { return int64(f.Spec.MatchingPrecedence) }).As("string"),
 		kind.Cells("DistinguisherMethod", "What tells its flows apart.", func(f flow) string {
@@ -92,7 +92,7 @@ func priorityLevelTable() kind.Table {
 			return setting(l.LimitResponse.Queuing)
 		})
 	}
-	return table(
+	return kind.TableOf(
 		kind.Cells("Type", "Whether its requests are limited.", func(level *priorityLevel) string { return string(level.Spec.Type) }),
 		limitColumn("NominalConcurrencyShares", "Its share of the server.", func(l limits) *int32 { return l.NominalConcurrencyShares }),
 		queueColumn("Queues", "How many queues it has.", func(q queuing) *int32 { return &q.Queues }),

@@ -45,11 +45,6 @@ func nullIfEmpty[T any](list *[]T) {
 	}
 }
 
-// table has the name, the given columns and the age.
-func table(columns ...kind.Column) kind.Table {
-	return kind.Table{Columns: slices.Concat([]kind.Column{kind.NameColumn()}, columns, []kind.Column{kind.AgeColumn()})}
-}
-
 // creationTable is what kinds get for which Kubernetes has no table of their own.
 func creationTable() kind.Table {
 	created := kind.Cells("Created At", "When the object was created.", func(o kind.Object) string {

@@ -24,7 +24,7 @@ func networkingKinds() []*kind.Kind {
 			Plural: "ingresses", ShortNames: []string{"ing"}, Namespaced: true,
 			Strategy:     counted,
 			Subresources: []kind.Subresource{kind.Status(nil)},
-			Table: table(
+			Table: kind.TableOf(
 				kind.Cells("Class", "The IngressClass that serves it.", func(ingress *networkingv1.Ingress) string {
 					return kind.OrNone(ptr.Deref(ingress.Spec.IngressClassName, ""))
 				}),
@@ -46,7 +46,7 @@ func networkingKinds() []*kind.Kind {
 			}),
 			Plural:   "ingressclasses",
 			Strategy: counted,
-			Table: table(
+			Table: kind.TableOf(
 				kind.Cells("Controller", "The controller that serves the class.", func(class *networkingv1.IngressClass) string {
 					return class.Spec.Controller
 				}),
@@ -57,7 +57,7 @@ func networkingKinds() []*kind.Kind {
 			Type:   kind.TypeOf(version, defaultNetworkPolicy),
 			Plural: "networkpolicies", ShortNames: []string{"netpol"}, Namespaced: true,
 			Strategy: counted,
-			Table: table(kind.Cells("Pod-Selector", "The pods that it governs.", func(policy *networkingv1.NetworkPolicy) string {
+			Table: kind.TableOf(kind.Cells("Pod-Selector", "The pods that it governs.", func(policy *networkingv1.NetworkPolicy) string {
 				return metav1.FormatLabelSelector(&policy.Spec.PodSelector)
 			})),
 		},
@@ -74,7 +74,7 @@ func networkingKinds() []*kind.Kind {
 			Plural:       "servicecidrs",
 			NotActedOn:   "mini-apiserver stores ServiceCIDRs but takes Service addresses from --service-cluster-ip-range alone",
 			Subresources: []kind.Subresource{kind.Status(nil)},
-			Table: table(kind.Cells("CIDRs", "The ranges of addresses.", func(ranges *networkingv1.ServiceCIDR) string {
+			Table: kind.TableOf(kind.Cells("CIDRs", "The ranges of addresses.", func(ranges *networkingv1.ServiceCIDR) string {
 				return strings.Join(ranges.Spec.CIDRs, ",")
 			})),
 		},

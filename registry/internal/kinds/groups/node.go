@@ -11,7 +11,7 @@ func nodeKinds() []*kind.Kind {
 		Type:     kind.TypeOf[nodev1.RuntimeClass](nodev1.SchemeGroupVersion, nil),
 		Plural:   "runtimeclasses",
 		Strategy: kind.Strategy{CreatedByUpdate: true, NeedsResourceVersion: true},
-		Table: table(kind.Cells("Handler", "The container runtime's name for the class.", func(class *nodev1.RuntimeClass) string {
+		Table: kind.TableOf(kind.Cells("Handler", "The container runtime's name for the class.", func(class *nodev1.RuntimeClass) string {
 			return class.Handler
 		})),
 	}}

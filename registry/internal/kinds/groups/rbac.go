@@ -60,7 +60,7 @@ func defaultGrant(role *rbacv1.RoleRef, subjects []rbacv1.Subject) {
 }
 
 func grantTable() kind.Table {
-	grants := table(kind.Cells("Role", "The role that is granted.", func(binding kind.Object) string {
+	grants := kind.TableOf(kind.Cells("Role", "The role that is granted.", func(binding kind.Object) string {
 		role, _ := grantOf(binding)
 		return role.Kind + "/" + role.Name
 	}))

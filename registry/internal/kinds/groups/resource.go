@@ -26,7 +26,7 @@ func resourceKinds() []*kind.Kind {
 		{
 			Type:   kind.TypeOf(version, defaultResourceClaim),
 			Plural: "resourceclaims", Namespaced: true, Deletion: returned, Subresources: statusAlone(),
-			Table: table(kind.Cells("State", "How far the claim has come.", claimState)),
+			Table: kind.TableOf(kind.Cells("State", "How far the claim has come.", claimState)),
 		},
 		{
 			Type:   kind.TypeOf(version, func(template *resourcev1.ResourceClaimTemplate) { defaultRequests(&template.Spec.Spec) }),
@@ -40,7 +40,7 @@ func resourceKinds() []*kind.Kind {
 				{Name: resourcev1.ResourceSliceSelectorDriver},
 				{Name: resourcev1.ResourceSliceSelectorPoolName},
 			},
-			Table: table(
+			Table: kind.TableOf(
 				kind.Cells("Node", "The node that has the devices.", func(s slice) string { return ptr.Deref(s.Spec.NodeName, "") }),
 				kind.Cells("Driver", "The driver that offers them.", func(s slice) string { return s.Spec.Driver }),
 				kind.Cells("Pool", "The pool that they are part of.", func(s slice) string { return s.Spec.Pool.Name }),
@@ -49,7 +49,7 @@ func resourceKinds() []*kind.Kind {
 		{
 			Type:   kind.TypeOf(version, func(rule taintRule) { defaultDeviceTaint(&rule.Spec.Taint) }),
 			Plural: "devicetaintrules", Strategy: counted, Deletion: returned, Subresources: statusAlone(),
-			Table: table(
+			Table: kind.TableOf(
 				kind.Cells("Key", "The taint's key.", func(r taintRule) string { return r.Spec.Taint.Key }),
 				kind.Cells("Value", "The taint's value.", func(r taintRule) string { return r.Spec.Taint.Value }),
 				kind.Cells("Effect", "What it does to pods.", func(r taintRule) string { return string(r.Spec.Taint.Effect) }),

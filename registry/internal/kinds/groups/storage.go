@@ -27,7 +27,7 @@ func storageKinds() []*kind.Kind {
 			Type:   kind.TypeOf[storagev1.VolumeAttributesClass](version, nil),
 			Plural: "volumeattributesclasses", ShortNames: []string{"vac"},
 			Deletion: returned,
-			Table: table(kind.Cells("DriverName", "The CSI driver that reads it.", func(class *storagev1.VolumeAttributesClass) string {
+			Table: kind.TableOf(kind.Cells("DriverName", "The CSI driver that reads it.", func(class *storagev1.VolumeAttributesClass) string {
 				return class.DriverName
 			})),
 		},
@@ -47,7 +47,7 @@ func storageKinds() []*kind.Kind {
 			Plural:   "csinodes",
 			Strategy: kind.Strategy{Prepare: kind.Typed(prepareCSINode), NeedsResourceVersion: true},
 			Deletion: returned, Subresources: statusAlone(),
-			Table: table(kind.Cells("Drivers", "How many CSI drivers the node has.", func(node *storagev1.CSINode) int64 {
+			Table: kind.TableOf(kind.Cells("Drivers", "How many CSI drivers the node has.", func(node *storagev1.CSINode) int64 {
 				return int64(len(node.Spec.Drivers))
 			})),
 		},
@@ -90,7 +90,7 @@ func countDriverChanges(w *kind.Write) error {
 
 func storageClassTable() kind.Table {
 	type class = *storagev1.StorageClass
-	shown := table(
+	shown := kind.TableOf(
 		kind.Cells("Provisioner", "What makes its volumes.", func(c class) string { return c.Provisioner }),
 		kind.Cells("ReclaimPolicy", "What becomes of a released volume.", func(c class) string { return string(*c.ReclaimPolicy) }),
 		kind.Cells("VolumeBindingMode", "When a claim is bound.", func(c class) string { return string(*c.VolumeBindingMode) }),
@@ -111,7 +111,7 @@ func attachmentTable() kind.Table {
 	type attachment = *storagev1.VolumeAttachment
 	attacher := kind.Cells("Attacher", "The driver that attaches the volume.", func(a attachment) string { return a.Spec.Attacher })
 	attacher.Format = "name"
-	return table(
+	return kind.TableOf(
 		attacher,
 		kind.Cells("PV", "The volume.", func(a attachment) string { return ptr.Deref(a.Spec.Source.PersistentVolumeName, "") }),
 		kind.Cells("Node", "The node.", func(a attachment) string { return a.Spec.NodeName }),
@@ -121,7 +121,7 @@ func attachmentTable() kind.Table {
 
 func driverTable() kind.Table {
 	type driver = *storagev1.CSIDriver
-	return table(
+	return kind.TableOf(
 		kind.Cells("AttachRequired", "Whether volumes are attached first.", func(d driver) bool { return *d.Spec.AttachRequired }),
 		kind.Cells("PodInfoOnMount", "Whether it is told of the pod.", func(d driver) bool { return *d.Spec.PodInfoOnMount }),
 		kind.Cells("StorageCapacity", "Whether it reports capacity.", func(d driver) bool { return *d.Spec.StorageCapacity }),

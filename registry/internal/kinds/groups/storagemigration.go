@@ -13,7 +13,7 @@ func migrationKinds() []*kind.Kind {
 		NotActedOn:   "mini-apiserver stores StorageVersionMigrations but migrates nothing",
 		Strategy:     kind.Strategy{NeedsResourceVersion: true},
 		Subresources: statusAlone(),
-		Table: table(kind.Cells("Resource", "What is migrated.", func(migration *migrationv1.StorageVersionMigration) string {
+		Table: kind.TableOf(kind.Cells("Resource", "What is migrated.", func(migration *migrationv1.StorageVersionMigration) string {
 			return migration.Spec.Resource.String()
 		})),
 	}}

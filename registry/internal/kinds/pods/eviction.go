@@ -18,6 +18,7 @@ import (
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -69,7 +70,7 @@ func (e evictor) attempt() error {
 	if pod == nil {
 		return apierrors.NewNotFound(e.Kind.GroupResource(), e.Name)
 	}
-	if pod.DeletionTimestamp != nil || hasFinished(pod) {
+	if pod.DeletionTimestamp != nil || podstate.HasEnded(pod) {
 		return e.remove(pod, false)
 	}
 	if pod.Status.Phase == corev1.PodPending {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -141,13 +142,9 @@ func condition(pod *corev1.Pod, conditionType corev1.PodConditionType) *corev1.P
 	return nil
 }
 
-func hasFinished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 func gracePeriod(object kind.Object, requested *int64) int64 {
 	pod := object.(*corev1.Pod)
-	if pod.Spec.NodeName == "" || hasFinished(pod) {
+	if pod.Spec.NodeName == "" || podstate.HasEnded(pod) {
 		return 0 // no kubelet has anything to stop
 	}
 	seconds := *cmp.Or(requested, pod.Spec.TerminationGracePeriodSeconds, new(int64))

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -34,7 +36,7 @@ func podTable() kind.Table {
 
 func rowConditions(object kind.Object) []metav1.TableRowCondition {
 	pod := object.(*corev1.Pod)
-	if !hasFinished(pod) {
+	if !podstate.HasEnded(pod) {
 		return nil
 	}
 	message := "The pod has completed successfully."
@@ -62,7 +64,7 @@ type progress struct {
 func progressOf(pod *corev1.Pod) (p progress) {
 	for i, status := range pod.Status.InitContainerStatuses {
 		lasts := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
-			return c.Name == status.Name && isSidecar(c)
+			return c.Name == status.Name && podstate.IsSidecar(&c)
 		})
 		p.reached = append(p.reached, status)
 		if lasts {
@@ -80,10 +82,6 @@ func progressOf(pod *corev1.Pod) (p progress) {
 	}
 	p.begun = p.waitsFor == "" || isTrue(pod, corev1.PodInitialized)
 	return p
-}
-
-func isSidecar(init corev1.Container) bool {
-	return init.RestartPolicy != nil && *init.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
 
 func hasStarted(status corev1.ContainerStatus) bool { return status.Started != nil && *status.Started }
@@ -108,30 +106,21 @@ func trouble(status corev1.ContainerStatus) string {
 	return fmt.Sprintf("ExitCode:%d", ended.ExitCode)
 }
 
-func count[T any](items []T, matches func(T) bool) (n int) {
-	for _, item := range items {
-		if matches(item) {
-			n++
-		}
-	}
-	return n
-}
-
 func readyCell(pod *corev1.Pod) string {
 	p := progressOf(pod)
-	ready := count(p.sidecars, func(s corev1.ContainerStatus) bool { return s.Ready && hasStarted(s) })
+	ready := lists.Count(p.sidecars, func(s corev1.ContainerStatus) bool { return s.Ready && hasStarted(s) })
 	if p.begun {
-		ready += count(pod.Status.ContainerStatuses, isServing)
+		ready += lists.Count(pod.Status.ContainerStatuses, isServing)
 	}
-	sidecars := count(pod.Spec.InitContainers, isSidecar)
-	return fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)+sidecars)
+	sidecars := lists.Count(pod.Spec.InitContainers, func(c corev1.Container) bool { return podstate.IsSidecar(&c) })
+	return fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)+int(sidecars))
 }
 
 func statusCell(pod *corev1.Pod) string {
 	switch {
 	case pod.DeletionTimestamp != nil && pod.Status.Reason == "NodeLost":
 		return "Unknown"
-	case pod.DeletionTimestamp != nil && !hasFinished(pod):
+	case pod.DeletionTimestamp != nil && !podstate.HasEnded(pod):
 		return "Terminating"
 	}
 	status := cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
@@ -183,5 +172,5 @@ func gatesCell(pod *corev1.Pod) string {
 	if len(gates) == 0 {
 		return kind.OrNone("")
 	}
-	return fmt.Sprintf("%d/%d", count(gates, func(g corev1.PodReadinessGate) bool { return isTrue(pod, g.ConditionType) }), len(gates))
+	return fmt.Sprintf("%d/%d", lists.Count(gates, func(g corev1.PodReadinessGate) bool { return isTrue(pod, g.ConditionType) }), len(gates))
 }

@@ -64,8 +64,7 @@ func cpuMetric(percent int32) autoscalingv2.MetricSpec {
 }
 
 func autoscalerTable[P kind.Object](asV2 func(P) *autoscaler) kind.Table {
-	return kind.Table{Columns: []kind.Column{
-		kind.NameColumn(),
+	return kind.TableOf(
 		kind.Cells("Reference", "What is scaled.", func(a P) string {
 			target := asV2(a).Spec.ScaleTargetRef
 			return target.Kind + "/" + target.Name
@@ -74,8 +73,7 @@ func autoscalerTable[P kind.Object](asV2 func(P) *autoscaler) kind.Table {
 		kind.Cells("MinPods", "The fewest replicas.", func(a P) string { return strconv.Itoa(int(*asV2(a).Spec.MinReplicas)) }),
 		count("MaxPods", "The most replicas.", func(a P) int32 { return asV2(a).Spec.MaxReplicas }).As("string"),
 		count("Replicas", "The replicas last seen.", func(a P) int32 { return asV2(a).Status.CurrentReplicas }).As("string"),
-		kind.AgeColumn(),
-	}}
+	)
 }
 
 func showMetrics(a *autoscaler) string {

@@ -22,12 +22,10 @@ func disruptionBudgets() *kind.Kind {
 		Namespaced:   true,
 		Strategy:     kind.Strategy{NewGeneration: kind.SpecChanged, NeedsResourceVersion: true},
 		Subresources: []kind.Subresource{kind.Status(nil)},
-		Table: kind.Table{Columns: []kind.Column{
-			kind.NameColumn(),
+		Table: kind.TableOf(
 			kind.Cells("Min Available", "Pods that must stay.", func(b *budget) string { return show(b.Spec.MinAvailable) }),
 			kind.Cells("Max Unavailable", "Pods that may be missing.", func(b *budget) string { return show(b.Spec.MaxUnavailable) }),
 			count("Allowed Disruptions", "Pods that may be evicted now.", func(b *budget) int32 { return b.Status.DisruptionsAllowed }),
-			kind.AgeColumn(),
-		}},
+		),
 	}
 }

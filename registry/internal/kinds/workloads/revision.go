@@ -15,12 +15,10 @@ func controllerRevisions() *kind.Kind {
 		Type:       kind.TypeOf[appsv1.ControllerRevision](appsv1.SchemeGroupVersion, nil),
 		Plural:     "controllerrevisions",
 		Namespaced: true,
-		Table: kind.Table{Columns: []kind.Column{
-			kind.NameColumn(),
+		Table: kind.TableOf(
 			kind.Cells("Controller", "The object whose history this is.", controllerName),
 			kind.Cells("Revision", "Its place in that history.", func(r *appsv1.ControllerRevision) int64 { return r.Revision }).As("string"),
-			kind.AgeColumn(),
-		}},
+		),
 	}
 }
 

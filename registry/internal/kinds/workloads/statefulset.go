@@ -29,7 +29,7 @@ func statefulSets() *kind.Kind {
 			}),
 			kind.Status(nil),
 		},
-		Table: kind.Table{Columns: append([]kind.Column{kind.NameColumn(), ready, kind.AgeColumn()},
+		Table: kind.Table{Columns: append(kind.TableOf(ready).Columns,
 			containerColumns(func(s *set) *corev1.PodTemplateSpec { return &s.Spec.Template })...)},
 	}
 }

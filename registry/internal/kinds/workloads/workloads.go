@@ -84,7 +84,7 @@ func containerColumns[P kind.Object](template func(P) *corev1.PodTemplateSpec) [
 
 // podTable returns the usual table of a kind that runs pods: the name, its own columns, the age, and the wide ones.
 func podTable[P kind.Object](pods func(P) (*corev1.PodTemplateSpec, *metav1.LabelSelector), own ...kind.Column) kind.Table {
-	columns := append(append([]kind.Column{kind.NameColumn()}, own...), kind.AgeColumn())
+	columns := kind.TableOf(own...).Columns
 	columns = append(columns, containerColumns(func(object P) *corev1.PodTemplateSpec {
 		template, _ := pods(object)
 		return template
