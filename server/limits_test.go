@@ -121,6 +121,8 @@ func TestCostlyRequestsAreRefusedCheaply(t *testing.T) {
 		{"a bare quantity", "POST", podsPath, sendsJSON, withCPU(`1e-999999999`), 400, tooVast},
 		{"a patched quantity", "PATCH", pod, sendsMerge, withCPU(`"1e-999999999"`), 422, tooVast},
 		{"an escaped quantity", "PATCH", pod + "?fieldManager=m", sendsApply, withCPU(`"\u0031e-999999999"`), 400, tooVast},
+		{"a vast page", "POST", podsPath, sendsJSON, podWith("q", `"resources":{"limits":{"hugepages-1e-999999999":"1"}}`), 422, "integer multiple"},
+		{"a page beyond 64 bits", "POST", podsPath, sendsJSON, podWith("q", `"resources":{"limits":{"hugepages-1e100":"1"}}`), 422, "integer multiple"},
 		{"a quantity in protobuf", "POST", podsPath, sendsProtobuf, inEnvelope(inFields("1e-999999999", 2, 2, 8, 1, 2, 1)), 400, tooVast},
 	} {
 		t.Run(request.name, func(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/quantity"
 )
 
 const (
@@ -159,14 +160,14 @@ func choice(to *bool, yes, no string) func(string) error {
 func amount(to *uint64, scale resource.Scale) func(string) error {
 	const most = 1 << 50 // sums over a node stay clear of an overflow
 	return func(text string) error {
-		quantity, err := resource.ParseQuantity(text)
-		if err != nil || quantity.Sign() < 0 {
+		parsed, err := quantity.Parse(text)
+		if err != nil || parsed.Sign() < 0 {
 			return errors.New(`is not a quantity, such as "250m" of CPU or "64Mi" of memory`)
 		}
-		if limit := resource.NewScaledQuantity(most, scale); quantity.AsApproximateFloat64() > limit.AsApproximateFloat64() {
+		if limit := resource.NewScaledQuantity(most, scale); parsed.AsApproximateFloat64() > limit.AsApproximateFloat64() {
 			return errors.New("is too large")
 		}
-		*to = uint64(quantity.ScaledValue(scale))
+		*to = uint64(parsed.ScaledValue(scale))
 		return nil
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/quantity"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -73,8 +74,8 @@ func (r *report) amount(name corev1.ResourceName, amount resource.Quantity, list
 	case !strings.Contains(string(name), "/") && !rule.IsContainerResource(name):
 		r.invalid(path, name, "must be a standard resource for containers")
 	case rule.IsHugePages(name):
-		page, err := resource.ParseQuantity(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
-		if err != nil || page.Sign() <= 0 || rule.IsFractional(page) || amount.Value()%page.Value() != 0 {
+		page, err := quantity.Parse(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
+		if err != nil || page.Value() <= 0 || rule.IsFractional(page) || amount.Value()%page.Value() != 0 {
 			r.invalid(path, amount.String(), fmt.Sprintf("%s is not positive integer multiple of %s", &amount, name))
 		}
 	case !rule.IsExtended(name):
