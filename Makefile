@@ -67,7 +67,7 @@ bench: build
 SEED ?= 1
 HISTORIES ?= 20
 KILLS ?= 200
-INPUTS ?= 100000
+FUZZTIME ?= 1m
 LONG_TEST = go test -C integration -count=1 -timeout 2h -v
 
 histories:
@@ -79,9 +79,10 @@ crashes:
 soak:
 	$(LONG_TEST) -run '^TestSoak' -soak 10m
 
+# Each fuzz target in turn. A server's coverage varies from run to run, so shrinking an input would take all the time.
 fuzz:
-	for package in ./server ./storage; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
-		go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(INPUTS)x || exit; \
+	for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do for target in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
+		echo $$target; go test $$(dirname $$file) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $(FLAGS) || exit; \
 	done; done
 
 .PHONY: histories crashes soak fuzz

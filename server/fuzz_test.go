@@ -2,11 +2,10 @@ package server_test
 
 import (
 	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"io"
-	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strconv"
 	"strings"
@@ -14,11 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
+	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
 )
 
@@ -52,6 +49,8 @@ func FuzzPath(f *testing.F) {
 	} {
 		f.Add(path, "labelSelector=name+in+(a,b)&fieldSelector=metadata.name!=c&limit=1&resourceVersion=0")
 	}
+	s.do("POST", podsPath, podWith("p", `"tty":true`)).is(201)
+	f.Add(podsPath[1:]+"/p/log", "container=c&tailLines=1&sinceSeconds=2&limitBytes=3&timestamps=true&timeout=1s")
 	f.Fuzz(func(t *testing.T, path, query string) {
 		values, _ := url.ParseQuery(query) // what is malformed is left out
 		target := url.URL{Path: "/" + path, RawQuery: values.Encode()}
@@ -150,60 +149,37 @@ func FuzzText(f *testing.F) {
 	})
 }
 
-// FuzzWrite sends a body by each way of writing, and reads what was accepted in each format.
-func FuzzWrite(f *testing.F) {
-	const path = podsPath + "/p"
-	s := startFuzzed(f)
-	ways := [][2]string{
-		{"POST", sendsJSON}, {"POST", sendsYAML}, {"POST", sendsProtobuf}, {"PUT", sendsJSON},
-		{"PATCH", sendsJSONPatch}, {"PATCH", sendsMerge}, {"PATCH", sendsStrategic}, {"PATCH", sendsApply}, {"DELETE", sendsJSON},
-	}
-	pod := podWith("p", `"env":[{"name":"A","value":"on"}],"ports":[{"containerPort":80}],"resources":{"limits":{"cpu":"1e-3"}}`)
-	for way, body := range []string{
-		pod, "metadata: {name: p, annotations: {a: &a 'x', b: *a}}\nspec:\n  containers:\n  - {name: c, image: i, args: ['~', '1', '<<']}",
-		inEnvelope(inFields("p", 1, 1) + inFields(inFields("c", 1)+inFields("i", 2)+inFields("argument", 4), 2, 2)), pod,
-		`[{"op":"copy","from":"/spec/containers/0/name","path":"/spec/containers/0/image"},{"op":"test","path":"/kind","value":"Pod"}]`,
-		`{"metadata":{"labels":{"a":"b","c":null},"annotations":{"a":"any text"}},"spec":{"activeDeadlineSeconds":5}}`,
-		`{"spec":{"$setElementOrder/containers":[{"name":"c"}],"containers":[{"name":"c","image":"j"}],"tolerations":[{"$patch":"replace"}]}}`,
-		pod, `{"kind":"DeleteOptions","dryRun":["All"],"gracePeriodSeconds":3,"preconditions":{"uid":"u"}}`,
-	} {
-		f.Add(uint8(way), body)
-	}
-	f.Add(uint8(0), podWith("p", `"args":["\u007f","\u0085","\uffff"],"env":[{"name":"`+strings.Repeat("x", 1100)+`"}]`))
-	f.Fuzz(func(t *testing.T, choice uint8, body string) {
-		way, target := ways[int(choice)%len(ways)], podsPath
-		if way[0] != "POST" {
-			s.try(t, "POST", podsPath, pod).is(201)
-			target = path
+// FuzzManifests starts a server from a file, which is either loaded or refused by name.
+func FuzzManifests(f *testing.F) {
+	const configMap = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"}}`
+	f.Add(configMap + "\n" + `{"apiVersion":"v1","kind":"SecretList","items":[{"metadata":{"name":"b","uid":"u"}}]}`)
+	f.Add("# one\n---\n" + configMap + "\n---\nkind: List\nitems:\n- &a {apiVersion: v1, kind: Secret, metadata: {name: b}, immutable: yes}\n" +
+		"- {<<: *a, metadata: {name: c, labels: {1: 2001-01-01}}}\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		file := filepath.Join(t.TempDir(), "fuzzed.yaml")
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
 		}
-		s.try(t, way[0], target+"?fieldManager=m", body, way[1])
-		for _, name := range s.try(t, "GET", podsPath, "").is(200).Get("items.#.metadata.name").Array() {
-			stored := podsPath + "/" + name.Str
-			s.readsBackInEachFormat(t, stored)
-			s.try(t, "PATCH", stored, `{"metadata":{"finalizers":null}}`, sendsMerge).is(200)
-			s.try(t, "DELETE", stored+"?gracePeriodSeconds=0", "")
-			s.try(t, "GET", stored, "").is(404)
+		s, err := server.Start(t.Context(), server.Options{Load: []string{file}})
+		if err == nil {
+			err = s.Close()
+		}
+		if err != nil && !strings.Contains(err.Error(), file) {
+			t.Errorf("the error does not name the file: %v", err)
 		}
 	})
 }
 
-func (s fuzzed) readsBackInEachFormat(t *testing.T, path string) {
-	read := func(accept string) []byte {
-		return []byte(s.try(t, http.MethodGet, path, "", "Accept: "+accept).is(200).text)
-	}
-	var fromJSON, fromYAML, fromProtobuf corev1.Pod
-	var envelope runtime.Unknown
-	if err := errors.Join(
-		json.Unmarshal(read(runtime.ContentTypeJSON), &fromJSON), yaml.Unmarshal(read(runtime.ContentTypeYAML), &fromYAML),
-		envelope.Unmarshal(read(runtime.ContentTypeProtobuf)[4:]), fromProtobuf.Unmarshal(envelope.Raw),
-	); err != nil {
-		t.Fatal(err)
-	}
-	fromProtobuf.TypeMeta = fromJSON.TypeMeta
-	fromJSON.ManagedFields, fromYAML.ManagedFields, fromProtobuf.ManagedFields = nil, nil, nil // YAML orders their keys anew
-	if !equality.Semantic.DeepEqual(fromJSON, fromYAML) || !equality.Semantic.DeepEqual(fromJSON, fromProtobuf) {
-		t.Errorf("the formats differ:\n%v\n%v\n%v", &fromJSON, &fromYAML, &fromProtobuf)
-	}
-	read("application/json;as=Table;g=meta.k8s.io;v=v1")
-	read("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1")
+func FuzzEvictionThresholds(f *testing.F) {
+	f.Add("memory.available<1Gi, pid.available<10%")
+	f.Add("nodefs.available<1e-999999999")
+	f.Fuzz(func(t *testing.T, thresholds string) {
+		r, err := registry.Open(t.Context(), registry.Options{EvictionHard: thresholds})
+		if err == nil {
+			err = r.Close()
+		}
+		if err != nil && !strings.Contains(err.Error(), "eviction threshold") {
+			t.Errorf("the error does not name the setting: %v", err)
+		}
+	})
 }

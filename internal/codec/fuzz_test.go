@@ -1,0 +1,62 @@
+package codec_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
+)
+
+// FuzzCodec holds the package to the libraries on any text. The engine's tests do so on random objects of every kind.
+func FuzzCodec(f *testing.F) {
+	types := []runtime.Object{&corev1.Pod{}, &corev1.Secret{}, &corev1.Event{}, &apiextensionsv1.CustomResourceDefinition{}}
+	for i, seed := range []string{
+		`{"kind":"Pod","metadata":{"name":"<\u00e9\ud83d\ude00>","labels":{"b":"","a":null},"creationTimestamp":"2026-01-01T00:00:00+01:00",` +
+			`"managedFields":[{"fieldsV1":{"f:a": {}}}]},"spec":{"priority":-1,"hostPID":true,"volumes":[],"containers":[{"args":["a"],` +
+			`"resources":{"limits":{"cpu":0.5,"memory":"1Gi"}},"livenessProbe":{"tcpSocket":{"port":"web"},"httpGet":{"port":80}}}]}}`,
+		`{"data":{"a":"YQ==","b":""},"immutable":false,"stringData":{"a":"\n\u2028"}}`,
+		`{"eventTime":"2026-01-01T00:00:00.000001Z","count":1,"series":null}`,
+		`{"spec":{"versions":[{"schema":{"openAPIV3Schema":{"maximum":1.5,"default":{"a": 1},"items":[{}],"additionalProperties":true}}}]}}`,
+	} {
+		f.Add(uint8(i), []byte(seed))
+	}
+	vastExponent := regexp.MustCompile(`[eE][-+]?\d{4}`)
+	f.Fuzz(func(t *testing.T, choice uint8, data []byte) {
+		if vastExponent.Match(data) {
+			return // the server refuses such a quantity before it is decoded
+		}
+		empty := types[int(choice)%len(types)]
+		got, want := empty.DeepCopyObject(), empty.DeepCopyObject()
+		strict, err := codec.Unmarshal(data, got)
+		wantStrict, wantErr := kjson.UnmarshalStrict(data, want)
+		if !reflect.DeepEqual([]any{got, strict, err}, []any{want, wantStrict, wantErr}) {
+			t.Fatalf("Unmarshal gives %v, %v and %v\nwant %v, %v and %v", got, strict, err, want, wantStrict, wantErr)
+		}
+		if err != nil {
+			return
+		}
+
+		encoded, err := codec.Marshal(got)
+		wantEncoded, wantErr := json.Marshal(want)
+		if !bytes.Equal(encoded, wantEncoded) || (err == nil) != (wantErr == nil) {
+			t.Fatalf("Marshal gives %s, %v\nwant %s, %v", encoded, err, wantEncoded, wantErr)
+		}
+
+		wantTree, wantErr := runtime.DefaultUnstructuredConverter.ToUnstructured(want)
+		tree, _, err := codec.Tree(got)
+		unstructured.RemoveNestedField(wantTree, "metadata", "managedFields")
+		unstructured.RemoveNestedField(tree, "metadata", "managedFields")
+		if wantErr == nil && (err != nil || !reflect.DeepEqual(tree, wantTree)) {
+			t.Fatalf("Tree gives %#v, %v\nwant %#v", tree, err, wantTree)
+		}
+	})
+}
