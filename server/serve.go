@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/mini-apiserver/mini-apiserver/server/internal/auth"
+	"github.com/mini-apiserver/mini-apiserver/server/internal/gather"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/guard"
 )
 
@@ -20,7 +22,7 @@ const patienceOnClose = 5 * time.Second
 // serve answers requests in the background. Watches end with closing, and all else, the listener too, with stop.
 func (s *Server) serve(closing context.Context, options Options) (stop func() error) {
 	errorLog, _ := zap.NewStdLogAt(options.Log, zap.DebugLevel) // fails only for an unknown level
-	s.http = &http.Server{Handler: s.routes(closing, options), ErrorLog: errorLog}
+	s.http = &http.Server{Handler: guard.GrowStack(s.routes(closing, options)), ErrorLog: errorLog}
 	guard.LimitConnections(s.http)
 	if s.tests.Controls != nil {
 		s.http.IdleTimeout = -1 // in virtual time, a write can come at the very instant of the hang-up, and be lost
@@ -30,9 +32,7 @@ func (s *Server) serve(closing context.Context, options Options) (stop func() er
 	if options.TLS == nil {
 		go func() { served <- s.http.Serve(s.listener) }()
 	} else {
-		s.http.TLSConfig, s.http.ConnContext, s.http.ConnState = s.identity.serving, auth.ConnContext, hangUpWhenIdle(closing)
-		s.http.TLSConfig.DynamicRecordSizingDisabled = true // small records help a browser, and cost a list a write for each kilobyte
-		go func() { served <- s.http.ServeTLS(s.listener, "", "") }()
+		go func() { served <- s.serveTLS(closing) }()
 	}
 
 	return func() error {
@@ -46,6 +46,19 @@ func (s *Server) serve(closing context.Context, options Options) (stop func() er
 		}
 		return nil
 	}
+}
+
+func (s *Server) serveTLS(closing context.Context) error {
+	s.http.TLSConfig, s.http.ConnContext = s.identity.serving, auth.ConnContext
+	s.http.TLSConfig.DynamicRecordSizingDisabled = true // small records are for browsers, which show a page as it comes
+	noteIdleness := hangUpWhenIdle(closing)
+	s.http.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateActive {
+			gather.Begin(conn.(*tls.Conn))
+		}
+		noteIdleness(conn, state)
+	}
+	return s.http.ServeTLS(gather.Listener{Listener: s.listener}, "", "")
 }
 
 // hangUpWhenIdle returns an [http.Server.ConnState] hook that, once closing has ended, ends each connection that has

@@ -101,7 +101,6 @@ func (x *exchange) dispatch(ctx context.Context) error {
 func write[O any](ctx context.Context, x *exchange, parse queryParser[O],
 	do func(context.Context, registry.Request, registry.Body, O) (registry.Answer, error),
 ) error {
-	growStack(0)
 	options, err := parseQuery(x.route.Query, parse)
 	if err != nil {
 		return err
