@@ -18,6 +18,7 @@ func (s *Server) routes(closing context.Context, options Options) http.Handler {
 	gate := &auth.Gate{Registry: s.registry, IgnoreTokens: options.TLS == nil && !options.RBAC}
 	router := chi.NewRouter()
 	router.Use(
+		guard.GrowStack,
 		guard.LogRequests(options.Log),
 		guard.Recover(options.Log),
 		commonHeaders,

@@ -22,7 +22,7 @@ const patienceOnClose = 5 * time.Second
 // serve answers requests in the background. Watches end with closing, and all else, the listener too, with stop.
 func (s *Server) serve(closing context.Context, options Options) (stop func() error) {
 	errorLog, _ := zap.NewStdLogAt(options.Log, zap.DebugLevel) // fails only for an unknown level
-	s.http = &http.Server{Handler: guard.GrowStack(s.routes(closing, options)), ErrorLog: errorLog}
+	s.http = &http.Server{Handler: s.routes(closing, options), ErrorLog: errorLog}
 	guard.LimitConnections(s.http)
 	if s.tests.Controls != nil {
 		s.http.IdleTimeout = -1 // in virtual time, a write can come at the very instant of the hang-up, and be lost
