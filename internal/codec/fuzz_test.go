@@ -52,11 +52,10 @@ func FuzzCodec(f *testing.F) {
 		}
 
 		wantTree, wantErr := runtime.DefaultUnstructuredConverter.ToUnstructured(want)
-		tree, _, err := codec.Tree(got)
+		tree, ok := codec.Of(got).Tree()
 		unstructured.RemoveNestedField(wantTree, "metadata", "managedFields")
-		unstructured.RemoveNestedField(tree, "metadata", "managedFields")
-		if wantErr == nil && (err != nil || !reflect.DeepEqual(tree, wantTree)) {
-			t.Fatalf("Tree gives %#v, %v\nwant %#v", tree, err, wantTree)
+		if wantErr == nil && (!ok || !reflect.DeepEqual(tree, wantTree)) {
+			t.Fatalf("Tree gives %#v\nwant %#v", tree, wantTree)
 		}
 	})
 }

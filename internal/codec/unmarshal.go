@@ -14,7 +14,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/jsonscan"
 )
 
-// Unmarshal is sigs.k8s.io/json's UnmarshalStrict for a pointer to a zero struct.
+// Unmarshal is sigs.k8s.io/json's UnmarshalStrict for a pointer to a zero struct or map.
 // Beside an error, it returns the unknown and the duplicate fields.
 func Unmarshal(data []byte, into any) (strict []error, err error) {
 	if decode(data, into, false) {
@@ -137,9 +137,46 @@ func (d *decoder) opaque(pointer any) {
 		parsed, err := time.Parse(time.RFC3339, string(d.Text()))
 		when.Time = parsed.Local()
 		d.check(err)
+	} else if anything, ok := pointer.(*any); ok {
+		*anything = d.tree()
 	} else if own, ok := pointer.(json.Unmarshaler); ok {
 		d.check(own.UnmarshalJSON(d.Skip()))
 	} else if strict, err := kjson.UnmarshalStrict(d.Skip(), pointer); err != nil || len(strict) > 0 {
 		d.Fail()
 	}
+}
+
+// tree reads any value, as an unstructured object holds it.
+func (d *decoder) tree() any {
+	switch d.Peek() {
+	case '"':
+		return string(d.Text())
+	case '{':
+		members := map[string]any{}
+		for name := range d.Members() {
+			before := len(members)
+			if members[string(name)] = d.tree(); len(members) == before {
+				d.Fail()
+			}
+		}
+		return members
+	case '[':
+		items := []any{}
+		for range d.Items() {
+			items = append(items, d.tree())
+		}
+		return items
+	case 't', 'f':
+		return string(d.Skip()) == "true"
+	case 'n':
+		d.Skip()
+		return nil
+	}
+	written := string(d.Number())
+	if whole, err := strconv.ParseInt(written, 10, 64); err == nil {
+		return whole
+	}
+	number, err := strconv.ParseFloat(written, 64)
+	d.check(err)
+	return number
 }

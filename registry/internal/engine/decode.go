@@ -111,7 +111,7 @@ func (f form) fromJSON(data []byte) (object kind.Object, strict []error, err err
 	object = f.New()
 	custom, isCustom := object.(*unstructured.Unstructured)
 	if isCustom {
-		strict, err = kjson.UnmarshalStrict(data, &custom.Object)
+		strict, err = codec.Unmarshal(data, &custom.Object)
 	} else {
 		strict, err = codec.Unmarshal(data, object)
 	}

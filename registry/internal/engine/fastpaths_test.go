@@ -140,6 +140,13 @@ func TestCodecGivesTheLibrariesResults(t *testing.T) {
 				t.Fatalf("Unmarshal of %s gives %v and %v, want %v and %v\n%s", data, strict, err, wantStrict, wantErr, cmp.Diff(want, got))
 			}
 
+			var gotTree, wantedTree map[string]any
+			strict, err = codec.Unmarshal(data, &gotTree)
+			wantStrict, wantErr = kjson.UnmarshalStrict(data, &wantedTree)
+			if !reflect.DeepEqual([]any{gotTree, strict, err}, []any{wantedTree, wantStrict, wantErr}) {
+				t.Fatalf("Unmarshal of %s into a map gives %v and %v, want %v and %v\n%s", data, strict, err, wantStrict, wantErr, cmp.Diff(wantedTree, gotTree))
+			}
+
 			other := pick(d.Rand, d.changed(object), object.DeepCopyObject().(kind.Object))
 			if got, want := codec.Same(object, other), reflect.DeepEqual(object, other); got != want {
 				t.Fatalf("Same is %t for two of a %s that differ by %s", got, k.GVK, cmp.Diff(object, other))

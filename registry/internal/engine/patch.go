@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/strategic"
@@ -90,7 +91,7 @@ func (c *call) apply(old kind.Object, f form, patch []byte, strict []error, opti
 		return nil, errPatchSyntax(err)
 	}
 	applied := &unstructured.Unstructured{}
-	duplicates, err := kjson.UnmarshalStrict(patch, &applied.Object)
+	duplicates, err := codec.Unmarshal(patch, &applied.Object)
 	if err == nil {
 		err = judgeFields(append(duplicates, strict...), options.FieldValidation, c.Warn)
 	}
@@ -169,7 +170,7 @@ func applyJSONPatch(original, patch []byte) (patched []byte, strict []error, err
 
 func applyMergePatch(original, patch []byte, patchType types.PatchType, f form) (patched []byte, duplicates []error, err error) {
 	var changes map[string]any
-	if duplicates, err = kjson.UnmarshalStrict(patch, &changes); err != nil {
+	if duplicates, err = codec.Unmarshal(patch, &changes); err != nil {
 		return nil, nil, errPatchSyntax(err)
 	}
 	if patchType == types.MergePatchType {

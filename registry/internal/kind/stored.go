@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -53,10 +52,9 @@ func Encode(object Object) ([]byte, error) {
 // Decode reads trusted JSON into an empty object.
 func Decode(data []byte, into Object) error {
 	if custom, ok := into.(*unstructured.Unstructured); ok {
-		return kjson.UnmarshalCaseSensitivePreserveInts(data, &custom.Object)
+		return codec.Pick(data, &custom.Object)
 	}
-	_, err := codec.Unmarshal(data, into)
-	return err
+	return codec.Pick(data, into)
 }
 
 // Shared returns a record as the Go type that it was stored from. The object is decoded once and shared:
