@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strings"
 
 	"github.com/mini-apiserver/mini-apiserver/server/internal/guard"
 )
 
-// bind opens the listener unless one is given, and settles the URL and the certificates that go with its address.
+// bind opens the listener unless one is given, and settles the URL.
 func (s *Server) bind(options Options) (err error) {
 	if s.listener == nil {
 		if s.listener, err = listen(options); err != nil {
@@ -31,7 +32,14 @@ func (s *Server) bind(options Options) (err error) {
 		reachable = fmt.Sprintf("127.0.0.1:%d", tcp.Port)
 	}
 	s.url = "https://" + reachable
-	s.identity, err = options.TLS.load(hostOf(cmp.Or(options.Listen, bound)), hostOf(reachable))
+	return nil
+}
+
+// loadIdentity settles the certificates that go with the bound address.
+func (s *Server) loadIdentity(options Options) (err error) {
+	if options.TLS != nil {
+		s.identity, err = options.TLS.load(hostOf(cmp.Or(options.Listen, s.listener.Addr().String())), hostOf(strings.TrimPrefix(s.url, "https://")))
+	}
 	return err
 }
 

@@ -1,4 +1,6 @@
-package main
+// Package heap paces the garbage collector of the program that imports it. It imports little, so that it is
+// initialized before the large libraries are, and their start runs without a collection.
+package heap
 
 import (
 	"os"
@@ -19,9 +21,8 @@ const (
 // afterStart is when the garbage of the start is handed back. An idle server would keep it for minutes.
 const afterStart = 500 * time.Millisecond
 
-// tuneCollector does nothing if the user has made a choice.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+func init() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" { // or the user has made a choice
 		paceCollector()
 		time.AfterFunc(afterStart, debug.FreeOSMemory)
 	}
