@@ -53,9 +53,7 @@ type (
 )
 
 var catalog = sync.OnceValue(func() *engine.Catalog {
-	custom := engine.CustomKinds{
-		Definitions: "customresourcedefinitions.apiextensions.k8s.io", Served: crd.Served, AllServed: crd.AllServed,
-	}
+	custom := engine.CustomKinds{Definitions: crd.StoredDefinitions, Served: crd.Served, AllServed: crd.AllServed}
 	return engine.NewCatalog(custom,
 		core.Group(), pods.Group(), workloads.Group(), groups.Group(), access.Group(), rbac.Group(), crd.Group(), nodestats.Group())
 })

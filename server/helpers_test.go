@@ -22,9 +22,6 @@ type client struct {
 
 func start(t testing.TB, options server.Options) client {
 	t.Helper()
-	if options.DisabledAdmission == nil {
-		options.DisabledAdmission = []string{"ServiceAccount"}
-	}
 	s, err := server.Start(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)

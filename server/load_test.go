@@ -41,7 +41,7 @@ func onDisk(t *testing.T, path string, load []string) server.Options {
 
 func TestLoadOrdersWhatItFinds(t *testing.T) {
 	t.Parallel()
-	c := start(t, server.Options{Controllers: []string{"serviceaccount"}, Options: registry.Options{DisabledAdmission: []string{}}, Load: folderOf(t,
+	c := start(t, server.Options{Controllers: []string{"serviceaccount"}, Load: folderOf(t,
 		"a.yaml", `
 {apiVersion: example.test/v1, kind: Widget, metadata: {name: first, namespace: shop}, status: {turns: 3}}
 ---

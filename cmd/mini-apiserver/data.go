@@ -47,12 +47,14 @@ func (d *dataFlags) addTo(command *cobra.Command) {
 
 // locate returns the path of the data file, or words for where else the data is.
 func (d *dataFlags) locate() (where string, inEtcd bool, err error) {
-	switch inEtcd, err = d.etcd.chosen(); {
+	inEtcd, err = d.etcd.chosen()
+	switch {
+	case err != nil:
 	case inEtcd:
 		where = fmt.Sprintf("etcd at %s, under %s", strings.Join(d.etcd.Servers, ","), d.etcd.Prefix)
 	case d.inMemory:
 		where = "in memory, and gone when the server stops"
-	case err == nil:
+	default:
 		where, err = d.file()
 	}
 	return where, inEtcd, err

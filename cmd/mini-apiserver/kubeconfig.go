@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,19 +14,16 @@ import (
 // Under TLS a client needs a kubeconfig, so if no path is given it goes to the folder, or else to a temporary one.
 func writeKubeconfig(s *server.Server, path, folder string) (kubectl string, cleanUp func(), err error) {
 	cleanUp = func() {}
-	switch {
-	case path != "":
-	case strings.HasPrefix(s.URL(), "http:"):
+	if path == "" && strings.HasPrefix(s.URL(), "http:") {
 		return "kubectl --server " + s.URL(), cleanUp, nil
-	case folder == "":
+	}
+	if path == "" && folder == "" {
 		if folder, err = os.MkdirTemp("", "mini-apiserver-"); err != nil {
 			return "", cleanUp, fmt.Errorf("make a folder for the kubeconfig: %w", err)
 		}
 		cleanUp = func() { _ = os.RemoveAll(folder) }
-		fallthrough
-	default:
-		path = filepath.Join(folder, "kubeconfig")
 	}
+	path = cmp.Or(path, filepath.Join(folder, "kubeconfig"))
 	return fmt.Sprintf("kubectl --kubeconfig %s --context %s", shellWord(path), server.KubeconfigContext), cleanUp, s.WriteKubeconfig(path)
 }
 

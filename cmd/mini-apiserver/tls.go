@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -49,7 +50,7 @@ func readTokens(path string) (map[string]authenticationv1.UserInfo, error) {
 		return nil, err
 	}
 	tokens := map[string]authenticationv1.UserInfo{}
-	reader := csv.NewReader(strings.NewReader(string(data)))
+	reader := csv.NewReader(bytes.NewReader(data))
 	reader.FieldsPerRecord = -1
 	for {
 		fields, err := reader.Read()

@@ -18,6 +18,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.uber.org/zap"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/pause"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -134,7 +135,7 @@ func (b *backend) isClosed() bool {
 
 // compact drops what is older than one interval. Every replica does so: whoever comes second finds it done.
 func (b *backend) compact(ctx context.Context, revision int64) {
-	for pause(ctx, b.compactionInterval) {
+	for pause.For(ctx, b.compactionInterval) {
 		current, err := b.readHead(ctx)
 		if err == nil {
 			bounded, cancel := requestContext(ctx)
@@ -145,15 +146,5 @@ func (b *backend) compact(ctx context.Context, revision int64) {
 		if err != nil && !errors.Is(err, rpctypes.ErrCompacted) && ctx.Err() == nil {
 			b.log.Warn("etcd was not compacted", zap.Error(err))
 		}
-	}
-}
-
-// pause reports whether the time passed before the context ended.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

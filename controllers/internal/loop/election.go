@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/pause"
 )
 
 const (
@@ -41,7 +43,7 @@ func Elect(ctx context.Context, settings Settings, work func(context.Context)) {
 		if until, err := c.claim(ctx); err == nil {
 			c.lead(ctx, until, work)
 		}
-		if !Sleep(ctx, claimEvery) {
+		if !pause.For(ctx, claimEvery) {
 			c.release(ctx)
 			return
 		}
@@ -59,7 +61,7 @@ func (c *candidate) lead(ctx context.Context, until time.Time, work func(context
 	defer lapse.Stop()
 
 	working.Go(func() { work(ctx) })
-	for Sleep(ctx, claimEvery) {
+	for pause.For(ctx, claimEvery) {
 		if until, err := c.claim(ctx); err == nil {
 			lapse.Reset(time.Until(until))
 		} else if errors.Is(err, errLeaseTaken) {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/pause"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -54,7 +55,7 @@ func (f *Feed) Run(ctx context.Context) {
 		}
 		f.settings.Log.Debug("a controller's watch failed", zap.String("resource", f.resource.Stored), zap.Error(err))
 		f.report(err)
-		Sleep(ctx, relistDelay)
+		pause.For(ctx, relistDelay)
 	}
 	f.report(ctx.Err())
 }

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/pause"
 )
 
 const (
@@ -99,7 +101,7 @@ func (q *Queue[K]) run(ctx context.Context) {
 			q.finish(ctx, key, q.attempt(ctx, key))
 			<-slots
 			if rest := q.takeRest(key); rest > 0 {
-				Sleep(ctx, rest)
+				pause.For(ctx, rest)
 			}
 		})
 	}

@@ -10,29 +10,22 @@ import (
 func Chain() []kind.Plugin {
 	return []kind.Plugin{
 		namespaceLifecycle(),
-
 		limitRanger(),
-
 		serviceAccount(),
-
 		taintNodesByCondition(),
-
 		podSecurity(),
 		priority(),
 		defaultTolerationSeconds(),
-
-		defaultStorageClass(), storageObjectInUseProtection(), persistentVolumeClaimResize(),
-
+		defaultStorageClass(),
+		storageObjectInUseProtection(),
+		persistentVolumeClaimResize(),
 		runtimeClass(),
-
 		certificateApproval(),
 		certificateSigning(),
 		certificateSubjectRestriction(),
 		defaultIngressClass(),
-
 		webhook.Mutating(),
 		webhook.Validating(),
-
 		resourceQuota(),
 	}
 }

@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
 // certificateSubjectRestriction refuses requests for a client certificate of the group that no authorizer can restrain.
 func certificateSubjectRestriction() kind.Plugin {
-	const masters = "system:masters"
+	const masters = user.SystemPrivilegedGroup
 	refuseMasters := func(w *kind.Write, request, _ *certificatesv1.CertificateSigningRequest) error {
 		if w.Operation != kind.Create || request.Spec.SignerName != certificatesv1.KubeAPIServerClientSignerName {
 			return nil

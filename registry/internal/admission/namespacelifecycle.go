@@ -44,7 +44,7 @@ func needLiveNamespace(w *kind.Write) error {
 		return nil
 	}
 	refusal := w.Forbidden(fmt.Errorf("unable to create new content in namespace %s because it is being terminated", w.Namespace))
-	if status := (*apierrors.StatusError)(nil); errors.As(refusal, &status) {
+	if status, ok := errors.AsType[*apierrors.StatusError](refusal); ok {
 		status.ErrStatus.Details.Causes = []metav1.StatusCause{{
 			Type:    corev1.NamespaceTerminatingCause,
 			Message: fmt.Sprintf("namespace %s is being terminated", w.Namespace),

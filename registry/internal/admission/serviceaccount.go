@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/pause"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
@@ -50,18 +51,16 @@ func isMirror(pod *corev1.Pod) bool {
 // accountOf waits about a second for the default account, which a controller makes just after the namespace.
 func accountOf(w *kind.Write, pod *corev1.Pod) (*corev1.ServiceAccount, error) {
 	name := pod.Spec.ServiceAccountName
-	for pause := time.Millisecond; ; pause *= 2 {
+	for wait := time.Millisecond; ; wait *= 2 {
 		if account := kind.Get[corev1.ServiceAccount](w.Cluster, "serviceaccounts", w.Namespace, name); account != nil {
 			return account, nil
 		}
-		if name != defaultAccount || pause > time.Second {
+		if name != defaultAccount || wait > time.Second {
 			return nil, fmt.Errorf("error looking up service account %s/%s: %w", w.Namespace, name,
 				apierrors.NewNotFound(corev1.Resource("serviceaccount"), name))
 		}
-		select {
-		case <-w.Context.Done():
+		if !pause.For(w.Context, wait) {
 			return nil, w.Context.Err()
-		case <-time.After(pause):
 		}
 	}
 }

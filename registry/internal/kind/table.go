@@ -65,11 +65,6 @@ func AgeColumn() Column {
 	return Cells("Age", "Time since creation.", func(o Object) string { return Since(o.GetCreationTimestamp().Time) })
 }
 
-// NameAndAge returns a table with the given columns between the usual first and last.
-func NameAndAge(between ...Column) Table {
-	return Table{Columns: slices.Concat([]Column{NameColumn()}, between, []Column{AgeColumn()})}
-}
-
 // CreationTable is what kinds get for which Kubernetes has no table of their own.
 func CreationTable() Table {
 	created := Cells("Created At", "When the object was created.", func(o Object) string {

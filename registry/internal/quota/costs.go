@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	podresources "k8s.io/component-helpers/resource"
-	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/classes"
 	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
@@ -112,11 +112,7 @@ func volumeCost(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
 	}
 	size.RoundUp(0)
 	cost := corev1.ResourceList{corev1.ResourceRequestsStorage: size}
-	class, isAnnotated := claim.Annotations[corev1.BetaStorageClassAnnotation]
-	if !isAnnotated {
-		class = ptr.Deref(claim.Spec.StorageClassName, "")
-	}
-	if class != "" {
+	if class, _ := classes.OfClaim(claim); class != "" {
 		prefix := corev1.ResourceName(class + ofStorageClass)
 		cost[prefix+corev1.ResourceRequestsStorage], cost[prefix+corev1.ResourcePersistentVolumeClaims] = size, count(1)
 	}

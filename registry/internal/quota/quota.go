@@ -27,10 +27,7 @@ type Meter struct {
 	shared func(*storage.Record) kind.Object
 }
 
-func meter[T any, P interface {
-	*T
-	kind.Object
-}](resource string, tracks func(corev1.ResourceName) bool, cost func(P) corev1.ResourceList) Meter {
+func meter[T any, P kind.PointerTo[T]](resource string, tracks func(corev1.ResourceName) bool, cost func(P) corev1.ResourceList) Meter {
 	return Meter{
 		resource: resource,
 		tracks:   tracks,
@@ -88,8 +85,10 @@ func (m Meter) Cost(object kind.Object, names []corev1.ResourceName) corev1.Reso
 	}
 	cost := corev1.ResourceList{}
 	for _, name := range names {
-		if cost[name] = detailed[name].DeepCopy(); counted(name) == m.resource {
+		if counted(name) == m.resource {
 			cost[name] = count(1)
+		} else {
+			cost[name] = detailed[name].DeepCopy()
 		}
 	}
 	return cost
@@ -117,8 +116,9 @@ func Usage(cluster kind.Cluster, quota *corev1.ResourceQuota) corev1.ResourceLis
 		if _, done := used[name]; done || counted(name) == "" {
 			continue
 		}
-		// No scope holds objects that are only counted.
-		if used[name] = count(0); len(scopesOf(quota)) == 0 {
+		if len(scopesOf(quota)) > 0 {
+			used[name] = count(0) // no scope holds objects that are only counted
+		} else {
 			used[name] = count(cluster.Store().Count(counted(name), quota.Namespace))
 		}
 	}

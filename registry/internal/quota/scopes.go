@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
 
 // InScope reports whether an object is within all the scopes of a quota.
@@ -49,7 +50,7 @@ func podInScope(pod *corev1.Pod, scope corev1.ScopedResourceSelectorRequirement)
 	case corev1.ResourceQuotaScopePriorityClass:
 		return selects(scope, pod.Spec.PriorityClassName)
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		return slices.ContainsFunc(affinityTerms(pod.Spec.Affinity), func(term corev1.PodAffinityTerm) bool {
+		return slices.ContainsFunc(pods.AffinityTerms(pod.Spec.Affinity), func(term corev1.PodAffinityTerm) bool {
 			return len(term.Namespaces) > 0 || term.NamespaceSelector != nil
 		})
 	}
@@ -83,16 +84,4 @@ func attributeClasses(claim *corev1.PersistentVolumeClaim) []string {
 		return []string{""}
 	}
 	return classes
-}
-
-func affinityTerms(affinity *corev1.Affinity) []corev1.PodAffinityTerm {
-	if affinity == nil {
-		return nil
-	}
-	near, apart := ptr.Deref(affinity.PodAffinity, corev1.PodAffinity{}), ptr.Deref(affinity.PodAntiAffinity, corev1.PodAntiAffinity{})
-	terms := slices.Concat(near.RequiredDuringSchedulingIgnoredDuringExecution, apart.RequiredDuringSchedulingIgnoredDuringExecution)
-	for _, weighted := range slices.Concat(near.PreferredDuringSchedulingIgnoredDuringExecution, apart.PreferredDuringSchedulingIgnoredDuringExecution) {
-		terms = append(terms, weighted.PodAffinityTerm)
-	}
-	return terms
 }

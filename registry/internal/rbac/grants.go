@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"sync/atomic"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -27,29 +26,21 @@ type grant struct {
 	reason string
 }
 
-// grantIndex is the grants of one kind of binding, as they were at a revision.
-type grantIndex struct {
-	changed  int64
-	byHolder map[holder][]*grant
-}
-
-type grantsKey struct{}
-
-type grantIndexes struct{ clusterWide, namespaced atomic.Pointer[grantIndex] }
+// grantIndex is the grants of one kind of binding.
+type grantIndex map[holder][]*grant
 
 // grantsTo yields the grants that a user has in a namespace, those of the whole cluster first.
 func grantsTo(cluster kind.Cluster, who authenticationv1.UserInfo, namespace string) iter.Seq[*grant] {
 	return func(yield func(*grant) bool) {
-		indexes := cluster.State(grantsKey{}, func() any { return new(grantIndexes) }).(*grantIndexes)
-		if currentIndex(cluster.Store(), &indexes.clusterWide, clusterRoleBindings).visit(who, "", yield) && namespace != "" {
-			currentIndex(cluster.Store(), &indexes.namespaced, roleBindings).visit(who, namespace, yield)
+		if indexOf(cluster, clusterRoleBindings).visit(who, "", yield) && namespace != "" {
+			indexOf(cluster, roleBindings).visit(who, namespace, yield)
 		}
 	}
 }
 
-func (index *grantIndex) visit(who authenticationv1.UserInfo, namespace string, yield func(*grant) bool) (finished bool) {
+func (index grantIndex) visit(who authenticationv1.UserInfo, namespace string, yield func(*grant) bool) (finished bool) {
 	visit := func(name string, isGroup bool) bool {
-		for _, g := range index.byHolder[holder{namespace, name, isGroup}] {
+		for _, g := range index[holder{namespace, name, isGroup}] {
 			if !yield(g) {
 				return false
 			}
@@ -64,20 +55,20 @@ func (index *grantIndex) visit(who authenticationv1.UserInfo, namespace string, 
 	return visit(who.Username, false)
 }
 
-func currentIndex(store *storage.Store, cache *atomic.Pointer[grantIndex], bindings string) *grantIndex {
-	changed := store.Changed(bindings)
-	if index := cache.Load(); index != nil && index.changed == changed {
-		return index
-	}
-	index := &grantIndex{changed: changed, byHolder: map[holder][]*grant{}}
-	for record := range store.View(storage.Range{Resource: bindings}).All() {
-		// A binding that cannot be read grants nothing.
-		grants, _ := storage.Derive(record, grantsKey{}, nil, func() ([]*grant, error) { return grantsOf(record.Value) })
-		for _, g := range grants {
-			index.byHolder[g.holder] = append(index.byHolder[g.holder], g)
+type grantsSlot struct{}
+
+// indexOf cannot fail: a binding that cannot be read grants nothing.
+func indexOf(cluster kind.Cluster, bindings string) grantIndex {
+	index, _ := kind.Cached(cluster, bindings, func(stored storage.View) (grantIndex, error) {
+		index := grantIndex{}
+		for record := range stored.All() {
+			grants, _ := storage.Derive(record, grantsSlot{}, nil, func() ([]*grant, error) { return grantsOf(record.Value) })
+			for _, g := range grants {
+				index[g.holder] = append(index[g.holder], g)
+			}
 		}
-	}
-	cache.Store(index)
+		return index, nil
+	})
 	return index
 }
 

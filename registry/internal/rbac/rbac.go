@@ -116,11 +116,19 @@ func permits(rule *rbacv1.PolicyRule, access *kind.Access) bool {
 	}
 	return names(rule.APIGroups, access.Group) &&
 		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, access.Name)) &&
-		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
-			resource, subresource, hasSubresource := strings.Cut(pattern, "/")
-			return pattern == "*" || access.Subresource == "" && pattern == access.Resource ||
-				(resource == access.Resource || resource == "*") && subresource == access.Subresource && hasSubresource == (subresource != "")
-		})
+		slices.ContainsFunc(rule.Resources, func(pattern string) bool { return namesResource(pattern, access) })
+}
+
+// namesResource takes a pattern such as "*", "pods", "pods/log" or "*/scale".
+func namesResource(pattern string, access *kind.Access) bool {
+	if pattern == "*" {
+		return true
+	}
+	if access.Subresource == "" {
+		return pattern == access.Resource
+	}
+	resource, subresource, _ := strings.Cut(pattern, "/")
+	return (resource == access.Resource || resource == "*") && subresource == access.Subresource
 }
 
 func names(patterns []string, value string) bool {

@@ -1,13 +1,16 @@
 package webhook
 
 import (
+	"cmp"
 	"fmt"
+	"net/http"
 	"net/url"
 	"path"
 	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -32,29 +35,38 @@ func isServiceName(qualified string) bool {
 	return validation.IsDNS1123Label(namespace) == nil && validation.IsDNS1123Label(name) == nil
 }
 
-// locate returns a webhook's address, and the name that its certificate must bear if that is not the address's host.
-func locate(settings *kind.Settings, config clientConfig) (address *url.URL, serverName string, err error) {
-	var base, servicePath string
-	if service := config.Service; service != nil {
-		name := service.Namespace + "/" + service.Name
-		withPort := fmt.Sprintf("%s:%d", name, *service.Port)
-		if base = settings.WebhookServices[withPort]; base == "" {
-			base = settings.WebhookServices[name]
-		}
-		if base == "" {
-			return nil, "", fmt.Errorf("service %s cannot be reached, as no pods run here: map it to a URL with --webhook-service %s=URL", withPort, name)
-		}
-		serverName = service.Name + "." + service.Namespace + ".svc"
-		if service.Path != nil {
-			servicePath = *service.Path
-		}
-	} else {
-		base = *config.URL
+// reach returns a client that can call a webhook, and the webhook's address.
+func reach(cluster kind.Cluster, config clientConfig) (*http.Client, *url.URL, error) {
+	service := config.Service
+	if service == nil {
+		return reachURL(cluster, *config.URL, "", trust{caBundle: string(config.CABundle)})
 	}
-	if address, err = url.Parse(base); err != nil {
-		return nil, "", err
+	name, host := service.Namespace+"/"+service.Name, service.Name+"."+service.Namespace+".svc"
+	servicePath, settings := ptr.Deref(service.Path, ""), cluster.Settings()
+	if handler := settings.WebhookHandlers[name]; handler != nil {
+		return newClient(inProcess{handler}), &url.URL{Scheme: "https", Host: host, Path: path.Join("/", servicePath)}, nil
+	}
+	withPort := fmt.Sprintf("%s:%d", name, *service.Port)
+	base := cmp.Or(settings.WebhookServices[withPort], settings.WebhookServices[name])
+	if base == "" {
+		return nil, nil, fmt.Errorf("service %s cannot be reached, as no pods run here: map it to a URL with --webhook-service %s=URL", withPort, name)
+	}
+	// Whatever stands in for a Service must have that Service's certificate.
+	return reachURL(cluster, base, servicePath, trust{caBundle: string(config.CABundle), serverName: host})
+}
+
+func reachURL(cluster kind.Cluster, base, below string, t trust) (*http.Client, *url.URL, error) {
+	address, err := url.Parse(base)
+	if err != nil {
+		return nil, nil, err
 	}
 	// envtest doubles the first slash, and relies on the server tidying it: Go's ServeMux would answer with a redirect.
-	address.Path = path.Join("/", address.Path, servicePath)
-	return address, serverName, nil
+	address.Path = path.Join("/", address.Path, below)
+	client, err := poolsOf(cluster).client(t)
+	return client, address, err
+}
+
+// newClient returns one that follows no redirect.
+func newClient(transport http.RoundTripper) *http.Client {
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }

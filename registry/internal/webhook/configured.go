@@ -1,8 +1,6 @@
 package webhook
 
 import (
-	"sync/atomic"
-
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,35 +24,23 @@ type hook struct {
 
 func (h *hook) ignoresFailure() bool { return *h.FailurePolicy == admissionregistrationv1.Ignore }
 
-// hookList is the webhooks of one resource's configurations, as they were at a revision.
-type hookList struct {
-	changed int64
-	hooks   []*hook
-}
-
-type hookListKey struct{ resource string }
+type hooksSlot struct{}
 
 // hooksFor returns the webhooks that may want to see a write, in the order of their configurations' names.
 func hooksFor(w *kind.Write, resource string) ([]*hook, error) {
-	store := w.Cluster.Store()
-	if store.Count(resource, "") == 0 || isExempt(w.Kind) {
+	if w.Cluster.Store().Count(resource, "") == 0 || isExempt(w.Kind) {
 		return nil, nil
 	}
-	cache := w.Cluster.State(hookListKey{resource}, func() any { return new(atomic.Pointer[hookList]) }).(*atomic.Pointer[hookList])
-	changed := store.Changed(resource)
-	if list := cache.Load(); list != nil && list.changed == changed {
-		return list.hooks, nil
-	}
-	list := &hookList{changed: changed}
-	for record := range store.View(storage.Range{Resource: resource}).All() {
-		hooks, err := storage.Derive(record, hookListKey{}, nil, func() ([]*hook, error) { return parseHooks(record.Value) })
-		if err != nil {
-			return nil, err
+	return kind.Cached(w.Cluster, resource, func(configurations storage.View) (all []*hook, _ error) {
+		for record := range configurations.All() {
+			hooks, err := storage.Derive(record, hooksSlot{}, nil, func() ([]*hook, error) { return parseHooks(record.Value) })
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, hooks...)
 		}
-		list.hooks = append(list.hooks, hooks...)
-	}
-	cache.Store(list)
-	return list.hooks, nil
+		return all, nil
+	})
 }
 
 // isExempt keeps a broken webhook from blocking its own repair.

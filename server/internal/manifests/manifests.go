@@ -1,5 +1,6 @@
 // Package manifests loads files of objects into a registry: manifests as people write them, and dumps as
-// kubectl prints them. Start reading at [Load]; read.go finds the objects, and write.go writes one.
+// kubectl prints them. Start reading at [Load]; read.go finds the objects, write.go writes one,
+// and uids.go keeps the links between those of a dump.
 package manifests
 
 import (
@@ -118,13 +119,6 @@ func (l *loader) run(ctx context.Context, documents []*document, report func(don
 	return nil
 }
 
-func (d *document) blame(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %s %q: %w", d.place(), d.Kind, d.Metadata.Name, err)
-}
-
 func summarize(faults []error) error {
 	faults = slices.DeleteFunc(faults, func(err error) bool { return err == nil })
 	if more := len(faults) - faultsShown; more > 0 {
@@ -167,9 +161,3 @@ func batches(documents []*document) [][]*document {
 	}
 	return ordered
 }
-
-type identity struct{ kind, namespace, name string }
-
-func (d *document) identity() identity { return identity{d.Kind, d.namespace(), d.Metadata.Name} }
-
-func (d *document) namespace() string { return cmp.Or(d.Metadata.Namespace, "default") }

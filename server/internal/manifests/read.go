@@ -18,28 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
-
-// document is one object of a file.
-type document struct {
-	file string
-	line int
-	data []byte // JSON
-
-	metav1.TypeMeta
-	Metadata struct {
-		Name, Namespace   string
-		UID               types.UID
-		DeletionTimestamp *metav1.Time
-		OwnerReferences   []metav1.OwnerReference
-	}
-}
-
-func (d *document) place() string { return fmt.Sprintf("%s:%d", d.file, d.line) }
-
-// isDump tells what a server has printed from what a person has written.
-func (d *document) isDump() bool { return d.Metadata.UID != "" }
 
 // read returns the objects of a file, or of all manifests in and below a folder.
 func read(path string) ([]*document, error) {
@@ -78,14 +57,19 @@ func readFile(path string) ([]*document, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	f := file{path: path}
-	// YAML is not quite a superset: it knows neither JSON's surrogate pairs nor one object straight after another.
-	if json.NewDecoder(bytes.NewReader(text)).Decode(&struct{}{}) == nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) &&
-		!bytes.Contains(text, []byte("\n---")) {
+	if isJSON(text) {
 		err = f.addJSON(text)
 	} else {
 		err = f.addYAML(text)
 	}
 	return f.documents, err
+}
+
+// isJSON reports text that begins with a JSON object, and is no stream of YAML documents. YAML is not quite a superset:
+// it knows neither JSON's surrogate pairs nor one object straight after another.
+func isJSON(text []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && !bytes.Contains(text, []byte("\n---")) &&
+		json.NewDecoder(bytes.NewReader(text)).Decode(&struct{}{}) == nil
 }
 
 // file gathers the documents of one path.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
@@ -38,7 +39,7 @@ func (l *loader) discover() {
 func newRequest(resource schema.GroupVersionResource, namespace string) registry.Request {
 	return registry.Request{
 		Resource: resource, Namespace: namespace, Manager: fieldManager,
-		User: authenticationv1.UserInfo{Username: "system:apiserver", Groups: []string{"system:masters"}},
+		User: authenticationv1.UserInfo{Username: user.APIServerUser, Groups: []string{user.SystemPrivilegedGroup}},
 		// A webhook's server usually waits for this one, and would be told of every object twice.
 		DisabledAdmission: []string{"MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"},
 	}
@@ -52,51 +53,6 @@ func (l *loader) request(d *document) (request registry.Request, served bool) {
 		request.Namespace = d.namespace()
 	}
 	return request, served
-}
-
-// storedUID returns the uid of a request's object, or "" if there is none.
-func (l *loader) storedUID(ctx context.Context, request registry.Request) (types.UID, error) {
-	request.Warn = nil
-	answer, err := l.registry.Get(ctx, request, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	return types.UID(gjson.GetBytes(answer.Object.AppendJSON(nil), "metadata.uid").Str), nil
-}
-
-// matchUIDs works out the uid of each dumped object: its own, unless it exists here already.
-func (l *loader) matchUIDs(ctx context.Context, documents []*document) error {
-	l.uids = map[types.UID]types.UID{}
-	holders := map[types.UID]*document{}
-	for _, d := range documents {
-		uid := d.Metadata.UID
-		if !d.isDump() {
-			continue
-		}
-		if other := holders[uid]; other != nil && other.identity() != d.identity() {
-			return d.blame(fmt.Errorf("its uid is also that of the %s at %s; remove metadata.uid from the copy", other.Kind, other.place()))
-		}
-		holders[uid], l.uids[uid] = d, uid
-		if request, served := l.request(d); served {
-			if stored, err := l.storedUID(ctx, request); err != nil {
-				return d.blame(err)
-			} else if stored != "" {
-				l.uids[uid] = stored
-			}
-		}
-	}
-	for _, d := range documents {
-		for _, owner := range d.Metadata.OwnerReferences {
-			if holders[owner.UID] == nil {
-				holders[owner.UID] = d // one warning for each owner
-				l.warnings.Warn("an owner is not in the load; unless it exists, the garbage collector deletes what it owns",
-					zap.String("at", d.place()), zap.String("kind", owner.Kind), zap.String("name", owner.Name))
-			}
-		}
-	}
-	return nil
 }
 
 // prepareNamespaces makes the namespaces that a dump left out, and the accounts that new pods need.
@@ -171,23 +127,6 @@ func (l *loader) write(ctx context.Context, d *document) error {
 func refusesClusterIP(err error) bool {
 	cause, found := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
 	return found && strings.HasPrefix(cause.Field, "spec.clusterIP")
-}
-
-// relink points each reference by uid, such as to an owner or a claim, at the object that stands here for its target.
-func (l *loader) relink(value any) {
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			l.relink(item)
-		}
-	case map[string]any:
-		if uid, _ := value["uid"].(string); l.uids[types.UID(uid)] != "" {
-			value["uid"] = string(l.uids[types.UID(uid)])
-		}
-		for _, field := range value {
-			l.relink(field)
-		}
-	}
 }
 
 func (l *loader) restore(ctx context.Context, request registry.Request, object map[string]any) error {

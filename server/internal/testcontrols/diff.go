@@ -1,11 +1,11 @@
 package testcontrols
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // diff returns a line for each field that an update changed, and nil for other entries.
@@ -25,26 +25,25 @@ func (d *differ) compare(path string, before, after gjson.Result) {
 	case before.Raw == after.Raw || path == "metadata.managedFields":
 	case before.IsObject() && after.IsObject():
 		old, current := before.Map(), after.Map()
-		var keys []string
-		for _, fields := range []map[string]gjson.Result{old, current} {
-			for key := range fields {
-				keys = append(keys, key)
-			}
-		}
-		slices.Sort(keys)
-		for _, key := range slices.Compact(keys) {
+		for _, key := range sets.List(sets.KeySet(old).Union(sets.KeySet(current))) {
 			d.compare(strings.TrimPrefix(path+"."+printable(key), "."), old[key], current[key])
 		}
 	case before.IsArray() && after.IsArray():
 		old, current := before.Array(), after.Array()
-		length := max(len(old), len(current))
-		old, current = append(old, make([]gjson.Result, length-len(old))...), append(current, make([]gjson.Result, length-len(current))...)
-		for i := range length {
-			d.compare(path+"["+strconv.Itoa(i)+"]", old[i], current[i])
+		for i := range max(len(old), len(current)) {
+			d.compare(path+"["+strconv.Itoa(i)+"]", itemAt(old, i), itemAt(current, i))
 		}
 	default:
 		d.lines = append(d.lines, path+": "+d.show(path, before)+" -> "+d.show(path, after))
 	}
+}
+
+// itemAt returns a value that does not exist if the list is too short.
+func itemAt(items []gjson.Result, i int) gjson.Result {
+	if i < len(items) {
+		return items[i]
+	}
+	return gjson.Result{}
 }
 
 func (d *differ) show(path string, value gjson.Result) string {

@@ -162,7 +162,8 @@ func (c *Controls) admit(x *exchange) *rule {
 		c.watches = append(c.watches, x)
 	}
 	for _, r := range c.rules {
-		if r.Effect == ExpireHistory && (x.resumesFrom == 0 || x.resumesFrom >= r.revision) || !r.takes(x) {
+		needsNoHistory := x.resumesFrom == 0 || x.resumesFrom >= r.revision
+		if r.Effect == ExpireHistory && needsNoHistory || !r.takes(x) {
 			continue
 		}
 		if r.Effect.isForWatches() {

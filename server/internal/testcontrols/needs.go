@@ -21,7 +21,8 @@ func (r *record) Rules(user string) map[string][]rbacv1.PolicyRule {
 	defer r.mu.Unlock()
 	verbs := map[need][]string{}
 	for n := range r.needs {
-		if everywhere := (need{user, "", n.resource, n.verb}); n.user == user && (n == everywhere || !r.needs[everywhere]) {
+		isHeldEverywhere := n.namespace != "" && r.needs[need{user, "", n.resource, n.verb}]
+		if n.user == user && !isHeldEverywhere {
 			place := need{namespace: n.namespace, resource: n.resource}
 			verbs[place] = append(verbs[place], n.verb)
 		}

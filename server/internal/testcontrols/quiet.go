@@ -40,8 +40,8 @@ func (r *record) WaitQuiet(ctx context.Context, period time.Duration) error {
 			plural, _, _ := strings.Cut(e.Resource, "/")
 			object := nameObject(plural, e.Namespace, e.Name)
 			writes[object], total = append(writes[object], e), total+1
-			// Creates that leave the name to the server are of many objects.
-			if e.Name != "" && len(writes[object]) == mostWritesOfOne || total == mostWrites || time.Since(start)/mostPeriods > period {
+			isHot := e.Name != "" && len(writes[object]) == mostWritesOfOne // creates without a name are of many objects
+			if isHot || total == mostWrites || time.Since(start)/mostPeriods > period {
 				return r.blame(writes, time.Since(start))
 			}
 		}
@@ -100,7 +100,10 @@ func (r *record) blame(writes map[string][]*entry, took time.Duration) error {
 		verdict = "these writers fight: " + strings.Join(writers, ", ")
 	}
 
-	latest := slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return !isBlamed[e.cause] && (!isBlamed[e] || e.changed) })
+	latest := slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool {
+		isShown := isBlamed[e.cause] || isBlamed[e] && !e.changed // a request that made changes is shown by them
+		return !isShown
+	})
 	var out strings.Builder
 	for _, e := range latest[max(0, len(latest)-mostShown):] {
 		r.print(&out, e)

@@ -16,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/pause"
 )
 
 // Source is where a node's figures come from: see [Host] and [Relay].
@@ -59,7 +61,7 @@ func (p Pusher) Run(ctx context.Context, interval time.Duration) error {
 	for {
 		began := time.Now()
 		err := p.Once(ctx)
-		pause := interval - time.Since(began)
+		rest := interval - time.Since(began)
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -71,13 +73,11 @@ func (p Pusher) Run(ctx context.Context, interval time.Duration) error {
 		case !hasWorked && !mayPass(err):
 			return err
 		default:
-			isWorking, pause = false, backoff.Step()
-			fmt.Fprintf(p.Log, "Push failed, trying again in %v: %s\n", pause.Round(10*time.Millisecond), printable(err.Error()))
+			isWorking, rest = false, backoff.Step()
+			fmt.Fprintf(p.Log, "Push failed, trying again in %v: %s\n", rest.Round(10*time.Millisecond), printable(err.Error()))
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, rest) {
 			return nil
-		case <-time.After(pause):
 		}
 	}
 }

@@ -47,10 +47,7 @@ func Group() kind.Group {
 }
 
 // review returns a kind whose answer is the request, filled in.
-func review[T any, P interface {
-	*T
-	kind.Object
-}](version schema.GroupVersion, plural string, fill func(*kind.Write, P) error) *kind.Kind {
+func review[T any, P kind.PointerTo[T]](version schema.GroupVersion, plural string, fill func(*kind.Write, P) error) *kind.Kind {
 	return &kind.Kind{Type: kind.TypeOf[T, P](version, nil), Plural: plural, Action: func(w *kind.Write) (runtime.Object, error) {
 		return w.Object, fill(w, w.Object.(P))
 	}}

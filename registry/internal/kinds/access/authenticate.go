@@ -94,10 +94,7 @@ func (b boundObjects) exist(cluster kind.Cluster) bool {
 		(b.Node.Name == "" || b.Pod.Name != "" || exists[corev1.Node](cluster, "nodes", "", b.Node))
 }
 
-func exists[T any, P interface {
-	*T
-	kind.Object
-}](cluster kind.Cluster, resource, namespace string, ref reference) bool {
+func exists[T any, P kind.PointerTo[T]](cluster kind.Cluster, resource, namespace string, ref reference) bool {
 	object := P(kind.Get[T](cluster, resource, namespace, ref.Name))
 	if object == nil || object.GetUID() != ref.UID {
 		return false

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -24,7 +23,7 @@ func Token() kind.Subresource {
 	return kind.Subresource{
 		Name: "token", Action: issueToken,
 		Body: kind.TypeOf(authenticationv1.SchemeGroupVersion, func(request *authenticationv1.TokenRequest) {
-			request.Spec.ExpirationSeconds = cmp.Or(request.Spec.ExpirationSeconds, new(int64(time.Hour/time.Second)))
+			kind.FillPointer(&request.Spec.ExpirationSeconds, int64(time.Hour/time.Second))
 		}),
 	}
 }
@@ -89,10 +88,9 @@ func (b *boundObjects) add(cluster kind.Cluster, ref *authenticationv1.BoundObje
 	return err
 }
 
-func resolve[T any, P interface {
-	*T
-	kind.Object
-}](cluster kind.Cluster, resource, namespace string, ref *authenticationv1.BoundObjectReference) (P, reference, error) {
+func resolve[T any, P kind.PointerTo[T]](
+	cluster kind.Cluster, resource, namespace string, ref *authenticationv1.BoundObjectReference,
+) (P, reference, error) {
 	object := P(kind.Get[T](cluster, resource, namespace, ref.Name))
 	if object == nil {
 		return nil, reference{}, apierrors.NewNotFound(corev1.Resource(resource), ref.Name)

@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -97,7 +98,7 @@ func (c claims) assignAddress(spec *corev1.ServiceSpec) error {
 			return err
 		}
 		spec.ClusterIP = addressAt(serviceRange, number).String()
-	case !serviceRange.Contains(address) || !serviceRange.Contains(address.Prev()) || address.Is4() && !serviceRange.Contains(address.Next()):
+	case !isHostIn(serviceRange, address):
 		return refuse(fmt.Sprintf("the provided IP is not in the valid range. The range of valid IPs is %s", serviceRange))
 	case !c.take(addressKey(address)):
 		return refuse("provided IP is already allocated")
@@ -106,11 +107,32 @@ func (c claims) assignAddress(spec *corev1.ServiceSpec) error {
 	return nil
 }
 
+// isHostIn is false for a network's own address, and for IPv4's broadcast address.
+func isHostIn(network netip.Prefix, address netip.Addr) bool {
+	isFirst, isLast := !network.Contains(address.Prev()), !network.Contains(address.Next())
+	return network.Contains(address) && !isFirst && (!isLast || address.Is6())
+}
+
 // assignNodePorts claims the node ports that the spec asks for, and then draws those that it leaves open.
 func (c claims) assignNodePorts(spec *corev1.ServiceSpec) error {
 	if !mayHaveNodePorts(spec) {
 		return nil
 	}
+	if err := c.takeRequestedPorts(spec); err != nil {
+		return err
+	}
+	if getsNodePorts(spec) {
+		if err := c.fillNodePorts(spec.Ports); err != nil {
+			return err
+		}
+	}
+	if hasHealthCheck(spec) {
+		return c.fillPort(&spec.HealthCheckNodePort)
+	}
+	return nil
+}
+
+func (c claims) takeRequestedPorts(spec *corev1.ServiceSpec) error {
 	isCreate := c.w.Old == nil
 	for i, port := range spec.Ports {
 		isShared := slices.ContainsFunc(spec.Ports[:i], func(earlier corev1.ServicePort) bool {
@@ -128,23 +150,20 @@ func (c claims) assignNodePorts(spec *corev1.ServiceSpec) error {
 			return c.w.Invalid(field.Invalid(field.NewPath("spec", "healthCheckNodePort"), spec.HealthCheckNodePort, err.Error()))
 		}
 	}
+	return nil
+}
 
-	for i := range spec.Ports {
-		if !getsNodePorts(spec) {
-			break
-		}
-		port := &spec.Ports[i]
+func (c claims) fillNodePorts(ports []corev1.ServicePort) error {
+	for i := range ports {
+		port := &ports[i]
 		// In a new Service, one port on several protocols gets one node port.
-		twin := slices.IndexFunc(spec.Ports, func(other corev1.ServicePort) bool { return other.Port == port.Port && other.NodePort != 0 })
-		if isCreate && port.NodePort == 0 && twin >= 0 {
-			port.NodePort = spec.Ports[twin].NodePort
+		twin := slices.IndexFunc(ports, func(other corev1.ServicePort) bool { return other.Port == port.Port && other.NodePort != 0 })
+		if c.w.Old == nil && twin >= 0 {
+			kind.Fill(&port.NodePort, ports[twin].NodePort)
 		}
 		if err := c.fillPort(&port.NodePort); err != nil {
 			return err
 		}
-	}
-	if hasHealthCheck(spec) {
-		return c.fillPort(&spec.HealthCheckNodePort)
 	}
 	return nil
 }

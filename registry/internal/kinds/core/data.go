@@ -1,8 +1,6 @@
 package core
 
 import (
-	"cmp"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -34,7 +32,7 @@ func secrets() *kind.Kind {
 }
 
 func defaultSecret(secret *corev1.Secret) {
-	secret.Type = cmp.Or(secret.Type, corev1.SecretTypeOpaque)
+	kind.Fill(&secret.Type, corev1.SecretTypeOpaque)
 	if secret.Data == nil && len(secret.StringData) > 0 {
 		secret.Data = map[string][]byte{}
 	}

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 	"net"
 	"strconv"
@@ -25,8 +24,8 @@ func endpoints() *kind.Kind {
 
 func defaultEndpoints(endpoints *corev1.Endpoints) { //nolint:staticcheck // Deprecated, and still served.
 	for _, subset := range endpoints.Subsets {
-		for i, port := range subset.Ports {
-			subset.Ports[i].Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
+		for i := range subset.Ports {
+			kind.Fill(&subset.Ports[i].Protocol, corev1.ProtocolTCP)
 		}
 	}
 }

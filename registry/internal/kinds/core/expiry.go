@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/pause"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -58,7 +59,7 @@ func expireEvents(ctx context.Context, cluster kind.Cluster) {
 	for ctx.Err() == nil {
 		if err := expirePresentEvents(ctx, cluster.Store(), cluster.Settings().EventTTL); err != nil && ctx.Err() == nil {
 			cluster.Settings().Log.Warn("cannot remove expired events", zap.Error(err))
-			sleep(ctx, retryPause)
+			pause.For(ctx, retryPause)
 		}
 	}
 }
@@ -87,7 +88,7 @@ func expirePresentEvents(ctx context.Context, store *storage.Store, ttl time.Dur
 	removals, ctx := errgroup.WithContext(ctx)
 	removals.SetLimit(expiriesAtOnce)
 	for _, next := range queue {
-		if !sleep(ctx, time.Until(next.due)) {
+		if !pause.For(ctx, time.Until(next.due)) {
 			break
 		}
 		removals.Go(func() error { return next.remove(ctx, store) })
@@ -115,14 +116,4 @@ func (e expiry) remove(ctx context.Context, store *storage.Store) error {
 		return err
 	}
 	return nil
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

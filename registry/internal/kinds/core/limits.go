@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -21,11 +20,7 @@ func limitRanges() *kind.Kind {
 		ShortNames: []string{"limits"},
 		Namespaced: true,
 		Strategy:   kind.Strategy{Prepare: nameIfNameless, CreatedByUpdate: true},
-		Table: kind.Table{Columns: []kind.Column{
-			kind.NameColumn(),
-			kind.Cells("Created At", "The time of creation.",
-				func(l *corev1.LimitRange) string { return l.CreationTimestamp.UTC().Format(time.RFC3339) }).As("date"),
-		}},
+		Table:      kind.CreationTable(),
 	}
 }
 

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,7 +42,7 @@ func defaultNamespace(namespace *corev1.Namespace) {
 	if namespace.Name != "" {
 		metav1.SetMetaDataLabel(&namespace.ObjectMeta, corev1.LabelMetadataName, namespace.Name)
 	}
-	namespace.Status.Phase = cmp.Or(namespace.Status.Phase, corev1.NamespaceActive)
+	kind.Fill(&namespace.Status.Phase, corev1.NamespaceActive)
 }
 
 func prepareNamespace(_ *kind.Write, namespace, old *corev1.Namespace) error {

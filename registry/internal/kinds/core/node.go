@@ -76,10 +76,10 @@ func nodeTable() kind.Table {
 func nodeState(node *corev1.Node) string {
 	state := "Unknown"
 	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			if state = "NotReady"; condition.Status == corev1.ConditionTrue {
-				state = "Ready"
-			}
+		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
+			state = "Ready"
+		} else if condition.Type == corev1.NodeReady {
+			state = "NotReady"
 		}
 	}
 	if node.Spec.Unschedulable {

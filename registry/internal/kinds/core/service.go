@@ -72,8 +72,8 @@ func usesNodePort(ports []corev1.ServicePort, nodePort int32) bool {
 
 func defaultService(service *schemas.Service) {
 	spec := &service.Spec.ServiceSpec
-	spec.Type = cmp.Or(spec.Type, corev1.ServiceTypeClusterIP)
-	spec.SessionAffinity = cmp.Or(spec.SessionAffinity, corev1.ServiceAffinityNone)
+	kind.Fill(&spec.Type, corev1.ServiceTypeClusterIP)
+	kind.Fill(&spec.SessionAffinity, corev1.ServiceAffinityNone)
 	switch config := spec.SessionAffinityConfig; {
 	case spec.SessionAffinity == corev1.ServiceAffinityNone:
 		spec.SessionAffinityConfig = nil
@@ -84,23 +84,21 @@ func defaultService(service *schemas.Service) {
 	}
 	for i := range spec.Ports {
 		port := &spec.Ports[i]
-		port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
+		kind.Fill(&port.Protocol, corev1.ProtocolTCP)
 		if port.TargetPort == intstr.FromInt32(0) || port.TargetPort == intstr.FromString("") {
 			port.TargetPort = intstr.FromInt32(port.Port)
 		}
 	}
 	if isExposed(spec) {
-		spec.ExternalTrafficPolicy = cmp.Or(spec.ExternalTrafficPolicy, corev1.ServiceExternalTrafficPolicyCluster)
+		kind.Fill(&spec.ExternalTrafficPolicy, corev1.ServiceExternalTrafficPolicyCluster)
 	}
-	if hasClusterIP(spec) && spec.InternalTrafficPolicy == nil {
-		spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyCluster)
+	if hasClusterIP(spec) {
+		kind.FillPointer(&spec.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster)
 	}
 	if !isBalanced(spec) {
 		return
 	}
-	if spec.AllocateLoadBalancerNodePorts == nil {
-		spec.AllocateLoadBalancerNodePorts = new(true)
-	}
+	kind.FillPointer(&spec.AllocateLoadBalancerNodePorts, true)
 	for i, ingress := range service.Status.LoadBalancer.Ingress {
 		if ingress.IP != "" && ingress.IPMode == nil {
 			service.Status.LoadBalancer.Ingress[i].IPMode = new(corev1.LoadBalancerIPModeVIP)
@@ -144,7 +142,7 @@ func prepareService(w *kind.Write, service, old *schemas.Service) error {
 // keepAllocated lets a client send its manifest again without the values that the server chose.
 func keepAllocated(spec, old *corev1.ServiceSpec) {
 	if hasClusterIP(spec) && hasClusterIP(old) {
-		spec.ClusterIP = cmp.Or(spec.ClusterIP, old.ClusterIP)
+		kind.Fill(&spec.ClusterIP, old.ClusterIP)
 		if len(spec.ClusterIPs) == 0 {
 			spec.ClusterIPs = slices.Clone(old.ClusterIPs)
 		}
@@ -159,7 +157,7 @@ func keepAllocated(spec, old *corev1.ServiceSpec) {
 		}
 	}
 	if hasHealthCheck(spec) && hasHealthCheck(old) {
-		spec.HealthCheckNodePort = cmp.Or(spec.HealthCheckNodePort, old.HealthCheckNodePort)
+		kind.Fill(&spec.HealthCheckNodePort, old.HealthCheckNodePort)
 	}
 }
 
@@ -190,7 +188,7 @@ func dropOutdated(spec, old *corev1.ServiceSpec) {
 		}
 		dropIfSame(&spec.IPFamilyPolicy, old.IPFamilyPolicy)
 	}
-	if !hasClusterIP(spec) {
+	if !hasClusterIP(spec) { // any other value is left for validation to refuse
 		dropIfSame(&spec.InternalTrafficPolicy, new(corev1.ServiceInternalTrafficPolicyCluster))
 		dropIfSame(&spec.InternalTrafficPolicy, new(corev1.ServiceInternalTrafficPolicyLocal))
 	}

@@ -21,7 +21,8 @@ type definition = apiextensionsv1.CustomResourceDefinition
 
 const (
 	definitionsPlural = "customresourcedefinitions"
-	storedDefinitions = definitionsPlural + "." + apiextensionsv1.GroupName
+	// StoredDefinitions is the storage resource that holds the definitions.
+	StoredDefinitions = definitionsPlural + "." + apiextensionsv1.GroupName
 )
 
 // Group returns this package's kinds.
@@ -48,7 +49,7 @@ func Served(cluster kind.Cluster, resource schema.GroupVersionResource) *kind.Ki
 // AllServed returns every kind that the established definitions serve.
 func AllServed(cluster kind.Cluster) []*kind.Kind {
 	var kinds []*kind.Kind
-	for record := range cluster.Store().View(storage.Range{Resource: storedDefinitions}).All() {
+	for record := range cluster.Store().View(storage.Range{Resource: StoredDefinitions}).All() {
 		if !isEstablished(headOf(record)) {
 			continue
 		}
@@ -66,7 +67,7 @@ func isEstablished(d *definition) bool {
 }
 
 func definitionKey(name string) storage.Key {
-	return storage.Key{Resource: storedDefinitions, Name: name}
+	return storage.Key{Resource: StoredDefinitions, Name: name}
 }
 
 // groupOf relies on a definition being named by its plural and its group.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -38,12 +37,7 @@ func definitionKind() *kind.Kind {
 		},
 		Deletion:     kind.Deletion{Begin: kind.Typed(beginCleanup), Release: releaseNames},
 		Subresources: []kind.Subresource{kind.Status(nil)},
-		Table: kind.Table{Columns: []kind.Column{
-			kind.NameColumn(),
-			kind.Cells("Created At", "When the definition was created.", func(d *definition) string {
-				return d.CreationTimestamp.UTC().Format(time.RFC3339)
-			}).As("date"),
-		}},
+		Table:        kind.CreationTable(),
 	}
 }
 

@@ -20,7 +20,7 @@ const retryDelay = time.Second
 func run(ctx context.Context, cluster kind.Cluster) {
 	var retry <-chan time.Time
 	for overdue := true; ctx.Err() == nil; {
-		definitions, changes := cluster.Store().Follow(storage.Range{Resource: storedDefinitions})
+		definitions, changes := cluster.Store().Follow(storage.Range{Resource: StoredDefinitions})
 		for record := range definitions.All() {
 			unfinished, err := tend(ctx, cluster, record, overdue)
 			if err != nil && ctx.Err() == nil {

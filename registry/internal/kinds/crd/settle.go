@@ -96,7 +96,7 @@ func releaseNames(w *kind.Write) error {
 
 func groupMembers(cluster kind.Cluster, group string) []*definition {
 	var heads []*definition
-	for record := range cluster.Store().View(storage.Range{Resource: storedDefinitions}).All() {
+	for record := range cluster.Store().View(storage.Range{Resource: StoredDefinitions}).All() {
 		if groupOf(record.Name) == group {
 			heads = append(heads, headOf(record))
 		}

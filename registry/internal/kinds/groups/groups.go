@@ -7,7 +7,6 @@ package groups
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -43,14 +42,6 @@ func nullIfEmpty[T any](list *[]T) {
 	if len(*list) == 0 {
 		*list = nil
 	}
-}
-
-// creationTable is what kinds get for which Kubernetes has no table of their own.
-func creationTable() kind.Table {
-	created := kind.Cells("Created At", "When the object was created.", func(o kind.Object) string {
-		return o.GetCreationTimestamp().UTC().Format(time.RFC3339)
-	})
-	return kind.Table{Columns: []kind.Column{kind.NameColumn(), created.As("date")}}
 }
 
 // orUnset returns the text, or kubectl's other mark for an empty cell, beside that of [kind.OrNone].

@@ -14,11 +14,11 @@ func rbacKinds() []*kind.Kind {
 	return []*kind.Kind{
 		{
 			Type:   kind.TypeOf[rbacv1.Role](version, nil),
-			Plural: "roles", Namespaced: true, Strategy: strategy, Table: creationTable(),
+			Plural: "roles", Namespaced: true, Strategy: strategy, Table: kind.CreationTable(),
 		},
 		{
 			Type:   kind.TypeOf[rbacv1.ClusterRole](version, nil),
-			Plural: "clusterroles", Strategy: strategy, Table: creationTable(),
+			Plural: "clusterroles", Strategy: strategy, Table: kind.CreationTable(),
 		},
 		{
 			Type:   kind.TypeOf(version, func(b *rbacv1.RoleBinding) { defaultGrant(grantOf(b)) }),

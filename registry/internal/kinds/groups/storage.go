@@ -54,7 +54,7 @@ func storageKinds() []*kind.Kind {
 		{
 			Type:   kind.TypeOf[storagev1.CSIStorageCapacity](version, nil),
 			Plural: "csistoragecapacities", Namespaced: true,
-			Strategy: conditional, Table: creationTable(),
+			Strategy: conditional, Table: kind.CreationTable(),
 		},
 	}
 }

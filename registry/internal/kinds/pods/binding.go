@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -80,15 +79,5 @@ func assign(pod *corev1.Pod, request *corev1.Binding) {
 		pod.Annotations = map[string]string{}
 	}
 	maps.Copy(pod.Annotations, request.Annotations)
-
-	scheduled := corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now().Rfc3339Copy()}
-	before := condition(pod, corev1.PodScheduled)
-	if before == nil {
-		pod.Status.Conditions = append(pod.Status.Conditions, scheduled)
-		return
-	}
-	if before.Status == scheduled.Status {
-		scheduled.LastTransitionTime = before.LastTransitionTime
-	}
-	*before = scheduled
+	setCondition(pod, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 }

@@ -35,8 +35,8 @@ func claimKind() *kind.Kind {
 			kind.Cells("Volume", "The volume that it has.", func(c claim) string { return c.Spec.VolumeName }),
 			kind.Cells("Capacity", "That volume's size.", onceBound(func(c claim) string { return c.Status.Capacity.Storage().String() })),
 			kind.Cells("Access Modes", "How that can be mounted.", onceBound(func(c claim) string { return accessModesCell(c.Status.AccessModes) })),
-			kind.Cells("StorageClass", "The wanted storage class.", func(claim *corev1.PersistentVolumeClaim) string {
-				name, _ := classes.OfClaim(claim)
+			kind.Cells("StorageClass", "The wanted storage class.", func(c claim) string {
+				name, _ := classes.OfClaim(c)
 				return name
 			}),
 			kind.Cells("VolumeAttributesClass", "The wanted attributes class.", func(c claim) string { return orUnset(c.Spec.VolumeAttributesClassName) }),

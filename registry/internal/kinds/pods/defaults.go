@@ -123,20 +123,6 @@ func defaultSpec(spec *corev1.PodSpec) {
 	}
 }
 
-// AllContainers returns the init, regular and ephemeral containers, in that order.
-func AllContainers(spec *corev1.PodSpec) []*corev1.Container {
-	all := make([]*corev1.Container, 0, len(spec.InitContainers)+len(spec.Containers)+len(spec.EphemeralContainers))
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			all = append(all, &containers[i])
-		}
-	}
-	for i := range spec.EphemeralContainers {
-		all = append(all, (*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon))
-	}
-	return all
-}
-
 func defaultContainer(container *corev1.Container) {
 	defaultPullPolicy(&container.ImagePullPolicy, container.Image)
 	kind.Fill(&container.TerminationMessagePath, corev1.TerminationMessagePathDefault)

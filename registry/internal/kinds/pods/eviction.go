@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -187,7 +186,9 @@ func (e evictor) remove(judged *corev1.Pod, mustBeUnchanged bool) error {
 		if pod.UID != judged.UID || mustBeUnchanged && pod.ResourceVersion != judged.ResourceVersion {
 			return errPodChanged
 		}
-		markDisrupted(pod)
+		setCondition(pod, corev1.PodCondition{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
+		})
 		return e.checkPreconditions(pod)
 	}))
 	if err != nil {
@@ -203,21 +204,4 @@ func (e evictor) remove(judged *corev1.Pod, mustBeUnchanged bool) error {
 		return err
 	}
 	return errPodChanged
-}
-
-func markDisrupted(pod *corev1.Pod) {
-	mark := corev1.PodCondition{
-		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
-		Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
-	}
-	conditions := pod.Status.Conditions
-	i := slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == mark.Type })
-	if i < 0 {
-		pod.Status.Conditions = append(conditions, mark)
-		return
-	}
-	if conditions[i].Status == mark.Status {
-		mark.LastTransitionTime = conditions[i].LastTransitionTime
-	}
-	conditions[i] = mark
 }

@@ -48,10 +48,10 @@ func preparePod(_ *kind.Write, pod, old *corev1.Pod) error {
 	}
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
 	if len(pod.Spec.SchedulingGates) > 0 {
-		pod.Status.Conditions = []corev1.PodCondition{{
-			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now().Rfc3339Copy(),
+		setCondition(pod, corev1.PodCondition{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
 			Reason: corev1.PodReasonSchedulingGated, Message: "Scheduling is blocked due to non-empty scheduling gates",
-		}}
+		})
 	}
 	resolveLabelKeys(pod)
 	adoptAppArmorAnnotations(pod)
@@ -71,22 +71,9 @@ func resolveLabelKeys(pod *corev1.Pod) {
 	for _, constraint := range pod.Spec.TopologySpreadConstraints {
 		require(constraint.LabelSelector, constraint.MatchLabelKeys, metav1.LabelSelectorOpIn)
 	}
-	affinity := pod.Spec.Affinity
-	if affinity == nil {
-		return
-	}
-	for _, rules := range []*corev1.PodAffinity{affinity.PodAffinity, (*corev1.PodAffinity)(affinity.PodAntiAffinity)} {
-		if rules == nil {
-			continue
-		}
-		terms := slices.Clone(rules.RequiredDuringSchedulingIgnoredDuringExecution)
-		for _, weighted := range rules.PreferredDuringSchedulingIgnoredDuringExecution {
-			terms = append(terms, weighted.PodAffinityTerm)
-		}
-		for _, term := range terms {
-			require(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
-			require(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
-		}
+	for _, term := range AffinityTerms(pod.Spec.Affinity) {
+		require(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		require(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
 	}
 }
 
@@ -127,16 +114,6 @@ func preparePodStatus(_ *kind.Write, pod, old *corev1.Pod) error {
 	for i := range pod.Status.Conditions {
 		if before := condition(old, pod.Status.Conditions[i].Type); before != nil {
 			kind.Fill(&pod.Status.Conditions[i].ObservedGeneration, before.ObservedGeneration)
-		}
-	}
-	return nil
-}
-
-// condition returns the pod's condition of a type, or nil.
-func condition(pod *corev1.Pod, conditionType corev1.PodConditionType) *corev1.PodCondition {
-	for i := range pod.Status.Conditions {
-		if pod.Status.Conditions[i].Type == conditionType {
-			return &pod.Status.Conditions[i]
 		}
 	}
 	return nil

@@ -46,11 +46,6 @@ func rowConditions(object kind.Object) []metav1.TableRowCondition {
 	return []metav1.TableRowCondition{{Type: metav1.RowCompleted, Status: metav1.ConditionTrue, Reason: string(pod.Status.Phase), Message: message}}
 }
 
-func isTrue(pod *corev1.Pod, conditionType corev1.PodConditionType) bool {
-	found := condition(pod, conditionType)
-	return found != nil && found.Status == corev1.ConditionTrue
-}
-
 // progress is how far a pod has come through its init containers.
 type progress struct {
 	// reached are the init containers up to the one that holds the pod back, and sidecars those of them that last.
