@@ -76,8 +76,13 @@ func TestDropInHonoursFlagsAndNamesTheRest(t *testing.T) {
 
 func TestDropInRunsTheControllersThatAreNamed(t *testing.T) {
 	useDropIn(t)
-	t.Setenv("MINI_APISERVER_CONTROLLERS", "namespace")
-	namespaces := startEnvironment(t, &envtest.Environment{}).CoreV1().Namespaces()
+	t.Setenv("MINI_APISERVER_CONTROLLERS", "namespace,simulated-nodes")
+	admin := startEnvironment(t, &envtest.Environment{}).CoreV1()
+	eventually(t, "there is a node", func() bool {
+		nodes, err := admin.Nodes().List(t.Context(), metav1.ListOptions{})
+		return err == nil && len(nodes.Items) == 1
+	})
+	namespaces := admin.Namespaces()
 	if _, err := namespaces.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{}); err != nil {
 		t.Fatal(err)
 	}
