@@ -34,6 +34,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/workloads"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/ownership"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/strategic"
+	"github.com/mini-apiserver/mini-apiserver/schemas"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -245,20 +246,20 @@ func (h *history) write() (verb string, got, want kind.Object, err error) {
 }
 
 func TestOwnershipGivesTheFieldManagersResults(t *testing.T) {
-	schemaless := &kind.Kind{
-		Type: kind.Type{
-			GVK: schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"},
-			New: func() kind.Object { return &unstructured.Unstructured{} },
-		},
-		Custom: &kind.Custom{
-			Types: func() (managedfields.TypeConverter, error) { return managedfields.NewDeducedTypeConverter(), nil },
-			Prune: func(*unstructured.Unstructured) ([]string, error) { return nil, nil },
-		},
+	custom := func(gvk schema.GroupVersionKind, types managedfields.TypeConverter) *kind.Kind {
+		return &kind.Kind{
+			Type: kind.Type{GVK: gvk, New: func() kind.Object { return &unstructured.Unstructured{} }},
+			Custom: &kind.Custom{
+				Types: func() (managedfields.TypeConverter, error) { return types, nil },
+				Prune: func(*unstructured.Unstructured) ([]string, error) { return nil, nil },
+			},
+		}
 	}
+	schemaless := custom(schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}, managedfields.NewDeducedTypeConverter())
 	synctest.Test(t, func(t *testing.T) {
 		d, e, taken := newDice(), &Engine{fieldSets: ownership.NewCache()}, map[string]int{}
 		for _, shape := range builtInKinds() {
-			for _, k := range []*kind.Kind{shape, shape, shape, schemaless} {
+			for _, k := range []*kind.Kind{shape, shape, shape, schemaless, custom(shape.GVK, schemas.TypeConverter())} {
 				h := history{d, e, k, formOf(k).empty(), d.object(shape), map[string]kind.Object{}}
 				for range 8 {
 					time.Sleep(time.Duration(d.Intn(2)) * time.Second)
