@@ -116,6 +116,7 @@ func TestCostlyRequestsAreRefusedCheaply(t *testing.T) {
 		{"a null item", "PATCH", pod, sendsStrategic, `{"metadata":{"finalizers":[null],"$setElementOrder/finalizers":[]}}`, 400, "null for a list item"},
 
 		{"a vast quantity", "POST", podsPath, sendsJSON, withCPU(`"1e999999999"`), 400, tooVast},
+		{"a vast quantity with no digit before its exponent", "POST", podsPath, sendsJSON, withCPU(`"e999999999"`), 400, tooVast},
 		{"a tiny quantity", "POST", podsPath, sendsJSON, withCPU(`" 1E-999999999"`), 400, tooVast},
 		{"a long quantity", "POST", podsPath, sendsJSON, withCPU(`"1` + strings.Repeat("0", 1<<20) + `Ki"`), 400, tooVast},
 		{"a bare quantity", "POST", podsPath, sendsJSON, withCPU(`1e-999999999`), 400, tooVast},

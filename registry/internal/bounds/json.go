@@ -68,8 +68,8 @@ func (s *survey) passString(start int) int {
 		return end
 	}
 	text := s.document[start+1 : end]
-	if len(text) == 0 || text[0]|' ' >= 'a' && text[0]|' ' <= 'z' {
-		return end // as nearly all do, it begins with a letter
+	if len(text) == 0 || text[0] >= 'a' && text[0] <= 'z' && text[0] != 'e' {
+		return end // as most do, it begins as no quantity can
 	}
 	if hasEscapes && !bytes.Contains(text, []byte(`\"`)) {
 		text = []byte(gjson.ParseBytes(s.document[start : end+1]).Str)
