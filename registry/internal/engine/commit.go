@@ -12,12 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
-	"github.com/mini-apiserver/mini-apiserver/validation"
 )
 
 // errTryAgain ends an attempt that has lost a race.
@@ -61,98 +59,6 @@ func run(hook kind.Hook, w *kind.Write) error {
 		return nil
 	}
 	return hook(w)
-}
-
-// plugins returns the admission plugins that see this call.
-func (c *call) plugins() []kind.Plugin {
-	switch disabled := c.request.DisabledAdmission; {
-	case c.unadmitted:
-		return nil
-	case len(disabled) == 0:
-		return c.engine.config.Plugins
-	default:
-		return slices.DeleteFunc(slices.Clone(c.engine.config.Plugins), func(p kind.Plugin) bool { return slices.Contains(disabled, p.Name) })
-	}
-}
-
-// mutate runs mutating admission.
-func (c *call) mutate(w *kind.Write) error {
-	if err := mutateBy(c.plugins(), w); err != nil {
-		return err
-	}
-	if w.Object != nil {
-		dropRepeatedOwners(w)
-	}
-	return nil
-}
-
-func mutateBy(plugins []kind.Plugin, w *kind.Write) error {
-	done := 0
-	w.Reinvoke = func() error { return mutateBy(plugins[:done], w) }
-	for ; done < len(plugins); done++ {
-		if err := run(plugins[done].Mutate, w); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// admit runs validating admission.
-func (c *call) admit(w *kind.Write) error {
-	for _, plugin := range c.plugins() {
-		if err := run(plugin.Validate, w); err != nil {
-			return err
-		}
-	}
-	if c.Context.Err() != nil {
-		return apierrors.NewTimeoutError("the request ended before the write was made", 0)
-	}
-	return nil
-}
-
-// validate judges the finished object: by package validation, by its kind, and by validating admission.
-func (c *call) validate(w *kind.Write) error {
-	change := validation.Change{Object: w.Object, Namespaced: c.Kind.Namespaced}
-	if w.Old != nil {
-		change.Old = w.Old
-	}
-	if c.sub != nil && c.sub.Part != nil {
-		change.Subresource = c.Subresource
-	}
-	if c.Kind.View != nil && c.Kind.View.ValidatesStored {
-		for _, object := range []*runtime.Object{&change.Object, &change.Old} {
-			if *object != nil {
-				stored, err := c.engine.storedForm(c.Context, c.Kind, (*object).(kind.Object))
-				if err != nil {
-					return err
-				}
-				*object = stored
-			}
-		}
-	}
-	faults := validation.Check(change)
-	if c.Kind.Faults != nil {
-		more, err := c.Kind.Faults(w)
-		if err != nil {
-			return err
-		}
-		faults = append(faults, slices.DeleteFunc(more, func(fault *field.Error) bool {
-			return slices.ContainsFunc(faults, func(known *field.Error) bool { return known.Field == fault.Field && known.Detail == fault.Detail })
-		})...)
-	}
-	if err := w.Invalid(faults...); err != nil {
-		return err
-	}
-	if err := run(c.Kind.Check, w); err != nil {
-		return err
-	}
-	for _, warning := range validation.Warnings(change) {
-		c.Warn(warning)
-	}
-	if c.Kind.NotActedOn != "" {
-		c.Warn(c.Kind.NotActedOn)
-	}
-	return c.admit(w)
 }
 
 // save commits w.Object in place of current, which is nil for a create. If that changes nothing,

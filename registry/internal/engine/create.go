@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
@@ -183,23 +180,4 @@ func clearSystemFields(object kind.Object) {
 func generateName(prefix string) string {
 	const longestName, suffixLength = 63, 5
 	return prefix[:min(len(prefix), longestName-suffixLength)] + rand.String(suffixLength)
-}
-
-// dropRepeatedOwners removes owner references that are exact repeats, with a warning.
-func dropRepeatedOwners(w *kind.Write) {
-	owners := w.Object.GetOwnerReferences()
-	if len(owners) < 2 {
-		return
-	}
-	seen := map[types.UID]metav1.OwnerReference{}
-	distinct := slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool {
-		first, repeated := seen[owner.UID]
-		if !repeated {
-			seen[owner.UID] = owner
-		} else if repeated = equality.Semantic.DeepEqual(first, owner); repeated {
-			w.Warn(fmt.Sprintf(".metadata.ownerReferences contains duplicate entries, which were removed: UID %s", owner.UID))
-		}
-		return repeated
-	})
-	w.Object.SetOwnerReferences(distinct)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -232,22 +231,4 @@ func (f form) fromObject(given runtime.Object) (object kind.Object, err error) {
 		return object, err
 	}
 	return object, f.adopt(object, object.GetObjectKind().GroupVersionKind())
-}
-
-func isJSONObject(data []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-}
-
-// fieldValue returns a selectable field of an object in JSON.
-func fieldValue(field kind.Field, object []byte) string {
-	paths := field.Paths
-	if paths == nil {
-		paths = []string{field.Name}
-	}
-	for _, path := range paths {
-		if value := gjson.GetBytes(object, path).String(); value != "" {
-			return value
-		}
-	}
-	return field.Absent
 }

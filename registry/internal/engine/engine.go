@@ -1,7 +1,7 @@
 // Package engine is the one path that every read and write takes, whatever its kind.
 //
 // What differs between kinds reaches it only as a [kind.Kind] or a [kind.Plugin]. Start reading at create.go,
-// then update.go and commit.go for writes, and at list.go and watch.go for reads.
+// then update.go, admission.go and commit.go for writes, and at list.go and watch.go for reads.
 package engine
 
 import (

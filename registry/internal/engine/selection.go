@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	listvalidation "k8s.io/apimachinery/pkg/apis/meta/internalversion/validation"
@@ -116,4 +117,18 @@ func (s *selection) valueOf(field kind.Field, record *storage.Record) (string, e
 		return "", err
 	}
 	return fieldValue(field, served.record.Value), nil
+}
+
+// fieldValue returns a selectable field of an object in JSON.
+func fieldValue(field kind.Field, object []byte) string {
+	paths := field.Paths
+	if paths == nil {
+		paths = []string{field.Name}
+	}
+	for _, path := range paths {
+		if value := gjson.GetBytes(object, path).String(); value != "" {
+			return value
+		}
+	}
+	return field.Absent
 }

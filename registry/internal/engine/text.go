@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -60,4 +61,8 @@ func toJSON(data []byte, isYAML bool) (json []byte, strict []error, err error) {
 func isEmptyDocument(document []byte) bool {
 	json, _ := yaml.YAMLToJSON(document)
 	return bytes.Equal(json, []byte("null"))
+}
+
+func isJSONObject(data []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }

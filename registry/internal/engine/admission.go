@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/validation"
+)
+
+// plugins returns the admission plugins that see this call.
+func (c *call) plugins() []kind.Plugin {
+	switch disabled := c.request.DisabledAdmission; {
+	case c.unadmitted:
+		return nil
+	case len(disabled) == 0:
+		return c.engine.config.Plugins
+	default:
+		return slices.DeleteFunc(slices.Clone(c.engine.config.Plugins), func(p kind.Plugin) bool { return slices.Contains(disabled, p.Name) })
+	}
+}
+
+// mutate runs mutating admission.
+func (c *call) mutate(w *kind.Write) error {
+	if err := mutateBy(c.plugins(), w); err != nil {
+		return err
+	}
+	if w.Object != nil {
+		dropRepeatedOwners(w)
+	}
+	return nil
+}
+
+func mutateBy(plugins []kind.Plugin, w *kind.Write) error {
+	done := 0
+	w.Reinvoke = func() error { return mutateBy(plugins[:done], w) }
+	for ; done < len(plugins); done++ {
+		if err := run(plugins[done].Mutate, w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// admit runs validating admission.
+func (c *call) admit(w *kind.Write) error {
+	for _, plugin := range c.plugins() {
+		if err := run(plugin.Validate, w); err != nil {
+			return err
+		}
+	}
+	if c.Context.Err() != nil {
+		return apierrors.NewTimeoutError("the request ended before the write was made", 0)
+	}
+	return nil
+}
+
+// validate judges the finished object: by package validation, by its kind, and by validating admission.
+func (c *call) validate(w *kind.Write) error {
+	change := validation.Change{Object: w.Object, Namespaced: c.Kind.Namespaced}
+	if w.Old != nil {
+		change.Old = w.Old
+	}
+	if c.sub != nil && c.sub.Part != nil {
+		change.Subresource = c.Subresource
+	}
+	if c.Kind.View != nil && c.Kind.View.ValidatesStored {
+		for _, object := range []*runtime.Object{&change.Object, &change.Old} {
+			if *object != nil {
+				stored, err := c.engine.storedForm(c.Context, c.Kind, (*object).(kind.Object))
+				if err != nil {
+					return err
+				}
+				*object = stored
+			}
+		}
+	}
+	faults := validation.Check(change)
+	if c.Kind.Faults != nil {
+		more, err := c.Kind.Faults(w)
+		if err != nil {
+			return err
+		}
+		faults = append(faults, slices.DeleteFunc(more, func(fault *field.Error) bool {
+			return slices.ContainsFunc(faults, func(known *field.Error) bool { return known.Field == fault.Field && known.Detail == fault.Detail })
+		})...)
+	}
+	if err := w.Invalid(faults...); err != nil {
+		return err
+	}
+	if err := run(c.Kind.Check, w); err != nil {
+		return err
+	}
+	for _, warning := range validation.Warnings(change) {
+		c.Warn(warning)
+	}
+	if c.Kind.NotActedOn != "" {
+		c.Warn(c.Kind.NotActedOn)
+	}
+	return c.admit(w)
+}
+
+// dropRepeatedOwners removes owner references that are exact repeats, with a warning.
+func dropRepeatedOwners(w *kind.Write) {
+	owners := w.Object.GetOwnerReferences()
+	if len(owners) < 2 {
+		return
+	}
+	seen := map[types.UID]metav1.OwnerReference{}
+	distinct := slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool {
+		first, repeated := seen[owner.UID]
+		if !repeated {
+			seen[owner.UID] = owner
+		} else if repeated = equality.Semantic.DeepEqual(first, owner); repeated {
+			w.Warn(fmt.Sprintf(".metadata.ownerReferences contains duplicate entries, which were removed: UID %s", owner.UID))
+		}
+		return repeated
+	})
+	w.Object.SetOwnerReferences(distinct)
+}
