@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	statsv1 "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 )
 
 // summary is the kubelet's type, with the volume health that it has dropped.
@@ -64,7 +66,7 @@ func Print(out io.Writer, document []byte) error {
 const wholeNode = "node"
 
 func (r *report) addNode(node statsv1.NodeStats, pods int) {
-	cpu, memory, limit := orZero(node.CPU), orZero(node.Memory), orZero(node.Rlimit)
+	cpu, memory, limit := opt.Value(node.CPU), opt.Value(node.Memory), opt.Value(node.Rlimit)
 	processes := unknown
 	if limit.NumOfRunningProcesses != nil {
 		processes = count(limit.NumOfRunningProcesses) + " of " + count(limit.MaxPID)
@@ -73,11 +75,11 @@ func (r *report) addNode(node statsv1.NodeStats, pods int) {
 		size(memory.WorkingSetBytes), size(memory.AvailableBytes), processes, strconv.Itoa(pods))
 
 	r.addFilesystem(wholeNode, node.Fs)
-	r.addFilesystem("images", orZero(node.Runtime).ImageFs)
-	r.addFilesystem("containers", orZero(node.Runtime).ContainerFs)
+	r.addFilesystem("images", opt.Value(node.Runtime).ImageFs)
+	r.addFilesystem("containers", opt.Value(node.Runtime).ContainerFs)
 	r.addContention(wholeNode, node.CPU, node.Memory, node.IO, node.Swap)
 
-	network := orZero(node.Network)
+	network := opt.Value(node.Network)
 	if len(network.Interfaces) == 0 && (network.RxBytes != nil || network.TxBytes != nil) {
 		network.Interfaces = []statsv1.InterfaceStats{network.InterfaceStats}
 	}
@@ -114,7 +116,7 @@ func (r *report) addVolume(pod string, v volume) {
 	} else if v.Health != nil {
 		health = "normal"
 	}
-	r.volumes.add(append([]string{v.Name, pod, orZero(v.PVCRef).Name, health}, filesystemCells(v.FsStats)...)...)
+	r.volumes.add(append([]string{v.Name, pod, opt.Value(v.PVCRef).Name, health}, filesystemCells(v.FsStats)...)...)
 }
 
 func filesystemCells(fs statsv1.FsStats) []string {
@@ -134,17 +136,10 @@ func (r *report) addContention(name string, cpu *statsv1.CPUStats, memory *stats
 			r.pressure.add(name, resource, averages(psi.Some), averages(psi.Full))
 		}
 	}
-	addPressure("cpu", orZero(cpu).PSI)
-	addPressure("memory", orZero(memory).PSI)
-	addPressure("io", orZero(io).PSI)
-	if swap != nil && (name == wholeNode || orZero(swap.SwapUsageBytes) > 0) {
+	addPressure("cpu", opt.Value(cpu).PSI)
+	addPressure("memory", opt.Value(memory).PSI)
+	addPressure("io", opt.Value(io).PSI)
+	if swap != nil && (name == wholeNode || opt.Value(swap.SwapUsageBytes) > 0) {
 		r.swap.add(name, size(swap.SwapUsageBytes), size(swap.SwapAvailableBytes))
 	}
-}
-
-func orZero[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 )
 
 // unknown fills the cell of a figure that was not measured.
@@ -74,7 +76,7 @@ func size(bytes *uint64) string {
 }
 
 func share(part, whole *uint64) string {
-	if part == nil || orZero(whole) == 0 {
+	if part == nil || opt.Value(whole) == 0 {
 		return unknown
 	}
 	return fmt.Sprintf("%.1f%%", float64(*part)/float64(*whole)*100)

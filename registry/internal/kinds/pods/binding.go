@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -79,5 +80,5 @@ func assign(pod *corev1.Pod, request *corev1.Binding) {
 		pod.Annotations = map[string]string{}
 	}
 	maps.Copy(pod.Annotations, request.Annotations)
-	setCondition(pod, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
+	podstate.SetCondition(&pod.Status, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 }

@@ -81,7 +81,7 @@ func (e evictor) attempt() error {
 		return err
 	case budget == nil:
 		return e.remove(pod, false)
-	case !isTrue(pod, corev1.PodReady) && releasesUnready(budget):
+	case !podstate.IsReady(pod) && releasesUnready(budget):
 		return e.remove(pod, true)
 	}
 	if err := e.spend(budget, pod); err != nil {
@@ -186,7 +186,7 @@ func (e evictor) remove(judged *corev1.Pod, mustBeUnchanged bool) error {
 		if pod.UID != judged.UID || mustBeUnchanged && pod.ResourceVersion != judged.ResourceVersion {
 			return errPodChanged
 		}
-		setCondition(pod, corev1.PodCondition{
+		podstate.SetCondition(&pod.Status, corev1.PodCondition{
 			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
 		})
 		return e.checkPreconditions(pod)

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -33,33 +32,4 @@ func AffinityTerms(affinity *corev1.Affinity) []corev1.PodAffinityTerm {
 		terms = append(terms, weighted.PodAffinityTerm)
 	}
 	return terms
-}
-
-// condition returns the pod's condition of a type, or nil.
-func condition(pod *corev1.Pod, conditionType corev1.PodConditionType) *corev1.PodCondition {
-	for i := range pod.Status.Conditions {
-		if pod.Status.Conditions[i].Type == conditionType {
-			return &pod.Status.Conditions[i]
-		}
-	}
-	return nil
-}
-
-func isTrue(pod *corev1.Pod, conditionType corev1.PodConditionType) bool {
-	found := condition(pod, conditionType)
-	return found != nil && found.Status == corev1.ConditionTrue
-}
-
-// setCondition adds or replaces a condition. Its time of transition is now, unless its status stays the same.
-func setCondition(pod *corev1.Pod, wanted corev1.PodCondition) {
-	wanted.LastTransitionTime = metav1.Now().Rfc3339Copy()
-	before := condition(pod, wanted.Type)
-	if before == nil {
-		pod.Status.Conditions = append(pod.Status.Conditions, wanted)
-		return
-	}
-	if before.Status == wanted.Status {
-		wanted.LastTransitionTime = before.LastTransitionTime
-	}
-	*before = wanted
 }

@@ -48,7 +48,7 @@ func preparePod(_ *kind.Write, pod, old *corev1.Pod) error {
 	}
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
 	if len(pod.Spec.SchedulingGates) > 0 {
-		setCondition(pod, corev1.PodCondition{
+		podstate.SetCondition(&pod.Status, corev1.PodCondition{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
 			Reason: corev1.PodReasonSchedulingGated, Message: "Scheduling is blocked due to non-empty scheduling gates",
 		})
@@ -112,7 +112,7 @@ func preparePodStatus(_ *kind.Write, pod, old *corev1.Pod) error {
 	kind.Fill(&pod.Status.QOSClass, old.Status.QOSClass)
 	kind.Fill(&pod.Status.ObservedGeneration, old.Status.ObservedGeneration)
 	for i := range pod.Status.Conditions {
-		if before := condition(old, pod.Status.Conditions[i].Type); before != nil {
+		if before := podstate.Condition(&old.Status, pod.Status.Conditions[i].Type); before != nil {
 			kind.Fill(&pod.Status.Conditions[i].ObservedGeneration, before.ObservedGeneration)
 		}
 	}

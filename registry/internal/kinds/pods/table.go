@@ -46,6 +46,11 @@ func rowConditions(object kind.Object) []metav1.TableRowCondition {
 	return []metav1.TableRowCondition{{Type: metav1.RowCompleted, Status: metav1.ConditionTrue, Reason: string(pod.Status.Phase), Message: message}}
 }
 
+func isTrue(pod *corev1.Pod, conditionType corev1.PodConditionType) bool {
+	found := podstate.Condition(&pod.Status, conditionType)
+	return found != nil && found.Status == corev1.ConditionTrue
+}
+
 // progress is how far a pod has come through its init containers.
 type progress struct {
 	// reached are the init containers up to the one that holds the pod back, and sidecars those of them that last.
@@ -119,7 +124,7 @@ func statusCell(pod *corev1.Pod) string {
 		return "Terminating"
 	}
 	status := cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
-	if scheduled := condition(pod, corev1.PodScheduled); scheduled != nil && scheduled.Reason == corev1.PodReasonSchedulingGated {
+	if scheduled := podstate.Condition(&pod.Status, corev1.PodScheduled); scheduled != nil && scheduled.Reason == corev1.PodReasonSchedulingGated {
 		status = scheduled.Reason
 	}
 	p := progressOf(pod)
@@ -136,7 +141,7 @@ func statusCell(pod *corev1.Pod) string {
 	switch {
 	case status != "Completed" || !slices.ContainsFunc(containers, isServing):
 		return status
-	case isTrue(pod, corev1.PodReady): // one container's completion says little while another runs
+	case podstate.IsReady(pod): // one container's completion says little while another runs
 		return "Running"
 	}
 	return "NotReady"
