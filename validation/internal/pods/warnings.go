@@ -222,7 +222,7 @@ func (a *advice) volume(volume *corev1.Volume, path *field.Path) {
 }
 
 func (a *advice) containers(spec *corev1.PodSpec, path *field.Path) {
-	var ports []corev1.ContainerPort
+	ports := map[int32][]corev1.ContainerPort{}
 	portNames := seen[string]{}
 	for container := range containersOf(spec, path) {
 		for _, name := range []corev1.ResourceName{corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
@@ -234,13 +234,13 @@ func (a *advice) containers(spec *corev1.PodSpec, path *field.Path) {
 			if port.HostIP != "" && port.HostPort == 0 {
 				a.add(at, "hostIP set without hostPort")
 			}
-			if slices.ContainsFunc(ports, func(earlier corev1.ContainerPort) bool { return portsOverlap(port, earlier) }) {
+			if slices.ContainsFunc(ports[port.ContainerPort], func(earlier corev1.ContainerPort) bool { return portsOverlap(port, earlier) }) {
 				a.add(at, "duplicate port definition for %d/%s", port.ContainerPort, port.Protocol)
 			}
 			if portNames.again(port.Name) {
 				a.add(at, "duplicate port name %q; services and probes that select ports by name will use the first", port.Name)
 			}
-			ports = append(ports, port)
+			ports[port.ContainerPort] = append(ports[port.ContainerPort], port)
 		}
 	}
 }
