@@ -55,6 +55,8 @@ func (o Options) complete() (_ Options, err error) {
 			return o, errors.New("test controls can wipe all data, so they keep it in memory and take no backend")
 		}
 		o.Backend = testcontrols.New(storage.Snapshot{})
+	} else if o.Backend == nil {
+		o.Backend = storage.NewMemory(storage.Snapshot{})
 	}
 	return o, nil
 }

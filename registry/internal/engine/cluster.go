@@ -8,6 +8,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/rbac"
@@ -56,7 +57,7 @@ func (c cluster) begin(ctx context.Context, target kind.Target, verb string) (ca
 		User: target.User, Manager: target.Manager,
 	}
 	if request.User.Username == "" {
-		request.User = authenticationv1.UserInfo{Username: "system:apiserver", Groups: []string{"system:masters"}}
+		request.User = authenticationv1.UserInfo{Username: user.APIServerUser, Groups: []string{user.SystemPrivilegedGroup}}
 	}
 	if request.Manager == "" {
 		request.Manager = "kube-apiserver"

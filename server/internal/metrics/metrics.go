@@ -59,11 +59,8 @@ func (m *Metrics) Handler(r *registry.Registry) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) { handler().ServeHTTP(w, r) }
 }
 
-// Backend returns a backend whose commits are timed. Nil stands for memory, as in the registry's options.
+// Backend returns a backend whose commits are timed.
 func (m *Metrics) Backend(backend storage.Backend) storage.Backend {
-	if backend == nil {
-		backend = storage.NewMemory(storage.Snapshot{})
-	}
 	return timedBackend{backend, m.commits}
 }
 
