@@ -6,12 +6,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
 	"github.com/mini-apiserver/mini-apiserver/internal/opt"
 )
 
 func (c *specCheck) volumeNamed(name string) *corev1.Volume {
-	return lists.Find(c.spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == name })
+	if c.volumesByName == nil {
+		c.volumesByName = make(map[string]*corev1.Volume, len(c.spec.Volumes))
+		for i := range slices.Backward(c.spec.Volumes) { // of a repeated name, the first counts
+			c.volumesByName[c.spec.Volumes[i].Name] = &c.spec.Volumes[i]
+		}
+	}
+	return c.volumesByName[name]
 }
 
 func (c *specCheck) mounts(container placed) {

@@ -34,6 +34,8 @@ type specCheck struct {
 	report
 	spec *corev1.PodSpec
 	path *field.Path
+	// volumesByName is made on first use.
+	volumesByName map[string]*corev1.Volume
 }
 
 func checkSpec(spec *corev1.PodSpec, path *field.Path) *specCheck {
