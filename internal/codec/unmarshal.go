@@ -140,7 +140,11 @@ func (d *decoder) opaque(pointer any) {
 	} else if anything, ok := pointer.(*any); ok {
 		*anything = d.tree()
 	} else if own, ok := pointer.(json.Unmarshaler); ok {
-		d.check(own.UnmarshalJSON(d.Skip()))
+		if text := d.Skip(); len(text) == 0 { // on which some of those methods panic
+			d.Fail()
+		} else {
+			d.check(own.UnmarshalJSON(text))
+		}
 	} else if strict, err := kjson.UnmarshalStrict(d.Skip(), pointer); err != nil || len(strict) > 0 {
 		d.Fail()
 	}
