@@ -149,6 +149,9 @@ func FuzzWrite(f *testing.F) {
 			}
 			return
 		}
+		if write.method == "DELETE" && k.path == definitions {
+			return // it goes in the background, at any moment
+		}
 		for _, view := range kinds {
 			if view.path[strings.LastIndex(view.path, "/"):] != k.path[strings.LastIndex(k.path, "/"):] {
 				continue // it is not a version of the same resource
