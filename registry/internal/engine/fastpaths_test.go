@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math/rand"
 	"reflect"
 	"regexp"
@@ -245,6 +246,32 @@ func (h *history) write() (verb string, got, want kind.Object, err error) {
 	return verb, got, want, err
 }
 
+func TestOwnershipOfLongListsIsTheFieldManagers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, k := newDice(), pods.Group().Kinds[slices.IndexFunc(pods.Group().Kinds, func(k *kind.Kind) bool { return k.Plural == "pods" })]
+		m := (&call{engine: &Engine{fieldSets: ownership.NewCache()}, Call: kind.Call{Kind: k}}).fieldManager(formOf(k))
+		live := formOf(k).empty()
+		for round := range 20 {
+			var ports, variables []any
+			for _, n := range d.Perm(30) {
+				ports = append(ports, map[string]any{"containerPort": int64(1 + 7*n), "name": pick(d.Rand, "a", "b")})
+			}
+			for n := range 30 {
+				variables = append(variables, map[string]any{"name": fmt.Sprint("v", n), "value": pick(d.Rand, "a", "b")})
+			}
+			applied := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Pod", "spec": map[string]any{
+				"containers": []any{map[string]any{"name": "c", "ports": ports, "env": variables}},
+			}}}
+			manager := pick(d.Rand, "one", "two")
+			got := m.applyQuickly(live, applied, manager, true)
+			live = must(must(m.library(live)).Apply(live, applied, manager, true)).(kind.Object)
+			if got, want := must(json.Marshal(got)), must(json.Marshal(live)); !bytes.Equal(got, want) {
+				t.Fatalf("in round %d:\n%s", round, cmp.Diff(string(want), string(got)))
+			}
+		}
+	})
+}
+
 func TestOwnershipGivesTheFieldManagersResults(t *testing.T) {
 	custom := func(gvk schema.GroupVersionKind, types managedfields.TypeConverter) *kind.Kind {
 		return &kind.Kind{
@@ -275,7 +302,9 @@ func TestOwnershipGivesTheFieldManagersResults(t *testing.T) {
 					}
 					if err == nil {
 						h.live = must(Object{kind: k, record: &storage.Record{Value: must(kind.Encode(want))}}.decode())
-						h.live.SetUID("set")
+						if h.live.SetUID("set"); d.Intn(10) == 0 {
+							h.live.SetManagedFields(nil)
+						}
 					}
 				}
 			}

@@ -69,6 +69,13 @@ func (m fieldManager) applyQuickly(live kind.Object, applied *unstructured.Unstr
 	if !ok {
 		return nil
 	}
+	if len(live.GetManagedFields()) == 0 && live.GetUID() != "" { // what is there is first given to a manager of this name
+		first := writer
+		first.Manager = "before-first-apply"
+		live = live.DeepCopyObject().(kind.Object)
+		entries, _ := first.Update(m.form.empty(), live) // without any, the apply is declined
+		live.SetManagedFields(entries)
+	}
 	merged, entries, changed := writer.Apply(live, applied, force)
 	if merged == nil {
 		return nil

@@ -164,6 +164,7 @@ func (w *Watch) nextChanges(ctx context.Context) (events []Event, err error) {
 	} else if err != nil {
 		return nil, io.EOF
 	}
+	events = make([]Event, 0, len(changes))
 	for _, change := range changes {
 		if events, err = w.appendEvent(events, change); err != nil {
 			return nil, err

@@ -37,7 +37,7 @@ func (a *applier) ask(ref schema.TypeRef, applied codec.Value) (isMember bool) {
 		return applied.IsEmpty()
 	case isAssociative(atom, applied):
 		wanted := a.keyed(atom.List, applied)
-		for i, key := range wanted.keys {
+		for i, key := range wanted.inOrder() {
 			at := a.asked.enter(wanted.prefix, key)
 			a.ask(atom.List.ElementType, applied.Item(i))
 			a.asked.leave(at, true)
@@ -97,8 +97,8 @@ func (a *applier) mergeInPlace(t *schema.List, live, applied codec.Value) bool {
 	if live.Sort != codec.List || slices.Contains(places, -1) || !slices.IsSorted(places) {
 		return false
 	}
-	for i, at := range places {
-		a.descend(wanted.prefix, wanted.keys[i], codec.Step{Index: at}, t.ElementType, live.Item(at), applied.Item(i))
+	for i, key := range wanted.inOrder() {
+		a.descend(wanted.prefix, key, codec.Step{Index: places[i]}, t.ElementType, live.Item(places[i]), applied.Item(i))
 	}
 	return true
 }

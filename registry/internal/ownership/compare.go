@@ -108,7 +108,7 @@ func (c *comparer) members(t *schema.Map, old, next codec.Value) {
 
 func (c *comparer) items(t *schema.List, old, next codec.Value) {
 	was, is := c.keyed(t, old), c.keyed(t, next)
-	for i, key := range is.keys {
+	for i, key := range is.inOrder() {
 		var before codec.Value
 		if at := was.find(key); at >= 0 {
 			before = old.Item(at)
@@ -117,7 +117,7 @@ func (c *comparer) items(t *schema.List, old, next codec.Value) {
 			c.step(is.prefix, key, t.ElementType, before, item)
 		}
 	}
-	for i, key := range was.keys {
+	for i, key := range was.inOrder() {
 		if is.find(key) < 0 {
 			c.step(was.prefix, key, t.ElementType, old.Item(i), codec.Value{})
 		}

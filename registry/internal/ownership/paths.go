@@ -1,7 +1,11 @@
 package ownership
 
 import (
+	"cmp"
+	"iter"
+	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"sigs.k8s.io/structured-merge-diff/v6/schema"
@@ -92,6 +96,25 @@ func (k *keyed) find(key string) int {
 		return i
 	}
 	return -1
+}
+
+// inOrder yields the items' places and keys, in about the order of the library's sets. Reading a set in another order
+// takes it quadratic time.
+func (k *keyed) inOrder() iter.Seq2[int, string] {
+	if k.places == nil {
+		return slices.All(k.keys)
+	}
+	digits := func(key string) int { // of a first field that is a number, such as a port
+		_, value, _ := strings.Cut(key, ":")
+		return strings.IndexFunc(value, func(r rune) bool { return r < '0' || r > '9' })
+	}
+	return func(yield func(int, string) bool) {
+		for _, key := range slices.SortedFunc(slices.Values(k.keys), func(a, b string) int { return cmp.Or(digits(a)-digits(b), strings.Compare(a, b)) }) {
+			if !yield(k.places[key], key) {
+				return
+			}
+		}
+	}
 }
 
 func (w *walker) keyed(t *schema.List, list codec.Value) keyed {
