@@ -12,6 +12,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 )
 
@@ -57,7 +58,9 @@ func (b *bench) run(ctx context.Context, onEtcd bool, page string) (err error) {
 	if onEtcd {
 		subjects = append(subjects, withEtcd)
 	}
-	for _, s := range subjects {
+	// A virtual machine's speed drifts by the minute, so the subjects take turns more than once.
+	const passes = 3
+	for _, s := range slices.Repeat(subjects, b.sized(passes)) {
 		log.Println("measuring", s)
 		if err := b.compare(ctx, s); err != nil {
 			return fmt.Errorf("%s: %w", s, err)

@@ -10,7 +10,7 @@ import (
 
 func TestAPageGetsItsFiguresAndKeepsItsText(t *testing.T) {
 	var r report
-	r.row("get & list", "µs", 8).values = map[subject]float64{reference: 700, onDisk: 100}
+	r.row("get & list", "µs", 8).values = samples{reference: {700, 900, 600}, onDisk: {100, 90, 120}}
 	page := filepath.Join(t.TempDir(), "page.md")
 	if err := os.WriteFile(page, []byte("above\n<!-- figures begin -->\nstale\n<!-- figures end -->\nbelow\n"), 0o600); err != nil {
 		t.Fatal(err)
@@ -21,7 +21,7 @@ func TestAPageGetsItsFiguresAndKeepsItsText(t *testing.T) {
 
 	data, _ := os.ReadFile(page)
 	if text := string(data); !strings.HasPrefix(text, "above\n") || !strings.HasSuffix(text, "-->\nbelow\n") || strings.Contains(text, "stale") ||
-		!strings.Contains(text, "| get & list | 700 µs | 100 µs | **7.0x** | 8x, missed |") {
+		!strings.Contains(text, "| get & list | 700 µs | 100 µs | **7.0x** | 5.0–10.0x | 8x, missed |") {
 		t.Errorf("the page is now:\n%s", text)
 	}
 	var chart struct {
