@@ -28,17 +28,18 @@ func (s *Server) serve(closing context.Context, options Options) (stop func() er
 		s.http.IdleTimeout = -1 // in virtual time, a write can come at the very instant of the hang-up, and be lost
 	}
 
-	served := make(chan error, 1)
+	served, gathering := make(chan error, 1), &gather.Listener{Listener: s.listener}
 	if options.TLS == nil {
 		go func() { served <- s.http.Serve(s.listener) }()
 	} else {
-		go func() { served <- s.serveTLS(closing) }()
+		go func() { served <- s.serveTLS(closing, gathering) }()
 	}
 
 	return func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), patienceOnClose)
 		defer cancel()
 		if s.http.Shutdown(ctx) != nil {
+			gathering.Abandon()
 			_ = s.http.Close()
 		}
 		if err := <-served; !errors.Is(err, http.ErrServerClosed) {
@@ -48,7 +49,7 @@ func (s *Server) serve(closing context.Context, options Options) (stop func() er
 	}
 }
 
-func (s *Server) serveTLS(closing context.Context) error {
+func (s *Server) serveTLS(closing context.Context, listener *gather.Listener) error {
 	s.http.TLSConfig, s.http.ConnContext = s.identity.serving, auth.ConnContext
 	s.http.TLSConfig.DynamicRecordSizingDisabled = true // small records are for browsers, which show a page as it comes
 	noteIdleness := hangUpWhenIdle(closing)
@@ -58,7 +59,7 @@ func (s *Server) serveTLS(closing context.Context) error {
 		}
 		noteIdleness(conn, state)
 	}
-	return s.http.ServeTLS(gather.Listener{Listener: s.listener}, "", "")
+	return s.http.ServeTLS(listener, "", "")
 }
 
 // hangUpWhenIdle returns an [http.Server.ConnState] hook that, once closing has ended, ends each connection that has

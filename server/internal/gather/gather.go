@@ -24,15 +24,21 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Listener accepts connections that gather their writes, once [Begin] has found them to speak HTTP/2.
 // HTTP/1 is left alone: it relies on a connection's write deadline.
-type Listener struct{ net.Listener }
+type Listener struct {
+	net.Listener
+	abandoned atomic.Bool
+}
+
+// Abandon lets the connections be closed without lingering, which a server that closes them in turn cannot afford.
+func (l *Listener) Abandon() { l.abandoned.Store(true) }
 
 // Accept implements net.Listener.
-func (l Listener) Accept() (net.Conn, error) {
+func (l *Listener) Accept() (net.Conn, error) {
 	accepted, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Conn: accepted}
+	c := &conn{Conn: accepted, listener: l}
 	c.progress.L = &c.mu
 	return c, nil
 }
@@ -46,7 +52,8 @@ func Begin(secured *tls.Conn) {
 
 type conn struct {
 	net.Conn
-	gathers atomic.Bool
+	listener *Listener
+	gathers  atomic.Bool
 
 	mu       sync.Mutex
 	progress sync.Cond
@@ -98,19 +105,26 @@ func (c *conn) send() {
 	c.progress.Broadcast()
 }
 
-// SetWriteDeadline leaves time for what has been accepted. TLS sets a deadline of now just before it closes.
+// SetWriteDeadline leaves time for what has been accepted. Under HTTP/2, only TLS sets a deadline, as it closes.
 func (c *conn) SetWriteDeadline(deadline time.Time) error {
-	if soonest := time.Now().Add(linger); c.gathers.Load() && !deadline.IsZero() && deadline.Before(soonest) {
-		deadline = soonest
+	if c.gathers.Load() && !deadline.IsZero() {
+		deadline = c.lastChance()
 	}
 	return c.Conn.SetWriteDeadline(deadline)
+}
+
+func (c *conn) lastChance() time.Time {
+	if c.listener.abandoned.Load() {
+		return time.Now()
+	}
+	return time.Now().Add(linger)
 }
 
 // Close first sends what is pending, if the client takes it in time.
 func (c *conn) Close() error {
 	c.mu.Lock()
 	if c.sending {
-		_ = c.Conn.SetWriteDeadline(time.Now().Add(linger)) // fails only if the connection has ended
+		_ = c.Conn.SetWriteDeadline(c.lastChance()) // fails only if the connection has ended
 	}
 	for c.sending {
 		c.progress.Wait()

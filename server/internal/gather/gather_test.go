@@ -13,7 +13,7 @@ import (
 
 func gathering() (server *conn, client net.Conn) {
 	near, client := net.Pipe()
-	server = &conn{Conn: near}
+	server = &conn{Conn: near, listener: &Listener{}}
 	server.progress.L = &server.mu
 	server.gathers.Store(true)
 	return server, client
@@ -64,6 +64,20 @@ func TestAClientThatDoesNotReadHoldsWritersBackButNotTheClose(t *testing.T) {
 		_ = server.Close()
 		if err := <-failed; !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, net.ErrClosed) || time.Since(began) != linger {
 			t.Errorf("the writer ended with %v after %v", err, time.Since(began))
+		}
+	})
+}
+
+func TestAnAbandonedConnectionClosesAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, _ := gathering()
+		if _, err := server.Write([]byte("unread")); err != nil {
+			t.Fatal(err)
+		}
+		began := time.Now()
+		server.listener.Abandon()
+		if err := server.Close(); err != nil || time.Since(began) > 0 {
+			t.Errorf("closing took %v: %v", time.Since(began), err)
 		}
 	})
 }
