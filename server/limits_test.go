@@ -133,6 +133,20 @@ func TestCostlyRequestsAreRefusedCheaply(t *testing.T) {
 	}
 }
 
+func TestRepeatedKeysAndManyManagersCostNoMoreThanTheirSize(t *testing.T) {
+	capCost(t, 2048)
+	c := start(t, server.Options{})
+	c.do("POST", podsPath, podWith("p", `"env":[`+numbered(5000, `{"name":"E%[1]d"}`)+`]`)).is(201)
+	repeated := `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p"},"spec":{"containers":[` + strings.Repeat(`{"name":"c","env":[]},`, 10_000) + `{"name":"c"}]}}`
+	c.do("PUT", podsPath+"/p", repeated).is(422)
+	c.do("PATCH", podsPath+"/p?fieldManager=m", repeated, sendsApply).is(500, "duplicate entries")
+
+	managers := numbered(8000, `{"manager":"m%[1]d","operation":"Apply","apiVersion":"v1","fieldsType":"FieldsV1","fieldsV1":{"f:data":{}}}`)
+	c.do("POST", configMaps, `{"metadata":{"name":"a"},"data":{"a":"a"}}`).is(201)
+	c.do("PUT", configMaps+"/a", `{"metadata":{"name":"a","managedFields":[`+managers+`]},"data":{"a":"a"}}`).is(200).has("metadata.managedFields.#", "8000")
+	c.do("PUT", configMaps+"/a", `{"metadata":{"name":"a"},"data":{"a":"a"}}`).is(200)
+}
+
 func TestWhatOnlyResemblesACostlyRequestIsAccepted(t *testing.T) {
 	c := start(t, server.Options{})
 	digits, brackets := strings.Repeat("1234", 100), strings.Repeat(`[{\"`, 200)

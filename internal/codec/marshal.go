@@ -12,7 +12,7 @@ import (
 
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
-// Marshal is json.Marshal for a pointer to a struct.
+// Marshal is json.Marshal for a pointer.
 func Marshal(object any) ([]byte, error) {
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
@@ -93,7 +93,9 @@ func (e *encoder) structure(p place) {
 }
 
 func (e *encoder) opaque(pointer any) {
-	if own, ok := pointer.(json.Marshaler); ok {
+	if anything, ok := pointer.(*any); ok && e.tree(*anything) {
+		return
+	} else if own, ok := pointer.(json.Marshaler); ok {
 		if data, err := own.MarshalJSON(); err == nil && isTidy(data) {
 			e.out = append(e.out, data...)
 			return
@@ -101,6 +103,23 @@ func (e *encoder) opaque(pointer any) {
 	}
 	data, err := json.Marshal(pointer)
 	e.out, e.failed = append(e.out, data...), e.failed || err != nil
+}
+
+// tree writes a value if it is one of those that make up most of an unstructured object.
+func (e *encoder) tree(value any) bool {
+	switch value := value.(type) {
+	case string:
+		e.out = AppendQuoted(e.out, value)
+	case int64:
+		e.out = strconv.AppendInt(e.out, value, 10)
+	case []any:
+		e.value(placeOf(&value))
+	case map[string]any:
+		e.value(placeOf(&value))
+	default:
+		return false
+	}
+	return true
 }
 
 // isTidy reports whether encoding/json would take some JSON as it is.

@@ -193,15 +193,12 @@ type entry struct {
 
 // entries returns those of a map, by their keys.
 func (p place) entries() (all []entry) {
-	if p.typ == reflect.TypeFor[map[string]string]() {
-		texts := *as[map[string]string](p)
-		copies := make([]string, 0, len(texts))
-		all = make([]entry, 0, len(texts))
-		for key, text := range texts {
-			copies = append(copies, text)
-			all = append(all, entry{key, place{p.elem, unsafe.Pointer(&copies[len(copies)-1])}})
-		}
-	} else {
+	switch p.typ {
+	case reflect.TypeFor[map[string]string]():
+		all = entriesOf[string](p)
+	case reflect.TypeFor[map[string]any]():
+		all = entriesOf[any](p)
+	default:
 		key := reflect.New(p.typ.Key()).Elem()
 		for at := p.reflected().MapRange(); at.Next(); {
 			copied := reflect.New(p.elem.typ)
@@ -211,6 +208,16 @@ func (p place) entries() (all []entry) {
 		}
 	}
 	slices.SortFunc(all, func(a, b entry) int { return strings.Compare(a.key, b.key) })
+	return all
+}
+
+func entriesOf[T any](p place) []entry {
+	held := *as[map[string]T](p)
+	all, copies := make([]entry, 0, len(held)), make([]T, 0, len(held))
+	for key, value := range held {
+		copies = append(copies, value)
+		all = append(all, entry{key, place{p.elem, unsafe.Pointer(&copies[len(copies)-1])}})
+	}
 	return all
 }
 

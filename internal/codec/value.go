@@ -30,7 +30,7 @@ const (
 	Broken
 )
 
-// Value shows a part of an object as JSON would, and copies nothing. The zero Value is [Absent].
+// Value shows a part of an object as JSON would, without building a tree of it. The zero Value is [Absent].
 type Value struct {
 	Sort Sort
 	// A value lies in a Go struct if it has a shape, and otherwise in a tree.

@@ -1,4 +1,4 @@
-// Package jsonscan walks through JSON for the fast paths, without allocating. It says that a document is at fault
+// Package jsonscan walks through JSON for the fast paths. It says that a document is at fault,
 // but not why: a caller that is told so hands the document to a library. Start reading at [Scanner].
 package jsonscan
 

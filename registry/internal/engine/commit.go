@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -155,16 +154,24 @@ func changesOnlyManagerTimes(w *kind.Write, value, oldValue []byte) bool {
 	if len(entries) != len(oldEntries) {
 		return false
 	}
+	type identity struct {
+		manager, apiVersion, subresource string
+		operation                        metav1.ManagedFieldsOperationType
+	}
+	identify := func(e *metav1.ManagedFieldsEntry) identity {
+		return identity{e.Manager, e.APIVersion, e.Subresource, e.Operation}
+	}
+	before := map[identity]*metav1.ManagedFieldsEntry{}
+	for i := range oldEntries {
+		before[identify(&oldEntries[i])] = &oldEntries[i]
+	}
 	restamped := false
-	for _, entry := range entries {
-		i := slices.IndexFunc(oldEntries, func(old metav1.ManagedFieldsEntry) bool {
-			old.Time = entry.Time
-			return old.Manager == entry.Manager && codec.Same(&old, &entry)
-		})
-		if i < 0 {
+	for i := range entries {
+		entry, old := &entries[i], before[identify(&entries[i])]
+		if old == nil || !bytes.Equal(entry.FieldsV1.GetRawBytes(), old.FieldsV1.GetRawBytes()) {
 			return false
 		}
-		restamped = restamped || !entry.Time.Equal(oldEntries[i].Time)
+		restamped = restamped || !entry.Time.Equal(old.Time)
 	}
 	if !restamped {
 		return false

@@ -149,6 +149,10 @@ func TestCodecGivesTheLibrariesResults(t *testing.T) {
 				t.Fatalf("Unmarshal of %s into a map gives %v and %v, want %v and %v\n%s", data, strict, err, wantStrict, wantErr, cmp.Diff(wantedTree, gotTree))
 			}
 
+			if got, want := must(codec.Marshal(&gotTree)), must(json.Marshal(wantedTree)); !bytes.Equal(got, want) {
+				t.Fatalf("Marshal of a map:\n got %s\nwant %s", got, want)
+			}
+
 			other := pick(d.Rand, d.changed(object), object.DeepCopyObject().(kind.Object))
 			if got, want := codec.Same(object, other), reflect.DeepEqual(object, other); got != want {
 				t.Fatalf("Same is %t for two of a %s that differ by %s", got, k.GVK, cmp.Diff(object, other))

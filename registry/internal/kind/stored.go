@@ -2,7 +2,6 @@ package kind
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -33,15 +32,12 @@ func Encode(object Object) ([]byte, error) {
 	delete(rest, "kind")
 	delete(rest, "apiVersion")
 	delete(rest, "metadata")
-	head, err := json.Marshal(struct {
-		APIVersion string `json:"apiVersion"`
-		Kind       string `json:"kind"`
-		Metadata   any    `json:"metadata"`
-	}{custom.GetAPIVersion(), custom.GetKind(), custom.Object["metadata"]})
+	// The names' order is that of the alphabet.
+	head, err := codec.Marshal(&map[string]any{"apiVersion": custom.GetAPIVersion(), "kind": custom.GetKind(), "metadata": custom.Object["metadata"]})
 	if err != nil || len(rest) == 0 {
 		return head, err
 	}
-	tail, err := json.Marshal(rest)
+	tail, err := codec.Marshal(&rest)
 	if err != nil {
 		return nil, err
 	}

@@ -63,13 +63,15 @@ func isAssociative(atom schema.Atom, v codec.Value) bool {
 func (a *applier) merge(ref schema.TypeRef, live, applied codec.Value) (modified bool) {
 	atom, _ := a.schema.Resolve(ref)
 	switch {
+	case a.unusual:
+		return false
 	case isGranular(atom, applied) && live.Sort == codec.Object:
 		for name, member := range applied.Members() {
 			ref, _ := fieldType(atom.Map, name)
 			a.descend("f:", name, codec.Step{Name: name}, ref, live.Member(name), member)
 		}
 		return false
-	case isAssociative(atom, applied) && a.mergeInPlace(atom.List, live, applied), areEqual(live, applied):
+	case isAssociative(atom, applied) && a.mergeInPlace(atom.List, live, applied), a.unusual, areEqual(live, applied):
 		return false
 	}
 	before, ok := live.Tree()

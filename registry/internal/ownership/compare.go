@@ -32,6 +32,9 @@ func (c *comparer) step(prefix, element string, ref schema.TypeRef, old, next co
 
 // compare notes what changed within a value. It reports a change of a value that is owned as a whole.
 func (c *comparer) compare(ref schema.TypeRef, old, next codec.Value) (modified bool) {
+	if c.unusual {
+		return false
+	}
 	atom, _ := c.schema.Resolve(ref)
 	// A null can stand in for a container only where the type leaves no choice.
 	areBoth := func(sort codec.Sort) bool {
@@ -108,6 +111,9 @@ func (c *comparer) members(t *schema.Map, old, next codec.Value) {
 
 func (c *comparer) items(t *schema.List, old, next codec.Value) {
 	was, is := c.keyed(t, old), c.keyed(t, next)
+	if c.unusual {
+		return // each item that repeats a key would be compared with all of the same old one
+	}
 	for i, key := range is.inOrder() {
 		var before codec.Value
 		if at := was.find(key); at >= 0 {

@@ -11,10 +11,15 @@ const (
 	fieldsType = "FieldsV1"
 	// mostUpdaters is the number of Update entries beyond which the library merges the oldest.
 	mostUpdaters = 10
+	// mostEntries bounds the search for a repeated manager.
+	mostEntries = 64
 )
 
 // withOwnLast returns a copy of the entries, with the writer's own last. That one is empty if the writer is new.
 func (w Writer) withOwnLast(encoded []metav1.ManagedFieldsEntry, operation metav1.ManagedFieldsOperationType) (_ []metav1.ManagedFieldsEntry, ok bool) {
+	if len(encoded) > mostEntries {
+		return nil, false
+	}
 	own := metav1.ManagedFieldsEntry{
 		Manager: w.Manager, Operation: operation, Subresource: w.Subresource,
 		APIVersion: w.Empty.GetAPIVersion(), FieldsType: fieldsType, FieldsV1: metav1.NewFieldsV1("{}"),

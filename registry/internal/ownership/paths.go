@@ -167,7 +167,7 @@ func (w *walker) appendScalar(to []byte, v codec.Value) []byte {
 	case bool:
 		return strconv.AppendBool(to, scalar)
 	case int64:
-		if max(scalar, -scalar) < exactAsFloat {
+		if -exactAsFloat < scalar && scalar < exactAsFloat {
 			return strconv.AppendInt(to, scalar, 10)
 		}
 	}
