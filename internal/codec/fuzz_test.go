@@ -36,19 +36,9 @@ func FuzzCodec(f *testing.F) {
 		}
 		empty := types[int(choice)%len(types)]
 		got, want := empty.DeepCopyObject(), empty.DeepCopyObject()
-		strict, err := codec.Unmarshal(data, got)
-		wantStrict, wantErr := kjson.UnmarshalStrict(data, want)
-		if !reflect.DeepEqual([]any{got, strict, err}, []any{want, wantStrict, wantErr}) {
-			t.Fatalf("Unmarshal gives %v, %v and %v\nwant %v, %v and %v", got, strict, err, want, wantStrict, wantErr)
-		}
-		if err != nil {
+		readsAndWritesAlike(t, data, new(map[string]any), new(map[string]any))
+		if !readsAndWritesAlike(t, data, got, want) {
 			return
-		}
-
-		encoded, err := codec.Marshal(got)
-		wantEncoded, wantErr := json.Marshal(want)
-		if !bytes.Equal(encoded, wantEncoded) || (err == nil) != (wantErr == nil) {
-			t.Fatalf("Marshal gives %s, %v\nwant %s, %v", encoded, err, wantEncoded, wantErr)
 		}
 
 		wantTree, wantErr := runtime.DefaultUnstructuredConverter.ToUnstructured(want)
@@ -58,4 +48,23 @@ func FuzzCodec(f *testing.F) {
 			t.Fatalf("Tree gives %#v\nwant %#v", tree, wantTree)
 		}
 	})
+}
+
+// readsAndWritesAlike reports whether the data could be read.
+func readsAndWritesAlike(t *testing.T, data []byte, got, want any) bool {
+	strict, err := codec.Unmarshal(data, got)
+	wantStrict, wantErr := kjson.UnmarshalStrict(data, want)
+	if !reflect.DeepEqual([]any{got, strict, err}, []any{want, wantStrict, wantErr}) {
+		t.Fatalf("Unmarshal gives %v, %v and %v\nwant %v, %v and %v", got, strict, err, want, wantStrict, wantErr)
+	}
+	if err != nil {
+		return false
+	}
+
+	encoded, err := codec.Marshal(got)
+	wantEncoded, wantErr := json.Marshal(want)
+	if !bytes.Equal(encoded, wantEncoded) || (err == nil) != (wantErr == nil) {
+		t.Fatalf("Marshal gives %s, %v\nwant %s, %v", encoded, err, wantEncoded, wantErr)
+	}
+	return true
 }
