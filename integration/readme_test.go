@@ -18,7 +18,7 @@ func TestTheReadmeRuns(t *testing.T) {
 	wantText(t, readme, "\nmake run ", "\nmake test\n")
 	serverBinary(t) // so that make finds it built
 
-	run := exec.Command("make", "-s", "-C", "..", "run", "FLAGS=--listen 127.0.0.1:0 --data-dir "+t.TempDir())
+	run := exec.Command("make", "-s", "--no-print-directory", "-C", "..", "run", "FLAGS=--listen 127.0.0.1:0 --data-dir "+t.TempDir())
 	run.SysProcAttr, run.Stderr = &syscall.SysProcAttr{Setpgid: true}, os.Stderr
 	stdout, err := run.StdoutPipe()
 	if err == nil {
