@@ -96,7 +96,10 @@ func serve(t testing.TB, flags ...string) *process {
 	}
 	p.wait = sync.OnceValue(p.command.Wait)
 	t.Cleanup(func() {
-		if p.kill(); t.Failed() {
+		if p.kill(); strings.Contains(p.log.String(), "WARNING: DATA RACE") { // a killed server's exit code cannot say so
+			t.Error("the race detector reported on the server")
+		}
+		if t.Failed() {
 			t.Logf("the server's log:\n%s", &p.log)
 		}
 	})
