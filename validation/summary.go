@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -43,13 +42,13 @@ func CheckSummary(summary []byte, nodeName string) (field.ErrorList, error) {
 }
 
 // lastPassed spares the check of an outline like the one before it, which is what a fleet of like nodes sends.
-var lastPassed atomic.Pointer[any]
+var lastPassed atomic.Pointer[outline.Outline]
 
-func outlinePasses(validator *jsonschema.Schema, short any) bool {
-	if last := lastPassed.Load(); last != nil && reflect.DeepEqual(*last, short) {
+func outlinePasses(validator *jsonschema.Schema, short outline.Outline) bool {
+	if last := lastPassed.Load(); last != nil && last.Equal(short) {
 		return true
 	}
-	passes := validator.Validate(short) == nil
+	passes := validator.Validate(short.Tree()) == nil
 	if passes {
 		lastPassed.Store(&short)
 	}

@@ -41,7 +41,7 @@ func TestAnOutlinePassesOnlyIfItsSummaryDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		fault := validator.Validate(whole)
-		if short, ok := outline.Of(summary); ok && validator.Validate(short) == nil {
+		if short, ok := outline.Of(summary); ok && outlinePasses(validator, short) {
 			outlined++
 			if fault != nil {
 				t.Fatalf("the outline of %s hides %v", summary, fault)

@@ -30,6 +30,8 @@ type Decoder func(document []byte) error
 type survey struct {
 	document []byte
 	items    int
+	// hasQuantities says that the document's numbers need a look.
+	hasQuantities bool
 	// masked is nil, or a copy of the document in which no text reads as an enormous number.
 	masked []byte
 }

@@ -8,7 +8,7 @@ import (
 
 // JSON says which limit a document exceeds, if any. Faults of syntax are left to whoever decodes it next.
 func JSON(document []byte, decode Decoder) error {
-	s := survey{document: document}
+	s := survey{document: document, hasQuantities: decode != nil}
 	if _, err := s.passJSON(); err != nil {
 		return err
 	}
@@ -32,7 +32,9 @@ func (s *survey) passJSON() (longestList int, err error) {
 			i = s.passString(i)
 			continue
 		case '-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
-			i = s.passNumber(i)
+			if s.hasQuantities {
+				i = s.passNumber(i)
+			}
 			continue
 		case '{':
 			depth++
@@ -64,7 +66,7 @@ func (s *survey) passString(start int) int {
 			end, hasEscapes = end+1, true
 		}
 	}
-	if end >= len(s.document) {
+	if end >= len(s.document) || !s.hasQuantities {
 		return end
 	}
 	text := s.document[start+1 : end]

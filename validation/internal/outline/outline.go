@@ -7,7 +7,6 @@
 package outline
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"time"
@@ -42,16 +41,29 @@ type node struct {
 	// visits counts the objects read here, and seenIn is that count of the parent when it last had this field.
 	visits, seenIn int
 	// lastTime spares parsing, since a document's times are mostly the same.
-	lastTime []byte
+	lastTime string
 }
 
 // Of returns the outline of a JSON document. Each list is folded into one item that has the fields of all,
 // each field holds the least acceptable of the values found there, and null fields are left out.
 // There is none if the document is not JSON, repeats a field, or has a value that no other can stand for.
-func Of(document []byte) (outline any, ok bool) {
+func Of(document []byte) (_ Outline, ok bool) {
 	s, root := jsonscan.New(document), &node{}
 	root.fold(&s)
-	return root.tree(), s.Finished()
+	return Outline{root}, s.Finished()
+}
+
+// Outline is a reduced document.
+type Outline struct{ root *node }
+
+// Tree returns the outline as a schema validator takes it.
+func (o Outline) Tree() any { return o.root.tree() }
+
+// Equal reports that two outlines have the same fields, in the same order, and the same values.
+func (o Outline) Equal(other Outline) bool { return o.root.equal(other.root) }
+
+func (n *node) equal(other *node) bool {
+	return n.name == other.name && n.class == other.class && slices.EqualFunc(n.below, other.below, (*node).equal)
 }
 
 // fold reads one value, and merges it with the earlier ones at its place.
@@ -137,12 +149,12 @@ func classOfNumber(number []byte) class {
 }
 
 func (n *node) isTime(text []byte) bool {
-	if n.lastTime == nil || !bytes.Equal(text, n.lastTime) {
+	if n.lastTime == "" || n.lastTime != string(text) {
 		if _, err := time.Parse(time.RFC3339, string(text)); err != nil {
 			return false
 		}
+		n.lastTime = string(text)
 	}
-	n.lastTime = text
 	return true
 }
 

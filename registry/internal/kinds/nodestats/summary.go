@@ -2,6 +2,8 @@ package nodestats
 
 import (
 	"bytes"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -93,10 +95,20 @@ func readSummary(body []byte, node string) ([]byte, *summary, error) {
 		const mostFaults = 100
 		return nil, nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Summary"}, node, faults[:min(len(faults), mostFaults)])
 	}
-	compact := pretty.Ugly(body)
 	var read summary
-	err = codec.Pick(compact, &read)
-	// Compressing costs less than writing the difference, and Summaries are most of what a fleet stores.
-	// The copy drops the encoder's spare room.
-	return bytes.Clone(s2.EncodeSnappy(nil, compact)), &read, err
+	err = codec.Pick(body, &read)
+	return storedForm(body), &read, err
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// storedForm compresses: that costs less than writing the difference, and Summaries are most of what a fleet stores.
+func storedForm(body []byte) []byte {
+	if slices.ContainsFunc([]byte(" \t\r\n"), func(space byte) bool { return bytes.IndexByte(body, space) >= 0 }) {
+		body = pretty.Ugly(body)
+	}
+	room := scratch.Get().(*[]byte)
+	defer scratch.Put(room)
+	*room = s2.EncodeSnappy((*room)[:cap(*room)], body)
+	return bytes.Clone(*room)
 }
