@@ -13,7 +13,7 @@ import (
 
 type controller struct {
 	name  string
-	setUp func(*loop.Hub)
+	setUp func(*loop.Manager)
 }
 
 // catalog names the controllers, as kube-controller-manager does where it has the same one.

@@ -87,13 +87,13 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 
 	settings := loop.Settings{Registry: r, Log: cmp.Or(options.Log, zap.NewNop()), Nodes: options.Nodes, RootCA: options.RootCA}
 	run := func(ctx context.Context) {
-		hub := loop.NewHub(settings)
+		mgr := loop.NewManager(settings)
 		for _, c := range catalog() {
 			if slices.Contains(names, c.name) {
-				c.setUp(hub)
+				c.setUp(mgr)
 			}
 		}
-		hub.Run(ctx)
+		mgr.Run(ctx)
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	m := &Manager{cancel: cancel, stopped: make(chan struct{})}

@@ -118,7 +118,7 @@ func (s *stage) body(mediaType, format string, args ...any) registry.Body {
 	return registry.Body{MediaType: mediaType, Data: data}
 }
 
-func (s *stage) written(_ registry.Answer, err error) {
+func (s *stage) written(_ registry.Response, err error) {
 	s.Helper()
 	s.check(err)
 	s.settle()

@@ -72,7 +72,7 @@ func (a api) request(path string) registry.Request {
 	return request
 }
 
-func (a api) do(path string, call func(registry.Request) (registry.Answer, error)) result {
+func (a api) do(path string, call func(registry.Request) (registry.Response, error)) result {
 	r, request := result{t: a.t}, a.request(path)
 	request.Warn = func(text string) { r.warnings = append(r.warnings, text) }
 	answer, err := call(request)
@@ -96,25 +96,25 @@ func yamlBody(text string) registry.Body {
 }
 
 func (a api) get(path string) result {
-	return a.do(path, func(r registry.Request) (registry.Answer, error) {
+	return a.do(path, func(r registry.Request) (registry.Response, error) {
 		return a.Get(a.t.Context(), r, metav1.GetOptions{})
 	})
 }
 
 func (a api) create(path, yaml string) result {
-	return a.do(path, func(r registry.Request) (registry.Answer, error) {
+	return a.do(path, func(r registry.Request) (registry.Response, error) {
 		return a.Create(a.t.Context(), r, yamlBody(yaml), metav1.CreateOptions{})
 	})
 }
 
 func (a api) update(path, yaml string) result {
-	return a.do(path, func(r registry.Request) (registry.Answer, error) {
+	return a.do(path, func(r registry.Request) (registry.Response, error) {
 		return a.Update(a.t.Context(), r, yamlBody(yaml), metav1.UpdateOptions{})
 	})
 }
 
 func (a api) patch(path string, patchType types.PatchType, patch string, options metav1.PatchOptions) result {
-	return a.do(path, func(r registry.Request) (registry.Answer, error) {
+	return a.do(path, func(r registry.Request) (registry.Response, error) {
 		return a.Patch(a.t.Context(), r, registry.Body{MediaType: string(patchType), Data: []byte(patch)}, options)
 	})
 }
@@ -128,7 +128,7 @@ func (a api) apply(path, manager, yaml string) result {
 }
 
 func (a api) delete(path string, options metav1.DeleteOptions) result {
-	return a.do(path, func(r registry.Request) (registry.Answer, error) { return a.Delete(a.t.Context(), r, options) })
+	return a.do(path, func(r registry.Request) (registry.Response, error) { return a.Delete(a.t.Context(), r, options) })
 }
 
 // names lists a collection.

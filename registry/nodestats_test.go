@@ -36,7 +36,7 @@ func openWithNode(t *testing.T, options registry.Options) api {
 
 // pushJSON sends a body as it is, where update would take it for YAML.
 func (a api) pushJSON(path, summary string, dryRun ...string) result {
-	return a.do(path, func(r registry.Request) (registry.Answer, error) {
+	return a.do(path, func(r registry.Request) (registry.Response, error) {
 		return a.Update(a.t.Context(), r, registry.Body{Data: []byte(summary)}, metav1.UpdateOptions{DryRun: dryRun})
 	})
 }
@@ -162,7 +162,7 @@ func TestASummaryIsTakenAtTheStatusAndGoesWithItsNode(t *testing.T) {
 	a.create("v1 nodes n/status", "node: {nodeName: 'n'}").has("kind", "Node")
 	a.pushJSON("v1 nodes n/status", summary).ok()
 	a.get(statsPath).has("@this", summary)
-	trimmed := a.do("v1 nodes n/proxy/stats/summary", func(r registry.Request) (registry.Answer, error) {
+	trimmed := a.do("v1 nodes n/proxy/stats/summary", func(r registry.Request) (registry.Response, error) {
 		r.Query = map[string][]string{"only_cpu_and_memory": {"true"}}
 		return a.Get(t.Context(), r, metav1.GetOptions{})
 	})

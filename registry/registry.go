@@ -38,8 +38,8 @@ type (
 	Request = engine.Request
 	// Body is what a write carries: an object, or data of a media type.
 	Body = engine.Body
-	// Answer is the result of a request about one object.
-	Answer = engine.Answer
+	// Response is the result of a request about one object.
+	Response = engine.Response
 	// Object is an API object as it is served: immutable, and cheap to copy.
 	Object = engine.Object
 	// List is objects of one kind at one resourceVersion.
@@ -108,7 +108,7 @@ func (r *Registry) IsBuiltIn(resource schema.GroupVersionResource) bool {
 }
 
 // Get returns an object, or what one of its subresources shows.
-func (r *Registry) Get(ctx context.Context, request Request, options metav1.GetOptions) (Answer, error) {
+func (r *Registry) Get(ctx context.Context, request Request, options metav1.GetOptions) (Response, error) {
 	return r.engine.Get(ctx, request, options)
 }
 
@@ -124,22 +124,22 @@ func (r *Registry) Watch(ctx context.Context, request Request, options metav1.Li
 
 // Create makes a new object, or carries out an action such as a binding. The request has a name only
 // if it is for a subresource.
-func (r *Registry) Create(ctx context.Context, request Request, body Body, options metav1.CreateOptions) (Answer, error) {
+func (r *Registry) Create(ctx context.Context, request Request, body Body, options metav1.CreateOptions) (Response, error) {
 	return r.engine.Create(ctx, request, body, options)
 }
 
 // Update replaces an object.
-func (r *Registry) Update(ctx context.Context, request Request, body Body, options metav1.UpdateOptions) (Answer, error) {
+func (r *Registry) Update(ctx context.Context, request Request, body Body, options metav1.UpdateOptions) (Response, error) {
 	return r.engine.Update(ctx, request, body, options)
 }
 
 // Patch changes an object by a patch whose type is the body's media type. An apply may also create it.
-func (r *Registry) Patch(ctx context.Context, request Request, body Body, options metav1.PatchOptions) (Answer, error) {
+func (r *Registry) Patch(ctx context.Context, request Request, body Body, options metav1.PatchOptions) (Response, error) {
 	return r.engine.Patch(ctx, request, body, options)
 }
 
 // Delete removes an object, or marks it for deletion if a finalizer or a grace period holds it.
-func (r *Registry) Delete(ctx context.Context, request Request, options metav1.DeleteOptions) (Answer, error) {
+func (r *Registry) Delete(ctx context.Context, request Request, options metav1.DeleteOptions) (Response, error) {
 	return r.engine.Delete(ctx, request, options)
 }
 

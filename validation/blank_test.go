@@ -46,9 +46,9 @@ func (b blank) judge(change validation.Change, cases verdicts) blank {
 	b.t.Helper()
 	for filling, want := range cases {
 		change.Object = b.filled(filling)
-		faults := validation.Check(change)
-		if got := strings.Join(namesOf(faults), " "); got != want {
-			b.t.Errorf("%s with %.200s:\n got %s\nwant %s\n%.500v", b.goType.Name(), filling, got, want, faults.ToAggregate())
+		errs := validation.Validate(change)
+		if got := strings.Join(namesOf(errs), " "); got != want {
+			b.t.Errorf("%s with %.200s:\n got %s\nwant %s\n%.500v", b.goType.Name(), filling, got, want, errs.ToAggregate())
 		}
 	}
 	return b
@@ -73,8 +73,8 @@ func (b blank) warns(filling, fragment string) blank {
 }
 
 // namesOf returns the faults as sorted "field:Reason" words, each once.
-func namesOf(faults field.ErrorList) (names []string) {
-	for _, fault := range faults {
+func namesOf(errs field.ErrorList) (names []string) {
+	for _, fault := range errs {
 		names = append(names, fault.Field+":"+strings.TrimPrefix(string(fault.Type), "FieldValue"))
 	}
 	slices.Sort(names)

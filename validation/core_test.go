@@ -128,12 +128,12 @@ func TestNoFaultOrWarningQuotesASecret(t *testing.T) {
 		Object: secret.filled(fmt.Sprintf("type: kubernetes.io/dockercfg, data: {.dockercfg: %s, a/b: %[1]s}", value)),
 		Old:    secret.filled("immutable: true, data: {k: " + value + "}"),
 	}
-	faults := validation.Check(change)
+	errs := validation.Validate(change)
 	warnings := validation.Warnings(validation.Change{
 		Object: secret.filled(fmt.Sprintf("type: kubernetes.io/tls, data: {tls.crt: %s, tls.key: %[1]s}", value)),
 	})
-	said := fmt.Sprint(faults, warnings)
-	if len(faults) != 5 || len(warnings) != 1 || strings.Contains(said, "hunter2") || strings.Contains(said, value) {
+	said := fmt.Sprint(errs, warnings)
+	if len(errs) != 5 || len(warnings) != 1 || strings.Contains(said, "hunter2") || strings.Contains(said, value) {
 		t.Errorf("want five faults and a warning that hold no value, got %s", said)
 	}
 }

@@ -188,8 +188,8 @@ func BenchmarkCheckPod(b *testing.B) {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		if faults := validation.Check(validation.Change{Object: pod}); len(faults) > 0 {
-			b.Fatal(faults)
+		if errs := validation.Validate(validation.Change{Object: pod}); len(errs) > 0 {
+			b.Fatal(errs)
 		}
 	}
 }

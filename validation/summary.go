@@ -26,19 +26,19 @@ func CheckSummary(summary []byte, nodeName string) (field.ErrorList, error) {
 	}
 	// Checking all of a Summary takes longer than a push may. Only one whose outline fails needs it,
 	// to find the faults' places.
-	var faults field.ErrorList
+	var errs field.ErrorList
 	if short, ok := outline.Of(summary); !ok || !outlinePasses(validator, short) {
 		whole, err := decodeSummary(summary)
 		if err != nil {
 			return nil, err
 		}
-		faults = schemacheck.Against(validator, whole)
+		errs = schemacheck.Against(validator, whole)
 	}
 	if name := gjson.GetBytes(summary, "node.nodeName").Str; name != "" && name != nodeName {
-		faults = append(faults, field.Invalid(field.NewPath("node", "nodeName"), name,
+		errs = append(errs, field.Invalid(field.NewPath("node", "nodeName"), name,
 			fmt.Sprintf("must be %q, the node that the Summary is pushed to", nodeName)))
 	}
-	return faults, nil
+	return errs, nil
 }
 
 // lastPassed spares the check of an outline like the one before it, which is what a fleet of like nodes sends.

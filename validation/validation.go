@@ -1,7 +1,7 @@
 // Package validation judges API objects as a real server does: first against the kind's JSON Schema,
 // then by the rules across fields and the rules of updates. It knows nothing of storage.
 //
-// Start reading at [Check]. The rules of each kind are in the packages under internal.
+// Start reading at [Validate]. The rules of each kind are in the packages under internal.
 package validation
 
 import (
@@ -55,15 +55,15 @@ func rulesFor(object runtime.Object) rule.Set {
 	return rule.For[runtime.Object]{AnyFinalizer: true}
 }
 
-// Check returns every fault of a change.
-func Check(change Change) field.ErrorList {
+// Validate returns every validation error of a change.
+func Validate(change Change) field.ErrorList {
 	rules := rulesFor(change.Object)
-	var faults field.ErrorList
+	var errs field.ErrorList
 	if !change.Transient {
-		faults = checkMetadata(change, rules)
+		errs = checkMetadata(change, rules)
 	}
-	faults = append(faults, checkSchema(change.Object, change.Old)...)
-	return withoutRepeats(append(faults, rules.Check(change.Object, change.Old, change.Subresource)...))
+	errs = append(errs, checkSchema(change.Object, change.Old)...)
+	return withoutRepeats(append(errs, rules.Check(change.Object, change.Old, change.Subresource)...))
 }
 
 // Warnings returns what a client should be told about a valid change.
@@ -97,27 +97,27 @@ func checkMetadata(change Change, rules rule.Set) field.ErrorList {
 		return field.ErrorList{field.InternalError(path, err)}
 	}
 	nameRule, anyFinalizer := rules.Metadata()
-	faults := apivalidation.ValidateObjectMetaAccessor(object, change.Namespaced, nameRule, path)
-	if name := object.GetName(); len(faults) == 0 && (name == "." || name == ".." || strings.ContainsAny(name, "/%")) {
-		faults = append(faults, field.Invalid(path.Child("name"), name, "must be usable as one segment of a path"))
+	errs := apivalidation.ValidateObjectMetaAccessor(object, change.Namespaced, nameRule, path)
+	if name := object.GetName(); len(errs) == 0 && (name == "." || name == ".." || strings.ContainsAny(name, "/%")) {
+		errs = append(errs, field.Invalid(path.Child("name"), name, "must be usable as one segment of a path"))
 	}
 	for i, finalizer := range object.GetFinalizers() {
 		if !anyFinalizer {
-			faults = append(faults, rule.FinalizerDomain(path.Child("finalizers").Index(i), finalizer)...)
+			errs = append(errs, rule.FinalizerDomain(path.Child("finalizers").Index(i), finalizer)...)
 		}
 	}
 	if old, ok := change.Old.(metav1.Object); ok {
-		faults = append(faults, apivalidation.ValidateObjectMetaAccessorUpdate(object, old, path)...)
+		errs = append(errs, apivalidation.ValidateObjectMetaAccessorUpdate(object, old, path)...)
 	}
-	return faults
+	return errs
 }
 
-func withoutRepeats(faults field.ErrorList) field.ErrorList {
-	if len(faults) < 2 {
-		return faults
+func withoutRepeats(errs field.ErrorList) field.ErrorList {
+	if len(errs) < 2 {
+		return errs
 	}
 	seen := map[string]bool{}
-	return slices.DeleteFunc(faults, func(fault *field.Error) bool {
+	return slices.DeleteFunc(errs, func(fault *field.Error) bool {
 		text := fault.Error()
 		repeated := seen[text]
 		seen[text] = true

@@ -60,9 +60,9 @@ func checkWorkloads[T any](t *testing.T, base []string, cases []workloadCase) {
 				change.Subresource = "status"
 			}
 			change.Object = mergedWorkload[T](t, append(layers, c.patch)...)
-			faults := validation.Check(change)
-			if got := strings.ReplaceAll(strings.Join(namesOf(faults), ", "), ":", " "); got != c.want {
-				t.Errorf("got %q, want %q\n%v", got, c.want, faults)
+			errs := validation.Validate(change)
+			if got := strings.ReplaceAll(strings.Join(namesOf(errs), ", "), ":", " "); got != c.want {
+				t.Errorf("got %q, want %q\n%v", got, c.want, errs)
 			}
 		})
 	}

@@ -18,7 +18,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.uber.org/zap"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -135,7 +135,7 @@ func (b *backend) isClosed() bool {
 
 // compact drops what is older than one interval. Every replica does so: whoever comes second finds it done.
 func (b *backend) compact(ctx context.Context, revision int64) {
-	for pause.For(ctx, b.compactionInterval) {
+	for sysutil.Sleep(ctx, b.compactionInterval) {
 		current, err := b.readHead(ctx)
 		if err == nil {
 			bounded, cancel := requestContext(ctx)

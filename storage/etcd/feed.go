@@ -11,7 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 	"github.com/mini-apiserver/mini-apiserver/storage/internal/convention"
 )
@@ -89,7 +89,7 @@ func (b *backend) follow(ctx context.Context, revision int64) {
 				continue
 			}
 		}
-		if b.replaced.Load() || !pause.For(ctx, retryInterval) {
+		if b.replaced.Load() || !sysutil.Sleep(ctx, retryInterval) {
 			return
 		}
 	}

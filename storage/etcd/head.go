@@ -10,7 +10,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -88,7 +88,7 @@ func (c *connection) readHead(ctx context.Context) (headState, error) {
 func (c *connection) awaitHead(ctx context.Context) (headState, error) {
 	for deadline := time.Now().Add(requestTimeout); ; {
 		state, err := c.readHead(ctx)
-		if err == nil || time.Now().After(deadline) || !pause.For(ctx, retryInterval) {
+		if err == nil || time.Now().After(deadline) || !sysutil.Sleep(ctx, retryInterval) {
 			return state, err
 		}
 	}

@@ -17,7 +17,7 @@ const (
 )
 
 // census follows every resource that stores objects, custom ones included. It keeps no objects.
-// Its feeds are apart from the hub's, so that a slow conversion webhook holds up only those who need them.
+// Its feeds are apart from the manager's, so that a slow conversion webhook holds up only those who need them.
 type census struct {
 	settings  loop.Settings
 	listeners []func(registry.Resource) loop.Sink
@@ -38,10 +38,10 @@ type followed struct {
 	retire func(gone bool)
 }
 
-func censusOf(h *loop.Hub) *census {
-	return loop.Shared(h, func(h *loop.Hub) *census {
-		c := &census{settings: h.Settings, started: make(chan struct{}), version: -1, followed: map[string]*followed{}}
-		redefined := loop.NewQueue(h, "census", func(ctx context.Context, _ struct{}) error {
+func censusOf(mgr *loop.Manager) *census {
+	return loop.Shared(mgr, func(mgr *loop.Manager) *census {
+		c := &census{settings: mgr.Settings, started: make(chan struct{}), version: -1, followed: map[string]*followed{}}
+		redefined := loop.NewQueue(mgr, "census", func(ctx context.Context, _ struct{}) error {
 			_, err := c.current(ctx)
 			return err
 		})
@@ -51,7 +51,7 @@ func censusOf(h *loop.Hub) *census {
 			}
 		})
 		redefined.Add(struct{}{})
-		h.Go(func(ctx context.Context) {
+		mgr.Go(func(ctx context.Context) {
 			c.ctx = ctx
 			close(c.started)
 			<-ctx.Done()

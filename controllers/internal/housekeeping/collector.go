@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -29,9 +29,9 @@ type collector struct {
 }
 
 // GarbageCollector deletes the objects whose owners are gone, and carries out foreground and orphan deletion.
-func GarbageCollector(h *loop.Hub) {
-	c := &collector{registry: h.Registry, census: censusOf(h), events: h.Recorder("garbage-collector-controller")}
-	c.queue = loop.NewQueue(h, "garbagecollector", c.step)
+func GarbageCollector(mgr *loop.Manager) {
+	c := &collector{registry: mgr.Registry, census: censusOf(mgr), events: mgr.Recorder("garbage-collector-controller")}
+	c.queue = loop.NewQueue(mgr, "garbagecollector", c.step)
 	c.ownership = newOwnership(c.queue.Add)
 	c.census.listen(c.ownership.sink)
 }
@@ -51,11 +51,11 @@ func (c *collector) read(ctx context.Context, at address) (*item, error) {
 		return nil, err
 	}
 	request := loop.RequestFor(all[at.Resource].resource, at.Key)
-	answer, err := c.registry.Get(ctx, request, metav1.GetOptions{})
+	response, err := c.registry.Get(ctx, request, metav1.GetOptions{})
 	if err != nil {
 		return nil, utilerrors.FilterOut(err, apierrors.IsNotFound, apierrors.IsBadRequest) // an owner's name can be anything
 	}
-	return &item{lifecycleOf(answer.Object), at, answer.Object.GroupVersionKind(), request}, nil
+	return &item{lifecycleOf(response.Object), at, response.Object.GroupVersionKind(), request}, nil
 }
 
 func (c *collector) step(ctx context.Context, at address) error {
@@ -94,7 +94,7 @@ func (c *collector) finishDeletion(ctx context.Context, object *item) error {
 		c.queue.Rest(object.at, dependents)
 		return nil
 	}
-	return c.setMetadata(ctx, object, "finalizers", lists.Without(object.finalizers, finalizer))
+	return c.setMetadata(ctx, object, "finalizers", apiutil.Without(object.finalizers, finalizer))
 }
 
 // collect deletes an object that has no owner left, or drops its references to the owners that it has lost.

@@ -11,9 +11,9 @@ import (
 )
 
 // ServiceAccounts keeps a default ServiceAccount in each namespace.
-func ServiceAccounts(h *loop.Hub) {
-	accounts := loop.Watch[*corev1.ServiceAccount](h)
-	keepInEachNamespace(h, accounts, "default", func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ServiceAccount) (err error) {
+func ServiceAccounts(mgr *loop.Manager) {
+	accounts := loop.Watch[*corev1.ServiceAccount](mgr)
+	keepInEachNamespace(mgr, accounts, "default", func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ServiceAccount) (err error) {
 		if found == nil {
 			_, err = accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: meta})
 		}
@@ -22,10 +22,10 @@ func ServiceAccounts(h *loop.Hub) {
 }
 
 // RootCA keeps the server's certificate authority in a ConfigMap in each namespace.
-func RootCA(h *loop.Hub) {
+func RootCA(mgr *loop.Manager) {
 	const description = "kubernetes.io/description"
-	configMaps, data := loop.Watch[*corev1.ConfigMap](h), map[string]string{"ca.crt": string(h.RootCA)}
-	keepInEachNamespace(h, configMaps, loop.RootCAName, func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ConfigMap) error {
+	configMaps, data := loop.Watch[*corev1.ConfigMap](mgr), map[string]string{"ca.crt": string(mgr.RootCA)}
+	keepInEachNamespace(mgr, configMaps, loop.RootCAName, func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ConfigMap) error {
 		wanted := &corev1.ConfigMap{ObjectMeta: meta}
 		if found != nil {
 			if maps.Equal(found.Data, data) && found.Annotations[description] != "" {
@@ -44,9 +44,9 @@ func RootCA(h *loop.Hub) {
 }
 
 // keepInEachNamespace calls ensure whenever an active namespace, or its object of that name, changes.
-func keepInEachNamespace[T loop.Object](h *loop.Hub, objects *loop.Cache[T], name string, ensure func(context.Context, metav1.ObjectMeta, T) error) {
-	namespaces := loop.Watch[*corev1.Namespace](h)
-	queue := loop.NewQueue(h, name, func(ctx context.Context, key loop.Key) error {
+func keepInEachNamespace[T loop.Object](mgr *loop.Manager, objects *loop.Cache[T], name string, ensure func(context.Context, metav1.ObjectMeta, T) error) {
+	namespaces := loop.Watch[*corev1.Namespace](mgr)
+	queue := loop.NewQueue(mgr, name, func(ctx context.Context, key loop.Key) error {
 		if namespace := namespaces.Get(key); namespace == nil || namespace.DeletionTimestamp != nil {
 			return nil
 		}

@@ -15,7 +15,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -27,9 +27,9 @@ type namespaceController struct {
 }
 
 // Namespaces empties each namespace that is being deleted, and then lets it go.
-func Namespaces(h *loop.Hub) {
-	c := &namespaceController{registry: h.Registry, census: censusOf(h), namespaces: loop.Watch[*corev1.Namespace](h)}
-	c.queue = loop.NewQueue(h, "namespace", c.step)
+func Namespaces(mgr *loop.Manager) {
+	c := &namespaceController{registry: mgr.Registry, census: censusOf(mgr), namespaces: loop.Watch[*corev1.Namespace](mgr)}
+	c.queue = loop.NewQueue(mgr, "namespace", c.step)
 	c.namespaces.Notify(c.queue)
 	// Each is also filed under "", for a change that could be in any namespace.
 	terminating := c.namespaces.Index("terminating", func(namespace *corev1.Namespace) []string {
@@ -80,7 +80,7 @@ func (c *namespaceController) step(ctx context.Context, key loop.Key) error {
 	if len(left.objects) > 0 || len(left.failures) > 0 {
 		return errors.Join(left.failures...)
 	}
-	next.Spec.Finalizers = lists.Without(next.Spec.Finalizers, corev1.FinalizerKubernetes)
+	next.Spec.Finalizers = apiutil.Without(next.Spec.Finalizers, corev1.FinalizerKubernetes)
 	return c.namespaces.UpdatePart(ctx, next, "finalize")
 }
 
@@ -129,7 +129,7 @@ func (r remains) describe(status *corev1.NamespaceStatus) {
 		kind                    corev1.NamespaceConditionType
 		wellReason, wellMessage string
 		reason, lead            string
-		faults                  []string
+		errs                    []string
 	}{
 		{kind: corev1.NamespaceDeletionDiscoveryFailure, wellReason: "ResourcesDiscovered", wellMessage: "All resources successfully discovered"},
 		{kind: corev1.NamespaceDeletionGVParsingFailure, wellReason: "ParsedGroupVersions", wellMessage: "All legacy kube types successfully parsed"},
@@ -146,12 +146,12 @@ func (r remains) describe(status *corev1.NamespaceStatus) {
 			"SomeFinalizersRemain", "Some content in the namespace has finalizers remaining: ", counts("%s in %d resource instances", r.finalizers),
 		},
 	} {
-		condition := lists.FindOrAdd(&status.Conditions, func(old corev1.NamespaceCondition) bool { return old.Type == c.kind })
+		condition := apiutil.FindOrAdd(&status.Conditions, func(old corev1.NamespaceCondition) bool { return old.Type == c.kind })
 		was := condition.Status
 		condition.Type = c.kind
 		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, c.wellReason, c.wellMessage
-		if len(c.faults) > 0 {
-			condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, c.reason, c.lead+strings.Join(c.faults, ", ")
+		if len(c.errs) > 0 {
+			condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, c.reason, c.lead+strings.Join(c.errs, ", ")
 		}
 		if condition.Status != was {
 			condition.LastTransitionTime = metav1.Now()

@@ -23,10 +23,10 @@ type Cache[T Object] struct {
 	namespace, controller *Index[T]
 }
 
-// Watch returns the hub's cache of a type of k8s.io/api, as in Watch[*corev1.Pod](hub). It is for set-up.
-func Watch[T Object](h *Hub) *Cache[T] {
-	return Shared(h, func(h *Hub) *Cache[T] {
-		c := &Cache[T]{Client: For[T](h), objects: map[Key]T{}, indexes: map[string]*Index[T]{}}
+// Watch returns the manager's cache of a type of k8s.io/api, as in Watch[*corev1.Pod](manager). It is for set-up.
+func Watch[T Object](mgr *Manager) *Cache[T] {
+	return Shared(mgr, func(mgr *Manager) *Cache[T] {
+		c := &Cache[T]{Client: For[T](mgr), objects: map[Key]T{}, indexes: map[string]*Index[T]{}}
 		c.namespace = c.Index("namespace", func(object T) []string { return []string{object.GetNamespace()} })
 		c.controller = c.Index("controller", func(object T) []string {
 			if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
@@ -34,9 +34,9 @@ func Watch[T Object](h *Hub) *Cache[T] {
 			}
 			return nil
 		})
-		feed := NewFeed(h.Settings, c.resource, Sink{Replace: c.replace, Change: c.change})
-		h.feeds = append(h.feeds, feed)
-		h.Go(feed.Run)
+		feed := NewFeed(mgr.Settings, c.resource, Sink{Replace: c.replace, Change: c.change})
+		mgr.feeds = append(mgr.feeds, feed)
+		mgr.Go(feed.Run)
 		return c
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 const (
@@ -38,12 +38,12 @@ type candidate struct {
 
 // Elect runs work whenever this server holds the controllers' Lease, until ctx ends.
 func Elect(ctx context.Context, settings Settings, work func(context.Context)) {
-	c := &candidate{leases: For[*coordinationv1.Lease](NewHub(settings)), log: settings.Log, identity: string(uuid.NewUUID())}
+	c := &candidate{leases: For[*coordinationv1.Lease](NewManager(settings)), log: settings.Log, identity: string(uuid.NewUUID())}
 	for {
 		if until, err := c.claim(ctx); err == nil {
 			c.lead(ctx, until, work)
 		}
-		if !pause.For(ctx, claimEvery) {
+		if !sysutil.Sleep(ctx, claimEvery) {
 			c.release(ctx)
 			return
 		}
@@ -61,7 +61,7 @@ func (c *candidate) lead(ctx context.Context, until time.Time, work func(context
 	defer lapse.Stop()
 
 	working.Go(func() { work(ctx) })
-	for pause.For(ctx, claimEvery) {
+	for sysutil.Sleep(ctx, claimEvery) {
 		if until, err := c.claim(ctx); err == nil {
 			lapse.Reset(time.Until(until))
 		} else if errors.Is(err, errLeaseTaken) {

@@ -35,8 +35,8 @@ type Recorder struct {
 }
 
 // Recorder returns the recorder of a component, such as "replicaset-controller". It is for set-up.
-func (h *Hub) Recorder(component string) Recorder {
-	return Recorder{Source: corev1.EventSource{Component: component}, writer: Shared(h, newEventWriter)}
+func (mgr *Manager) Recorder(component string) Recorder {
+	return Recorder{Source: corev1.EventSource{Component: component}, writer: Shared(mgr, newEventWriter)}
 }
 
 // Normal reports something that went as it should.
@@ -92,19 +92,19 @@ type eventSeries struct {
 	count int32
 }
 
-func newEventWriter(h *Hub) *eventWriter {
+func newEventWriter(mgr *Manager) *eventWriter {
 	w := &eventWriter{
-		events: For[*corev1.Event](h), backlog: make(chan *corev1.Event, eventBacklog),
+		events: For[*corev1.Event](mgr), backlog: make(chan *corev1.Event, eventBacklog),
 		written: lru.New(eventsRemembered), limiters: lru.New(eventsRemembered),
 	}
-	h.Go(func(ctx context.Context) {
+	mgr.Go(func(ctx context.Context) {
 		for {
 			select {
 			case <-ctx.Done():
 				return
 			case event := <-w.backlog:
 				if err := w.write(ctx, event); err != nil {
-					h.Log.Debug("an Event was not recorded", zap.String("reason", event.Reason), zap.Error(err))
+					mgr.Log.Debug("an Event was not recorded", zap.String("reason", event.Reason), zap.Error(err))
 				}
 			}
 		}

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -55,7 +55,7 @@ func (f *Feed) Run(ctx context.Context) {
 		}
 		f.settings.Log.Debug("a controller's watch failed", zap.String("resource", f.resource.Stored), zap.Error(err))
 		f.report(err)
-		pause.For(ctx, relistDelay)
+		sysutil.Sleep(ctx, relistDelay)
 	}
 	f.report(ctx.Err())
 }

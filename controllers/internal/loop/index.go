@@ -77,6 +77,6 @@ func (s Subset[T]) All() []T { return s.index.List("") }
 func (s Subset[T]) IsEmpty() bool { return s.index.Count("") == 0 }
 
 // PodsByNode returns the index of pods by their node's name. It is for set-up.
-func PodsByNode(h *Hub) *Index[*corev1.Pod] {
-	return Watch[*corev1.Pod](h).Index("nodeName", func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} })
+func PodsByNode(mgr *Manager) *Index[*corev1.Pod] {
+	return Watch[*corev1.Pod](mgr).Index("nodeName", func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} })
 }

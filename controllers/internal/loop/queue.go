@@ -13,7 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 // Queue runs a step for each key that is added. A key that is added many times is run once, and never twice at
 // the same time. A step that fails is run again, with growing pauses.
 type Queue[K comparable] struct {
-	hub     *Hub
+	mgr     *Manager
 	name    string
 	step    func(context.Context, K) error
 	keys    *workqueue.Typed[K]
@@ -44,15 +44,15 @@ type alarm struct {
 	timer *time.Timer
 }
 
-// NewQueue adds a queue to the hub, during set-up. Steps for different keys run concurrently.
-func NewQueue[K comparable](h *Hub, name string, step func(context.Context, K) error) *Queue[K] {
+// NewQueue adds a queue to the manager, during set-up. Steps for different keys run concurrently.
+func NewQueue[K comparable](mgr *Manager, name string, step func(context.Context, K) error) *Queue[K] {
 	q := &Queue[K]{
-		hub: h, name: name, step: step, keys: workqueue.NewTyped[K](),
+		mgr: mgr, name: name, step: step, keys: workqueue.NewTyped[K](),
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, slowestRetry),
 		alarms:  map[K]alarm{}, rests: map[K]time.Duration{},
 	}
-	h.Go(q.run)
-	h.Go(func(ctx context.Context) {
+	mgr.Go(q.run)
+	mgr.Go(func(ctx context.Context) {
 		<-ctx.Done()
 		q.keys.ShutDown()
 	})
@@ -101,7 +101,7 @@ func (q *Queue[K]) run(ctx context.Context) {
 			q.finish(ctx, key, q.attempt(ctx, key))
 			<-slots
 			if rest := q.takeRest(key); rest > 0 {
-				pause.For(ctx, rest)
+				sysutil.Sleep(ctx, rest)
 			}
 		})
 	}
@@ -123,7 +123,7 @@ func (q *Queue[K]) takeRest(key K) time.Duration {
 
 func (q *Queue[K]) attempt(ctx context.Context, key K) (err error) {
 	defer catchPanic(&err)
-	if err := q.hub.feeds.CatchUp(ctx); err != nil {
+	if err := q.mgr.feeds.CatchUp(ctx); err != nil {
 		return err
 	}
 	return q.step(ctx, key)
@@ -145,7 +145,7 @@ func (q *Queue[K]) finish(ctx context.Context, key K, err error) {
 	if IsRace(err) || q.backoff.NumRequeues(key) > 0 {
 		level = zap.DebugLevel
 	}
-	q.hub.Log.Log(level, "a controller will try again", zap.String("controller", q.name), zap.Any("key", key), zap.Error(err))
+	q.mgr.Log.Log(level, "a controller will try again", zap.String("controller", q.name), zap.Any("key", key), zap.Error(err))
 	q.AddAfter(key, q.backoff.When(key))
 }
 

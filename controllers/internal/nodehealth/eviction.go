@@ -15,9 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 func isEvicting(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute }
@@ -40,13 +38,13 @@ type evictor struct {
 type nodeTaint struct{ node, key string }
 
 // TaintEviction deletes the pods that do not tolerate a NoExecute taint of their node, or do so no longer.
-func TaintEviction(h *loop.Hub) {
-	nodes := loop.Watch[*corev1.Node](h)
+func TaintEviction(mgr *loop.Manager) {
+	nodes := loop.Watch[*corev1.Node](mgr)
 	e := &evictor{
-		tainted: nodes.Subset("evicting", hasEvictingTaint), pods: loop.Watch[*corev1.Pod](h), podsOn: loop.PodsByNode(h),
-		events: h.Recorder("taint-eviction-controller"),
+		tainted: nodes.Subset("evicting", hasEvictingTaint), pods: loop.Watch[*corev1.Pod](mgr), podsOn: loop.PodsByNode(mgr),
+		events: mgr.Recorder("taint-eviction-controller"),
 	}
-	e.queue = loop.NewQueue(h, "taint-eviction", e.step)
+	e.queue = loop.NewQueue(mgr, "taint-eviction", e.step)
 	nodes.OnEither(func(node *corev1.Node) {
 		if hasEvictingTaint(node) {
 			e.queue.Add(struct{}{})
@@ -64,9 +62,9 @@ func (e *evictor) step(ctx context.Context, key struct{}) error {
 	added := map[nodeTaint]time.Time{}
 	for _, node := range e.tainted.All() {
 		pods := e.podsOn.List(node.Name)
-		for _, taint := range lists.Where(node.Spec.Taints, isEvicting) {
+		for _, taint := range apiutil.Filter(node.Spec.Taints, isEvicting) {
 			id := nodeTaint{node.Name, taint.Key}
-			added[id] = cmp.Or(opt.Value(taint.TimeAdded).Time, e.added[id], time.Now())
+			added[id] = cmp.Or(apiutil.Deref(taint.TimeAdded).Time, e.added[id], time.Now())
 			visited += len(pods)
 			for _, pod := range pods {
 				if at, ever := evictionTime(pod, &taint, added[id]); ever && at.After(time.Now()) {
@@ -103,7 +101,7 @@ func evictionTime(pod *corev1.Pod, taint *corev1.Taint, since time.Time) (at tim
 
 // disrupt deletes a pod after saying why in its status, which a Job's failure policy reads. It changes the pod.
 func disrupt(ctx context.Context, pods *loop.Cache[*corev1.Pod], pod *corev1.Pod, reason, message string, grace *int64) error {
-	podstate.SetCondition(&pod.Status, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason, Message: message})
+	apiutil.SetPodCondition(&pod.Status, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason, Message: message})
 	if err := pods.UpdateStatus(ctx, pod); err != nil {
 		return utilerrors.FilterOut(err, apierrors.IsNotFound)
 	}

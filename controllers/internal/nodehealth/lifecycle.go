@@ -15,9 +15,7 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/simulator"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -38,13 +36,13 @@ type lifecycle struct {
 
 // Lifecycle turns a node Unknown when its pushes and its Lease have stopped. One that never had either is left
 // with the conditions that its maker gave it.
-func Lifecycle(h *loop.Hub) {
+func Lifecycle(mgr *loop.Manager) {
 	l := &lifecycle{
-		registry: h.Registry, fleet: simulator.FleetOf(h), started: time.Now(),
-		nodes: loop.Watch[*corev1.Node](h), leases: loop.Watch[*coordinationv1.Lease](h),
-		pods: loop.Watch[*corev1.Pod](h), podsOn: loop.PodsByNode(h), events: h.Recorder("node-controller"),
+		registry: mgr.Registry, fleet: simulator.FleetOf(mgr), started: time.Now(),
+		nodes: loop.Watch[*corev1.Node](mgr), leases: loop.Watch[*coordinationv1.Lease](mgr),
+		pods: loop.Watch[*corev1.Pod](mgr), podsOn: loop.PodsByNode(mgr), events: mgr.Recorder("node-controller"),
 	}
-	l.queue = loop.NewQueue(h, "nodelifecycle", l.step)
+	l.queue = loop.NewQueue(mgr, "nodelifecycle", l.step)
 	l.nodes.Notify(l.queue)
 	l.leases.OnChange(func(old, lease *coordinationv1.Lease) {
 		if old == nil && lease.Namespace == corev1.NamespaceNodeLease {
@@ -73,11 +71,11 @@ func (l *lifecycle) step(ctx context.Context, key loop.Key) error {
 		return nil
 	}
 	return loop.Each(l.podsOn.List(node.Name), func(pod *corev1.Pod) error {
-		if !podstate.IsReady(pod) {
+		if !apiutil.IsPodReady(pod) {
 			return nil
 		}
 		pod = pod.DeepCopy()
-		podstate.SetCondition(&pod.Status, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse})
+		apiutil.SetPodCondition(&pod.Status, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse})
 		l.events.Warning(pod, "NodeNotReady", "Node is not ready")
 		return l.pods.UpdateStatus(ctx, pod)
 	})
@@ -94,7 +92,7 @@ func (l *lifecycle) deadline(node *corev1.Node) (deadline time.Time, watched boo
 		signs, watched = append(signs, lease.Spec.RenewTime.Time), true
 		grace = max(grace, loop.Seconds(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)))
 	}
-	if ready := lists.Find(node.Status.Conditions, ofType(corev1.NodeReady)); ready != nil {
+	if ready := apiutil.Find(node.Status.Conditions, ofType(corev1.NodeReady)); ready != nil {
 		signs = append(signs, ready.LastHeartbeatTime.Time)
 	}
 	return slices.MaxFunc(append(signs, l.started, node.CreationTimestamp.Time), time.Time.Compare).Add(grace), watched
@@ -106,12 +104,12 @@ func ofType(conditionType corev1.NodeConditionType) func(corev1.NodeCondition) b
 
 // statusOf returns "" if the node has no such condition.
 func statusOf(node *corev1.Node, conditionType corev1.NodeConditionType) corev1.ConditionStatus {
-	return opt.Value(lists.Find(node.Status.Conditions, ofType(conditionType))).Status
+	return apiutil.Deref(apiutil.Find(node.Status.Conditions, ofType(conditionType))).Status
 }
 
 func (l *lifecycle) markUnknown(ctx context.Context, node *corev1.Node) error {
 	for _, conditionType := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeReady} {
-		condition := lists.FindOrAdd(&node.Status.Conditions, ofType(conditionType))
+		condition := apiutil.FindOrAdd(&node.Status.Conditions, ofType(conditionType))
 		condition.Type, condition.Status, condition.LastTransitionTime = conditionType, corev1.ConditionUnknown, metav1.Now()
 		condition.Reason, condition.Message = "NodeStatusUnknown", "Kubelet stopped posting node status."
 	}

@@ -9,15 +9,15 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // nodeQuarantine is how long a pod may name a node that never existed, which may be about to.
 const nodeQuarantine = 40 * time.Second
 
 // PodGC fails and removes the pods whose node does not exist, as no kubelet will.
-func PodGC(h *loop.Hub) {
-	nodes, pods, podsOn := loop.Watch[*corev1.Node](h), loop.Watch[*corev1.Pod](h), loop.PodsByNode(h)
+func PodGC(mgr *loop.Manager) {
+	nodes, pods, podsOn := loop.Watch[*corev1.Node](mgr), loop.Watch[*corev1.Pod](mgr), loop.PodsByNode(mgr)
 	started := time.Now()
 	type orphanage struct {
 		node loop.Key
@@ -25,19 +25,19 @@ func PodGC(h *loop.Hub) {
 		wasDeleted bool
 	}
 	var queue *loop.Queue[orphanage]
-	queue = loop.NewQueue(h, "podgc", func(ctx context.Context, key orphanage) (failures error) {
+	queue = loop.NewQueue(mgr, "podgc", func(ctx context.Context, key orphanage) (failures error) {
 		if nodes.Get(key.node) != nil {
 			return nil
 		}
 		for _, pod := range podsOn.List(key.node.Name) {
 			wait := nodeQuarantine - min(time.Since(pod.CreationTimestamp.Time), time.Since(started))
 			switch {
-			case ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0 && podstate.HasEnded(pod): // only finalizers hold it
+			case ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0 && apiutil.IsPodTerminal(pod): // only finalizers hold it
 			case wait > 0 && !key.wasDeleted && pod.DeletionTimestamp == nil:
 				queue.AddAfter(key, wait)
 			default:
 				pod = pod.DeepCopy()
-				if !podstate.HasEnded(pod) {
+				if !apiutil.IsPodTerminal(pod) {
 					pod.Status.Phase = corev1.PodFailed
 				}
 				failures = errors.Join(failures, disrupt(ctx, pods, pod, "DeletionByPodGC", "PodGC: node no longer exists", new(int64(0))))

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // term is a rule of affinity or anti-affinity between pods. All pods that state the same one share its counts,
@@ -21,8 +21,8 @@ type term struct {
 }
 
 func podAffinities(spec *corev1.PodSpec) (attract corev1.PodAffinity, repel corev1.PodAntiAffinity) {
-	affinity := opt.Value(spec.Affinity)
-	return opt.Value(affinity.PodAffinity), opt.Value(affinity.PodAntiAffinity)
+	affinity := apiutil.Deref(spec.Affinity)
+	return apiutil.Deref(affinity.PodAffinity), apiutil.Deref(affinity.PodAntiAffinity)
 }
 
 func (l *ledger) forgetTerms() { l.terms, l.removals = nil, 0 }

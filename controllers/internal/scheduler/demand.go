@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const (
@@ -42,7 +42,7 @@ func (l *ledger) choose(d *demand) (node, refusal string) {
 		return "", l.explain("")
 	}
 	candidates, objections := l.ring, map[string]int{}
-	if name := podstate.PinnedNode(&d.pod.Spec); l.hosts[name] != nil && l.hosts[name].node != nil {
+	if name := apiutil.PinnedNode(&d.pod.Spec); l.hosts[name] != nil && l.hosts[name].node != nil {
 		candidates = []*host{l.hosts[name]}
 		tally(objections, "node(s) didn't satisfy plugin(s) [NodeAffinity]", len(l.ring)-1)
 	}
@@ -88,7 +88,7 @@ func (l *ledger) explain(reasons string) string {
 func (d *demand) rank(h *host) [4]int64 {
 	var discouraged, preference int64
 	for i, taint := range h.node.Spec.Taints {
-		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !podstate.Tolerates(&d.pod.Spec, &h.node.Spec.Taints[i]) {
+		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !apiutil.Tolerates(&d.pod.Spec, &h.node.Spec.Taints[i]) {
 			discouraged++
 		}
 	}
@@ -100,11 +100,11 @@ func (d *demand) rank(h *host) [4]int64 {
 
 // objections returns the reasons of the first check that a node fails, in kube-scheduler's order and words.
 func (d *demand) objections(h *host) []string {
-	if h.node.Spec.Unschedulable && !podstate.Tolerates(&d.pod.Spec, &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
+	if h.node.Spec.Unschedulable && !apiutil.Tolerates(&d.pod.Spec, &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
 		return []string{"node(s) were unschedulable"}
 	}
 	for i, taint := range h.node.Spec.Taints {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !podstate.Tolerates(&d.pod.Spec, &h.node.Spec.Taints[i]) {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !apiutil.Tolerates(&d.pod.Spec, &h.node.Spec.Taints[i]) {
 			return []string{"node(s) had untolerated taint {" + taint.Key + ": " + taint.Value + "}"}
 		}
 	}

@@ -10,8 +10,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // ledger keeps running totals of what each node holds, so that judging a node never visits its pods.
@@ -92,7 +91,7 @@ func footprintOf(pod *corev1.Pod) *footprint {
 			f.requests = append(f.requests, request{name, amount})
 		}
 	}
-	for container := range podstate.LastingContainers(&pod.Spec) {
+	for container := range apiutil.LongRunningContainers(&pod.Spec) {
 		for _, port := range container.Ports {
 			if port.HostPort != 0 {
 				f.ports = append(f.ports, hostPort{cmp.Or(port.HostIP, anyAddress), port.Protocol, port.HostPort})
@@ -127,7 +126,7 @@ func (l *ledger) setNode(name string, node *corev1.Node) {
 	h := l.host(name)
 	labels := h.labels()
 	if node == nil {
-		l.ring = lists.Without(l.ring, h)
+		l.ring = apiutil.Without(l.ring, h)
 	} else {
 		h.allocatable = amounts(node.Status.Allocatable)
 		if h.node == nil {
@@ -183,7 +182,7 @@ func (l *ledger) count(f *footprint, change int) {
 	if f.family != "" {
 		tally(f.host.families, f.family, change)
 	}
-	for _, claim := range podstate.Claims(f.pod) {
+	for _, claim := range apiutil.PodPVCs(f.pod) {
 		tally(l.claimUsers, claim, change)
 	}
 	if l.terms != nil {

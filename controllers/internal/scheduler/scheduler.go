@@ -18,11 +18,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/volumes"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -43,17 +43,17 @@ type scheduler struct {
 	due, stuck map[loop.Key]bool
 }
 
-// SetUp adds the scheduler to a hub.
-func SetUp(h *loop.Hub) {
-	namespaces := loop.Watch[*corev1.Namespace](h)
+// SetUp adds the scheduler to a manager.
+func SetUp(mgr *loop.Manager) {
+	namespaces := loop.Watch[*corev1.Namespace](mgr)
 	s := &scheduler{
-		registry: h.Registry, pods: loop.Watch[*corev1.Pod](h), claims: loop.Watch[*corev1.PersistentVolumeClaim](h),
-		classes: loop.Watch[*storagev1.StorageClass](h), volumes: volumes.NewStock(h), events: h.Recorder(corev1.DefaultSchedulerName),
+		registry: mgr.Registry, pods: loop.Watch[*corev1.Pod](mgr), claims: loop.Watch[*corev1.PersistentVolumeClaim](mgr),
+		classes: loop.Watch[*storagev1.StorageClass](mgr), volumes: volumes.NewStock(mgr), events: mgr.Recorder(corev1.DefaultSchedulerName),
 		ledger: newLedger(namespaces), due: map[loop.Key]bool{}, stuck: map[loop.Key]bool{},
 	}
-	s.rounds = loop.NewQueue(h, "scheduler", s.round)
+	s.rounds = loop.NewQueue(mgr, "scheduler", s.round)
 	s.pods.OnChange(s.podChanged)
-	loop.Watch[*corev1.Node](h).OnChange(func(old, node *corev1.Node) {
+	loop.Watch[*corev1.Node](mgr).OnChange(func(old, node *corev1.Node) {
 		if old == nil || node == nil || !maps.Equal(old.Labels, node.Labels) || !equality.Semantic.DeepEqual(&old.Spec, &node.Spec) ||
 			!equality.Semantic.DeepEqual(old.Status.Allocatable, node.Status.Allocatable) {
 			s.reconsider(func() { s.ledger.setNode(cmp.Or(node, old).Name, node) })
@@ -91,7 +91,7 @@ func (s *scheduler) wake() {
 
 func needsNode(pod *corev1.Pod) bool {
 	return pod != nil && pod.Spec.NodeName == "" && pod.Spec.SchedulerName == corev1.DefaultSchedulerName &&
-		len(pod.Spec.SchedulingGates) == 0 && pod.DeletionTimestamp == nil && !podstate.HasEnded(pod)
+		len(pod.Spec.SchedulingGates) == 0 && pod.DeletionTimestamp == nil && !apiutil.IsPodTerminal(pod)
 }
 
 func (s *scheduler) podChanged(old, pod *corev1.Pod) {
@@ -99,7 +99,7 @@ func (s *scheduler) podChanged(old, pod *corev1.Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case pod == nil || podstate.HasEnded(pod):
+	case pod == nil || apiutil.IsPodTerminal(pod):
 		delete(s.stuck, loop.KeyOf(cmp.Or(pod, old)))
 		if s.ledger.remove(cmp.Or(pod, old).UID) {
 			s.wake()
@@ -223,11 +223,11 @@ func (s *scheduler) carryOut(ctx context.Context, d decision) error {
 }
 
 func (s *scheduler) reportRefusal(ctx context.Context, pod *corev1.Pod, refusal string) error {
-	if shown := podstate.Condition(&pod.Status, corev1.PodScheduled); shown != nil && shown.Message == refusal {
+	if shown := apiutil.PodCondition(&pod.Status, corev1.PodScheduled); shown != nil && shown.Message == refusal {
 		return nil
 	}
 	pod = pod.DeepCopy()
-	podstate.SetCondition(&pod.Status, corev1.PodCondition{
+	apiutil.SetPodCondition(&pod.Status, corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: refusal,
 		ObservedGeneration: pod.Generation,
 	})
@@ -235,7 +235,7 @@ func (s *scheduler) reportRefusal(ctx context.Context, pod *corev1.Pod, refusal 
 		return err
 	}
 	s.events.Warning(pod, "FailedScheduling", "%s", refusal)
-	if schedulinghelpers.PodPriority(pod) > 0 && !opt.Is(pod.Spec.PreemptionPolicy, corev1.PreemptNever) {
+	if schedulinghelpers.PodPriority(pod) > 0 && !ptr.Equal(pod.Spec.PreemptionPolicy, new(corev1.PreemptNever)) {
 		s.reportUnevaluated(pod, "preemption by spec.priority")
 	}
 	return nil

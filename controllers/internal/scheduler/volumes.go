@@ -9,7 +9,7 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/volumes"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // storage is what a pod's claims ask of a node.
@@ -24,7 +24,7 @@ type storage struct {
 
 // storageOf returns a refusal if the claims keep the pod off every node.
 func (s *scheduler) storageOf(pod *corev1.Pod) (needs storage, refusal string) {
-	for _, key := range podstate.Claims(pod) {
+	for _, key := range apiutil.PodPVCs(pod) {
 		claim := s.claims.Get(key)
 		if claim == nil {
 			return needs, fmt.Sprintf("persistentvolumeclaim %q not found", key.Name)

@@ -12,8 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const (
@@ -23,10 +22,10 @@ const (
 )
 
 // Endpoints keeps the Endpoints of each Service that has a selector.
-func Endpoints(h *loop.Hub) {
+func Endpoints(mgr *loop.Manager) {
 	var b backends
-	cache := loop.Watch[*corev1.Endpoints](h)
-	b = newBackends(h, "endpoint", func(ctx context.Context, key loop.Key) error {
+	cache := loop.Watch[*corev1.Endpoints](mgr)
+	b = newBackends(mgr, "endpoint", func(ctx context.Context, key loop.Key) error {
 		service, existing := b.services.Get(key), cache.Get(key)
 		if service == nil && existing != nil && existing.Labels[endpointsManagedBy] == endpointsController {
 			return cache.Delete(ctx, existing)
@@ -64,10 +63,10 @@ func fill(endpoints *corev1.Endpoints, service *corev1.Service, backends []backe
 		backends = backends[:mostAddresses]
 	}
 	for _, b := range backends {
-		subset := lists.FindOrAdd(&endpoints.Subsets, func(subset corev1.EndpointSubset) bool { return reflect.DeepEqual(subset.Ports, b.ports) })
+		subset := apiutil.FindOrAdd(&endpoints.Subsets, func(subset corev1.EndpointSubset) bool { return reflect.DeepEqual(subset.Ports, b.ports) })
 		subset.Ports = b.ports
 		list := &subset.NotReadyAddresses
-		if podstate.IsReady(b.pod) || service.Spec.PublishNotReadyAddresses {
+		if apiutil.IsPodReady(b.pod) || service.Spec.PublishNotReadyAddresses {
 			list = &subset.Addresses
 		}
 		*list = append(*list, corev1.EndpointAddress{IP: b.address, Hostname: b.hostname, NodeName: nilIfEmpty(b.pod.Spec.NodeName), TargetRef: b.target()})

@@ -15,8 +15,8 @@ import (
 const loadBalancerRange = "198.18.0.0/15"
 
 // LoadBalancers gives an address to each LoadBalancer Service that has none, and names no class of its own.
-func LoadBalancers(h *loop.Hub) {
-	cache, events := loop.Watch[*corev1.Service](h), h.Recorder("service-controller")
+func LoadBalancers(mgr *loop.Manager) {
+	cache, events := loop.Watch[*corev1.Service](mgr), mgr.Recorder("service-controller")
 	isWaiting := func(service *corev1.Service) bool {
 		return service != nil && service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.Spec.LoadBalancerClass == nil &&
 			len(service.Status.LoadBalancer.Ingress) == 0 && service.DeletionTimestamp == nil
@@ -30,7 +30,7 @@ func LoadBalancers(h *loop.Hub) {
 	})
 	next := netip.MustParsePrefix(loadBalancerRange).Addr()
 	// One key for all, so that no two steps hand out one address.
-	queue := loop.NewQueue(h, "service-lb", func(ctx context.Context, _ struct{}) (failures error) {
+	queue := loop.NewQueue(mgr, "service-lb", func(ctx context.Context, _ struct{}) (failures error) {
 		for _, service := range slices.SortedFunc(slices.Values(waiting.All()), loop.OldestFirst) {
 			address, err := netip.ParseAddr(service.Spec.LoadBalancerIP)
 			if err != nil && service.Spec.LoadBalancerIP != "" {

@@ -16,7 +16,7 @@ import (
 	netutils "k8s.io/utils/net"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // backends links Services and the pods that they select, in both directions, without scanning either.
@@ -26,16 +26,16 @@ type backends struct {
 	queue    *loop.Queue[loop.Key]
 }
 
-func canServe(pod *corev1.Pod) bool { return pod.Status.PodIP != "" && !podstate.HasEnded(pod) }
+func canServe(pod *corev1.Pod) bool { return pod.Status.PodIP != "" && !apiutil.IsPodTerminal(pod) }
 
 func selectsPods(service *corev1.Service) bool {
 	return len(service.Spec.Selector) > 0 && service.Spec.Type != corev1.ServiceTypeExternalName
 }
 
 // newBackends has a step run for each Service that changes, or one of whose pods does.
-func newBackends(h *loop.Hub, name string, step func(context.Context, loop.Key) error) backends {
-	pods := loop.Watch[*corev1.Pod](h)
-	b := backends{loop.Watch[*corev1.Service](h), loop.IndexLabels(pods, "serving", canServe), loop.NewQueue(h, name, step)}
+func newBackends(mgr *loop.Manager, name string, step func(context.Context, loop.Key) error) backends {
+	pods := loop.Watch[*corev1.Pod](mgr)
+	b := backends{loop.Watch[*corev1.Service](mgr), loop.IndexLabels(pods, "serving", canServe), loop.NewQueue(mgr, name, step)}
 	b.services.Notify(b.queue)
 	// A pod that a Service selects has every label of its selector, so any one will do to file it under.
 	byLabel := b.services.Index("selector", func(service *corev1.Service) []string {
@@ -102,7 +102,7 @@ func targetOf(port corev1.ServicePort, pod *corev1.Pod) int32 {
 	if port.TargetPort.Type == intstr.Int {
 		return port.TargetPort.IntVal
 	}
-	for container := range podstate.LastingContainers(&pod.Spec) {
+	for container := range apiutil.LongRunningContainers(&pod.Spec) {
 		for _, offered := range container.Ports {
 			if offered.Name == port.TargetPort.StrVal && offered.Protocol == port.Protocol {
 				return offered.ContainerPort

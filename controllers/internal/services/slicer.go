@@ -60,8 +60,8 @@ type slicer struct {
 	byService *loop.Index[*discoveryv1.EndpointSlice]
 }
 
-func newSlicer(h *loop.Hub, manager string, queue *loop.Queue[loop.Key]) *slicer {
-	cache := loop.Watch[*discoveryv1.EndpointSlice](h)
+func newSlicer(mgr *loop.Manager, manager string, queue *loop.Queue[loop.Key]) *slicer {
+	cache := loop.Watch[*discoveryv1.EndpointSlice](mgr)
 	serviceOf := func(slice *discoveryv1.EndpointSlice) loop.Key {
 		return loop.Key{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
 	}

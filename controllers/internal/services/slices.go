@@ -10,15 +10,15 @@ import (
 	netutils "k8s.io/utils/net"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // EndpointSlices keeps the slices of each Service that has a selector.
-func EndpointSlices(h *loop.Hub) {
+func EndpointSlices(mgr *loop.Manager) {
 	var b backends
 	var s *slicer
-	nodes := loop.Watch[*corev1.Node](h)
-	b = newBackends(h, "endpointslice", func(ctx context.Context, key loop.Key) error {
+	nodes := loop.Watch[*corev1.Node](mgr)
+	b = newBackends(mgr, "endpointslice", func(ctx context.Context, key loop.Key) error {
 		service := b.services.Get(key)
 		if service == nil || !selectsPods(service) {
 			return s.keep(ctx, key, nil, nil, nil)
@@ -26,7 +26,7 @@ func EndpointSlices(h *loop.Hub) {
 		addressType := addressTypeOf(isIPv6(service))
 		wanted := shapes{}
 		for _, one := range b.of(service) {
-			serving, terminating := podstate.IsReady(one.pod), one.pod.DeletionTimestamp != nil
+			serving, terminating := apiutil.IsPodReady(one.pod), one.pod.DeletionTimestamp != nil
 			endpoint := discoveryv1.Endpoint{
 				Addresses: []string{one.address}, Hostname: nilIfEmpty(one.hostname), NodeName: nilIfEmpty(one.pod.Spec.NodeName), TargetRef: one.target(),
 				Conditions: discoveryv1.EndpointConditions{
@@ -43,14 +43,14 @@ func EndpointSlices(h *loop.Hub) {
 		}
 		return s.keep(ctx, key, service, inheritedLabels(service, nil), wanted)
 	})
-	s = newSlicer(h, "endpointslice-controller.k8s.io", b.queue)
+	s = newSlicer(mgr, "endpointslice-controller.k8s.io", b.queue)
 }
 
 // Mirroring keeps slices for the Endpoints that users write for Services with no selector.
-func Mirroring(h *loop.Hub) {
+func Mirroring(mgr *loop.Manager) {
 	var s *slicer
-	services, cache := loop.Watch[*corev1.Service](h), loop.Watch[*corev1.Endpoints](h)
-	queue := loop.NewQueue(h, "endpointslicemirroring", func(ctx context.Context, key loop.Key) error {
+	services, cache := loop.Watch[*corev1.Service](mgr), loop.Watch[*corev1.Endpoints](mgr)
+	queue := loop.NewQueue(mgr, "endpointslicemirroring", func(ctx context.Context, key loop.Key) error {
 		service, endpoints := services.Get(key), cache.Get(key)
 		if service == nil || endpoints == nil || len(service.Spec.Selector) > 0 || endpoints.Labels[discoveryv1.LabelSkipMirror] == "true" {
 			return s.keep(ctx, key, nil, nil, nil)
@@ -66,7 +66,7 @@ func Mirroring(h *loop.Hub) {
 		}
 		return s.keep(ctx, key, endpoints, endpoints.Labels, wanted)
 	})
-	s = newSlicer(h, "endpointslicemirroring-controller.k8s.io", queue)
+	s = newSlicer(mgr, "endpointslicemirroring-controller.k8s.io", queue)
 	services.Notify(queue)
 	cache.Notify(queue)
 }

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // addresses hands out pod IPs. It learns those in use from the pods themselves.
@@ -25,7 +25,7 @@ func newAddresses() *addresses {
 func (a *addresses) observe(old, pod *corev1.Pod) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if pod != nil && !podstate.HasEnded(pod) {
+	if pod != nil && !apiutil.IsPodTerminal(pod) {
 		if ip := pod.Status.PodIP; ip != "" {
 			a.ofPod[pod.UID], a.held[ip] = ip, true
 		}

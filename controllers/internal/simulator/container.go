@@ -14,8 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const (
@@ -57,7 +56,7 @@ func containersOf(spec *corev1.PodSpec) iter.Seq2[*corev1.Container, role] {
 		more := true
 		for i := range spec.InitContainers {
 			r := initial
-			if podstate.IsSidecar(&spec.InitContainers[i]) {
+			if apiutil.IsSidecar(&spec.InitContainers[i]) {
 				r = sidecar
 			}
 			more = more && yield(&spec.InitContainers[i], r)
@@ -72,7 +71,7 @@ func containersOf(spec *corev1.PodSpec) iter.Seq2[*corev1.Container, role] {
 }
 
 func statusIn(statuses []corev1.ContainerStatus, name string) *corev1.ContainerStatus {
-	return lists.Find(statuses, func(status corev1.ContainerStatus) bool { return status.Name == name })
+	return apiutil.Find(statuses, func(status corev1.ContainerStatus) bool { return status.Name == name })
 }
 
 // container is one container's part in a step of its pod's life.

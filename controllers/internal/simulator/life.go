@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // life is one step in a pod's life. It works out the next status, and when to look again.
@@ -123,7 +123,7 @@ func (l *life) setConditions(all []*container, ended bool) {
 		} else if reason == "PodCompleted" {
 			condition.Reason = reason
 		}
-		podstate.SetCondition(l.status, condition)
+		apiutil.SetPodCondition(l.status, condition)
 	}
 	var incomplete, unready []string
 	begun := false
@@ -146,7 +146,7 @@ func (l *life) setConditions(all []*container, ended bool) {
 	set(corev1.PodInitialized, incomplete == nil || begun, initReason, fmt.Sprintf("containers with incomplete status: %s", incomplete))
 
 	closed := slices.IndexFunc(l.pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
-		condition := podstate.Condition(l.status, gate.ConditionType)
+		condition := apiutil.PodCondition(l.status, gate.ConditionType)
 		return condition == nil || condition.Status != corev1.ConditionTrue
 	})
 	if unready == nil && closed >= 0 {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const invalidScript = "InvalidScript"
@@ -24,7 +24,7 @@ func (s *simulator) stepPod(ctx context.Context, key loop.Key) error {
 	if !s.Runs(node) {
 		return nil
 	}
-	if podstate.HasEnded(pod) {
+	if apiutil.IsPodTerminal(pod) {
 		if ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
 			return nil
 		}

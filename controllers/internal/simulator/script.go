@@ -13,8 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
-	"github.com/mini-apiserver/mini-apiserver/internal/quantity"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const (
@@ -60,7 +59,7 @@ func scriptOf(pod *corev1.Pod) (script, error) {
 	init := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == s.container })
 	exits := s.completes
 	if init >= 0 {
-		exits = !podstate.IsSidecar(&pod.Spec.InitContainers[init])
+		exits = !apiutil.IsSidecar(&pod.Spec.InitContainers[init])
 	}
 	s.behavior = usualBehavior(exits || metav1.HasAnnotation(pod.ObjectMeta, prefix+"exit-code"))
 	err := readAnnotations(pod.Annotations, func() readers {
@@ -115,23 +114,23 @@ type readers map[string]func(text string) error
 
 // readAnnotations makes the readers only if there is something to read, which for most objects there is not.
 func readAnnotations(annotations map[string]string, known func() readers) error {
-	var faults []string
+	var errs []string
 	for key, text := range annotations {
 		name, ours := strings.CutPrefix(key, prefix)
 		if !ours {
 			continue
 		}
 		if read := known()[name]; read == nil {
-			faults = append(faults, fmt.Sprintf("annotation %s is unknown; there are: %s", key, strings.Join(slices.Sorted(maps.Keys(known())), ", ")))
+			errs = append(errs, fmt.Sprintf("annotation %s is unknown; there are: %s", key, strings.Join(slices.Sorted(maps.Keys(known())), ", ")))
 		} else if err := read(text); err != nil {
-			faults = append(faults, fmt.Sprintf("annotation %s: %.60q %v", key, text, err))
+			errs = append(errs, fmt.Sprintf("annotation %s: %.60q %v", key, text, err))
 		}
 	}
-	if faults == nil {
+	if errs == nil {
 		return nil
 	}
-	slices.Sort(faults)
-	return errors.New(strings.Join(faults, "; "))
+	slices.Sort(errs)
+	return errors.New(strings.Join(errs, "; "))
 }
 
 func duration(to *time.Duration) func(string) error {
@@ -160,7 +159,7 @@ func choice(to *bool, yes, no string) func(string) error {
 func amount(to *uint64, scale resource.Scale) func(string) error {
 	const most = 1 << 50 // sums over a node stay clear of an overflow
 	return func(text string) error {
-		parsed, err := quantity.Parse(text)
+		parsed, err := apiutil.ParseQuantity(text)
 		if err != nil || parsed.Sign() < 0 {
 			return errors.New(`is not a quantity, such as "250m" of CPU or "64Mi" of memory`)
 		}

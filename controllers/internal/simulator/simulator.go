@@ -50,8 +50,10 @@ type simulator struct {
 // Fleet knows which nodes are being simulated.
 type Fleet struct{ count int }
 
-// FleetOf returns the hub's fleet, which is empty unless [SetUp] is called too. It is for set-up.
-func FleetOf(h *loop.Hub) *Fleet { return loop.Shared(h, func(*loop.Hub) *Fleet { return &Fleet{} }) }
+// FleetOf returns the manager's fleet, which is empty unless [SetUp] is called too. It is for set-up.
+func FleetOf(mgr *loop.Manager) *Fleet {
+	return loop.Shared(mgr, func(*loop.Manager) *Fleet { return &Fleet{} })
+}
 
 // Runs reports whether a node, which may be nil, is simulated and has not been told to stop.
 func (f *Fleet) Runs(node *corev1.Node) bool {
@@ -62,16 +64,16 @@ func (f *Fleet) Runs(node *corev1.Node) bool {
 	return !script.stopped
 }
 
-// SetUp has the hub's number of nodes simulated, and removes those that an earlier run had beyond it.
-func SetUp(h *loop.Hub) {
+// SetUp has the manager's number of nodes simulated, and removes those that an earlier run had beyond it.
+func SetUp(mgr *loop.Manager) {
 	s := &simulator{
-		Fleet: FleetOf(h), registry: h.Registry, nodes: loop.Watch[*corev1.Node](h), leases: loop.Watch[*coordinationv1.Lease](h),
-		pods: loop.Watch[*corev1.Pod](h), podsOn: loop.PodsByNode(h), events: h.Recorder(kubelet),
-		addresses: newAddresses(), meters: make([]meter, h.Nodes),
+		Fleet: FleetOf(mgr), registry: mgr.Registry, nodes: loop.Watch[*corev1.Node](mgr), leases: loop.Watch[*coordinationv1.Lease](mgr),
+		pods: loop.Watch[*corev1.Pod](mgr), podsOn: loop.PodsByNode(mgr), events: mgr.Recorder(kubelet),
+		addresses: newAddresses(), meters: make([]meter, mgr.Nodes),
 	}
-	s.count = h.Nodes
-	s.nodeQueue, s.podQueue = loop.NewQueue(h, "simulated-node", s.stepNode), loop.NewQueue(h, "simulated-pod", s.stepPod)
-	s.sources = newSources(h, s.pods, s.podQueue)
+	s.count = mgr.Nodes
+	s.nodeQueue, s.podQueue = loop.NewQueue(mgr, "simulated-node", s.stepNode), loop.NewQueue(mgr, "simulated-pod", s.stepPod)
+	s.sources = newSources(mgr, s.pods, s.podQueue)
 	for number := 1; number <= s.count; number++ {
 		s.nodeQueue.Add(namePrefix + strconv.Itoa(number))
 	}

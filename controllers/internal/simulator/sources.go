@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // sources knows whether the ConfigMaps and Secrets that pods need are there. As on a cluster, a pod does not start without.
@@ -18,10 +18,10 @@ type sources struct {
 	secrets    *loop.Cache[*corev1.Secret]
 }
 
-func newSources(h *loop.Hub, pods *loop.Cache[*corev1.Pod], queue *loop.Queue[loop.Key]) *sources {
-	s := &sources{loop.Watch[*corev1.ConfigMap](h), loop.Watch[*corev1.Secret](h)}
+func newSources(mgr *loop.Manager, pods *loop.Cache[*corev1.Pod], queue *loop.Queue[loop.Key]) *sources {
+	s := &sources{loop.Watch[*corev1.ConfigMap](mgr), loop.Watch[*corev1.Secret](mgr)}
 	waiting := pods.Index("starting", func(pod *corev1.Pod) []string {
-		if pod.Spec.NodeName == "" || podstate.IsReady(pod) || podstate.HasEnded(pod) {
+		if pod.Spec.NodeName == "" || apiutil.IsPodReady(pod) || apiutil.IsPodTerminal(pod) {
 			return nil
 		}
 		return []string{pod.Namespace}

@@ -10,7 +10,7 @@ import (
 	statsv1 "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -67,7 +67,7 @@ func (s *simulator) push(ctx context.Context, node *corev1.Node, total use) erro
 }
 
 func podStats(pod *corev1.Pod, now metav1.Time) (stats statsv1.PodStats, total use) {
-	if podstate.HasEnded(pod) || pod.Status.StartTime == nil {
+	if apiutil.IsPodTerminal(pod) || pod.Status.StartTime == nil {
 		return stats, total
 	}
 	script, _ := scriptOf(pod) // the pod's own step reports the faults

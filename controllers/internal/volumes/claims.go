@@ -11,7 +11,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // binder makes one write in each step, and the change brings on the next. The volume is written first, so of
@@ -25,12 +25,12 @@ type binder struct {
 }
 
 // Binder binds claims to volumes, and reclaims the volumes whose claims are gone.
-func Binder(h *loop.Hub) {
+func Binder(mgr *loop.Manager) {
 	b := &binder{
-		volumes: NewStock(h), claims: loop.Watch[*corev1.PersistentVolumeClaim](h), classes: loop.Watch[*storagev1.StorageClass](h),
-		nodes: loop.Watch[*corev1.Node](h), events: h.Recorder("persistentvolume-controller"),
+		volumes: NewStock(mgr), claims: loop.Watch[*corev1.PersistentVolumeClaim](mgr), classes: loop.Watch[*storagev1.StorageClass](mgr),
+		nodes: loop.Watch[*corev1.Node](mgr), events: mgr.Recorder("persistentvolume-controller"),
 	}
-	claims, volumes := loop.NewQueue(h, "persistentvolumeclaim", b.stepClaim), loop.NewQueue(h, "persistentvolume", b.stepVolume)
+	claims, volumes := loop.NewQueue(mgr, "persistentvolumeclaim", b.stepClaim), loop.NewQueue(mgr, "persistentvolume", b.stepVolume)
 	b.claims.Notify(claims)
 	b.volumes.Notify(volumes)
 	b.claims.OnEither(func(claim *corev1.PersistentVolumeClaim) {
@@ -43,8 +43,8 @@ func Binder(h *loop.Hub) {
 			claims.Add(claimKeyOf(volume))
 		}
 	})
-	notifyUnbound(h, b.classes, claims, anyClass)
-	notifyUnbound(h, b.volumes.Cache, claims, func(volume *corev1.PersistentVolume) bool { return volume.Spec.ClaimRef == nil })
+	notifyUnbound(mgr, b.classes, claims, anyClass)
+	notifyUnbound(mgr, b.volumes.Cache, claims, func(volume *corev1.PersistentVolume) bool { return volume.Spec.ClaimRef == nil })
 }
 
 func (b *binder) stepClaim(ctx context.Context, key loop.Key) error {
@@ -88,8 +88,8 @@ func (b *binder) findVolume(ctx context.Context, claim *corev1.PersistentVolumeC
 		return b.bind(ctx, claim, offers[i].DeepCopy())
 	}
 
-	_, namesClass := classes.OfClaim(claim)
-	switch fallback := classes.Default(b.classes.All(), classes.IsDefaultStorage); {
+	_, namesClass := apiutil.PVCClass(claim)
+	switch fallback := apiutil.DefaultClass(b.classes.All(), apiutil.IsDefaultStorageClass); {
 	case !namesClass && fallback != nil:
 		claim.Spec.StorageClassName = fallback
 		return b.claims.Update(ctx, claim)
@@ -148,8 +148,8 @@ func (b *binder) markLost(ctx context.Context, claim *corev1.PersistentVolumeCla
 }
 
 // notifyUnbound has the claims that lack a volume added to a queue whenever an object of a cache changes.
-func notifyUnbound[T loop.Object](h *loop.Hub, cache *loop.Cache[T], queue *loop.Queue[loop.Key], matters func(T) bool) {
-	unbound := loop.Watch[*corev1.PersistentVolumeClaim](h).Subset("unbound", func(claim *corev1.PersistentVolumeClaim) bool { return !IsBound(claim) })
+func notifyUnbound[T loop.Object](mgr *loop.Manager, cache *loop.Cache[T], queue *loop.Queue[loop.Key], matters func(T) bool) {
+	unbound := loop.Watch[*corev1.PersistentVolumeClaim](mgr).Subset("unbound", func(claim *corev1.PersistentVolumeClaim) bool { return !IsBound(claim) })
 	cache.OnEither(func(object T) {
 		if matters(object) {
 			for _, claim := range unbound.All() {

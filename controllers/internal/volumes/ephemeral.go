@@ -12,9 +12,9 @@ import (
 )
 
 // Ephemeral makes the claims that pods describe in their ephemeral volumes.
-func Ephemeral(h *loop.Hub) {
-	pods, claims, events := loop.Watch[*corev1.Pod](h), loop.Watch[*corev1.PersistentVolumeClaim](h), h.Recorder("ephemeral_volume")
-	queue := loop.NewQueue(h, "ephemeral-volume", func(ctx context.Context, key loop.Key) error {
+func Ephemeral(mgr *loop.Manager) {
+	pods, claims, events := loop.Watch[*corev1.Pod](mgr), loop.Watch[*corev1.PersistentVolumeClaim](mgr), mgr.Recorder("ephemeral_volume")
+	queue := loop.NewQueue(mgr, "ephemeral-volume", func(ctx context.Context, key loop.Key) error {
 		pod := pods.Get(key)
 		if pod == nil || pod.DeletionTimestamp != nil {
 			return nil

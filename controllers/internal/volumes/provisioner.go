@@ -11,7 +11,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const provisionerName = "simulated.mini-apiserver.io"
@@ -25,13 +25,13 @@ type provisioner struct {
 
 // Provisioner makes, grows and deletes the volumes of its classes, as a CSI driver would. At each start it adds a
 // default class if there is none.
-func Provisioner(h *loop.Hub) {
-	p := &provisioner{NewStock(h), loop.Watch[*corev1.PersistentVolumeClaim](h), loop.Watch[*storagev1.StorageClass](h), h.Recorder(provisionerName)}
-	loop.NewQueue(h, "default-storageclass", p.addDefaultClass).Add("standard")
-	claims := loop.NewQueue(h, "provision", p.stepClaim)
+func Provisioner(mgr *loop.Manager) {
+	p := &provisioner{NewStock(mgr), loop.Watch[*corev1.PersistentVolumeClaim](mgr), loop.Watch[*storagev1.StorageClass](mgr), mgr.Recorder(provisionerName)}
+	loop.NewQueue(mgr, "default-storageclass", p.addDefaultClass).Add("standard")
+	claims := loop.NewQueue(mgr, "provision", p.stepClaim)
 	p.claims.Notify(claims)
-	notifyUnbound(h, p.classes, claims, anyClass)
-	p.volumes.Notify(loop.NewQueue(h, "deprovision", func(ctx context.Context, key loop.Key) error {
+	notifyUnbound(mgr, p.classes, claims, anyClass)
+	p.volumes.Notify(loop.NewQueue(mgr, "deprovision", func(ctx context.Context, key loop.Key) error {
 		if volume := p.volumes.Get(key); isSimulated(volume) && volume.Status.Phase == corev1.VolumeReleased && volume.Spec.ClaimRef != nil &&
 			volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && volume.DeletionTimestamp == nil {
 			return p.volumes.Delete(ctx, volume)
@@ -45,11 +45,11 @@ func isSimulated(volume *corev1.PersistentVolume) bool {
 }
 
 func (p *provisioner) addDefaultClass(ctx context.Context, name string) error {
-	if slices.ContainsFunc(p.classes.All(), classes.IsDefaultStorage) || p.classes.Get(loop.Key{Name: name}) != nil {
+	if slices.ContainsFunc(p.classes.All(), apiutil.IsDefaultStorageClass) || p.classes.Get(loop.Key{Name: name}) != nil {
 		return nil
 	}
 	_, err := p.classes.Create(ctx, &storagev1.StorageClass{
-		ObjectMeta:  metav1.ObjectMeta{Name: name, Annotations: map[string]string{classes.DefaultStorageAnnotation: "true"}},
+		ObjectMeta:  metav1.ObjectMeta{Name: name, Annotations: map[string]string{apiutil.DefaultStorageClassAnnotation: "true"}},
 		Provisioner: provisionerName, AllowVolumeExpansion: new(true),
 	})
 	return err

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // The annotations by which Kubernetes' storage components talk to each other. The library that names them
@@ -33,9 +33,9 @@ type Stock struct {
 	byClaim *loop.Index[*corev1.PersistentVolume]
 }
 
-// NewStock returns the hub's volumes. It is for set-up.
-func NewStock(h *loop.Hub) Stock {
-	cache := loop.Watch[*corev1.PersistentVolume](h)
+// NewStock returns the manager's volumes. It is for set-up.
+func NewStock(mgr *loop.Manager) Stock {
+	cache := loop.Watch[*corev1.PersistentVolume](mgr)
 	return Stock{cache, cache.Index("claim", func(volume *corev1.PersistentVolume) []string {
 		if volume.Spec.ClaimRef == nil {
 			return []string{""}
@@ -81,7 +81,7 @@ func misfit(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim
 		return "the volume is marked for deletion"
 	case volume.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0:
 		return "requested PV is too small"
-	case volume.Spec.ClaimRef == nil && classes.OfVolume(volume) != ClassOf(claim):
+	case volume.Spec.ClaimRef == nil && apiutil.PVClass(volume) != ClassOf(claim):
 		return "storageClassName does not match"
 	case ptr.Deref(volume.Spec.VolumeAttributesClassName, "") != ptr.Deref(claim.Spec.VolumeAttributesClassName, ""):
 		return "volumeAttributesClassName does not match"
@@ -95,7 +95,7 @@ func misfit(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim
 
 // ClassOf returns the name of a claim's class, or "".
 func ClassOf(claim *corev1.PersistentVolumeClaim) string {
-	name, _ := classes.OfClaim(claim)
+	name, _ := apiutil.PVCClass(claim)
 	return name
 }
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -28,7 +28,7 @@ const (
 
 type autoscalerController struct {
 	base[*autoscalingv2.HorizontalPodAutoscaler]
-	hub     *loop.Hub
+	mgr     *loop.Manager
 	pods    loop.LabelIndex[*corev1.Pod]
 	metrics loop.Client[*metricsv1beta1.PodMetrics]
 	pasts   sync.Map // UID → *past
@@ -36,9 +36,9 @@ type autoscalerController struct {
 
 // Autoscalers scales the targets of HorizontalPodAutoscalers by the resource usage of their pods.
 // autoscaler_metrics.go works out the size that is called for, and autoscaler_behavior.go how far to go towards it.
-func Autoscalers(h *loop.Hub) {
-	c := &autoscalerController{hub: h, pods: podsByLabel(h), metrics: loop.For[*metricsv1beta1.PodMetrics](h)}
-	c.base = newBase(h, "horizontal-pod-autoscaler", c.step)
+func Autoscalers(mgr *loop.Manager) {
+	c := &autoscalerController{mgr: mgr, pods: podsByLabel(mgr), metrics: loop.For[*metricsv1beta1.PodMetrics](mgr)}
+	c.base = newBase(mgr, "horizontal-pod-autoscaler", c.step)
 	c.objects.OnChange(func(old, current *autoscalingv2.HorizontalPodAutoscaler) {
 		if current == nil {
 			c.pasts.Delete(old.UID)
@@ -72,7 +72,7 @@ func (c *autoscalerController) fail(s scaling, kind autoscalingv2.HorizontalPodA
 
 func (c *autoscalerController) adjust(ctx context.Context, s scaling) {
 	target := s.Spec.ScaleTargetRef
-	scale, request, err := readScale(ctx, c.hub, target.APIVersion, target.Kind, loop.Key{Namespace: s.Namespace, Name: target.Name})
+	scale, request, err := readScale(ctx, c.mgr, target.APIVersion, target.Kind, loop.Key{Namespace: s.Namespace, Name: target.Name})
 	if err != nil {
 		c.fail(s, autoscalingv2.AbleToScale, "FailedGetScale", "the HPA controller was unable to get the target's current scale", err)
 		return
@@ -106,7 +106,7 @@ func (c *autoscalerController) adjust(ctx context.Context, s scaling) {
 
 	if desired != current {
 		scale.Spec.Replicas = desired
-		if _, err := c.hub.Registry.Update(ctx, request, registry.Body{Object: scale}, metav1.UpdateOptions{}); err != nil {
+		if _, err := c.mgr.Registry.Update(ctx, request, registry.Body{Object: scale}, metav1.UpdateOptions{}); err != nil {
 			c.fail(s, autoscalingv2.AbleToScale, "FailedUpdateScale", "the HPA controller was unable to update the target scale", err)
 			return
 		}
@@ -119,7 +119,7 @@ func (c *autoscalerController) adjust(ctx context.Context, s scaling) {
 }
 
 func (s scaling) setCondition(kind autoscalingv2.HorizontalPodAutoscalerConditionType, holds bool, reason, message string) {
-	c := lists.FindOrAdd(&s.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Type == kind })
+	c := apiutil.FindOrAdd(&s.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Type == kind })
 	status := corev1.ConditionFalse
 	if holds {
 		status = corev1.ConditionTrue

@@ -9,8 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // past is what an autoscaler remembers of the last hour. After a restart it begins from the present size.
@@ -26,14 +25,14 @@ type sample struct {
 }
 
 func within(samples []sample, window time.Duration) []sample {
-	return lists.Where(samples, func(s sample) bool { return time.Since(s.at) < window })
+	return apiutil.Filter(samples, func(s sample) bool { return time.Since(s.at) < window })
 }
 
 // rules returns the behavior for a direction. Where none is given, growth is at most a doubling, or up to four pods.
 func (s scaling) rules(up bool) autoscalingv2.HPAScalingRules {
-	behavior := opt.Value(s.Spec.Behavior)
+	behavior := apiutil.Deref(s.Spec.Behavior)
 	if !up {
-		return opt.Value(behavior.ScaleDown)
+		return apiutil.Deref(behavior.ScaleDown)
 	}
 	return ptr.Deref(behavior.ScaleUp, autoscalingv2.HPAScalingRules{Policies: []autoscalingv2.HPAScalingPolicy{
 		{Type: autoscalingv2.PercentScalingPolicy, Value: 100}, {Type: autoscalingv2.PodsScalingPolicy, Value: 4 - s.Status.CurrentReplicas},

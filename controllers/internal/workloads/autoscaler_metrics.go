@@ -15,9 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const defaultTolerance = 0.1
@@ -31,7 +29,7 @@ func (c *autoscalerController) advise(ctx context.Context, s scaling, scale *aut
 		c.fail(s, autoscalingv2.ScalingActive, "InvalidSelector", what, fmt.Errorf("the target's scale has the selector %q", scale.Status.Selector))
 		return 0, "", false
 	}
-	pods := lists.Where(c.pods.Find(s.Namespace, selector), isActive)
+	pods := apiutil.Filter(c.pods.Find(s.Namespace, selector), isActive)
 
 	var reason string
 	var failure error
@@ -109,7 +107,7 @@ func (g *gauge) read(pods []*corev1.Pod, usageOf func(*corev1.Pod) *metricsv1bet
 		}
 		group := &g.unknown
 		// A starting pod's CPU says nothing of the load.
-		if pod.Status.Phase == corev1.PodPending || g.Name == corev1.ResourceCPU && !podstate.IsReady(pod) {
+		if pod.Status.Phase == corev1.PodPending || g.Name == corev1.ResourceCPU && !apiutil.IsPodReady(pod) {
 			group = &g.unready
 		} else if usage := usageOf(pod); usage != nil {
 			for _, container := range usage.Containers {
@@ -131,10 +129,10 @@ func (g *gauge) read(pods []*corev1.Pod, usageOf func(*corev1.Pod) *metricsv1bet
 }
 
 func (g *gauge) requestOf(pod *corev1.Pod) (sum int64, err error) {
-	if whole, ok := opt.Value(pod.Spec.Resources).Requests[g.Name]; ok && g.Container == "" {
+	if whole, ok := apiutil.Deref(pod.Spec.Resources).Requests[g.Name]; ok && g.Container == "" {
 		return whole.MilliValue(), nil
 	}
-	for container := range podstate.LastingContainers(&pod.Spec) {
+	for container := range apiutil.LongRunningContainers(&pod.Spec) {
 		if !g.covers(container.Name) {
 			continue
 		}

@@ -17,9 +17,9 @@ type base[O loop.Object] struct {
 }
 
 // newBase has step called for each object that changes. The object is shared.
-func newBase[O loop.Object](h *loop.Hub, component string, step func(context.Context, O) error) base[O] {
-	b := base[O]{objects: loop.Watch[O](h), events: h.Recorder(component)}
-	b.queue = loop.NewQueue(h, component, func(ctx context.Context, key loop.Key) error {
+func newBase[O loop.Object](mgr *loop.Manager, component string, step func(context.Context, O) error) base[O] {
+	b := base[O]{objects: loop.Watch[O](mgr), events: mgr.Recorder(component)}
+	b.queue = loop.NewQueue(mgr, component, func(ctx context.Context, key loop.Key) error {
 		var none O
 		if object := b.objects.Get(key); object != none {
 			return step(ctx, object)

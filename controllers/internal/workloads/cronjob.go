@@ -15,8 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 type cronJobController struct {
@@ -25,9 +24,9 @@ type cronJobController struct {
 }
 
 // CronJobs starts Jobs on their schedules.
-func CronJobs(h *loop.Hub) {
-	c := &cronJobController{jobs: loop.Watch[*batchv1.Job](h)}
-	c.base = newBase(h, "cronjob-controller", c.step)
+func CronJobs(mgr *loop.Manager) {
+	c := &cronJobController{jobs: loop.Watch[*batchv1.Job](mgr)}
+	c.base = newBase(mgr, "cronjob-controller", c.step)
 	c.jobs.OnEither(func(job *batchv1.Job) { c.wakeController(job) })
 }
 
@@ -47,7 +46,7 @@ func (c *cronJobController) step(ctx context.Context, stored *batchv1.CronJob) e
 		return err
 	}
 	endedAs := func(kind batchv1.JobConditionType) []*batchv1.Job {
-		return lists.Where(owned, func(job *batchv1.Job) bool { return jobs.Holds(job, kind) && job.DeletionTimestamp == nil })
+		return apiutil.Filter(owned, func(job *batchv1.Job) bool { return apiutil.HasJobCondition(job, kind) && job.DeletionTimestamp == nil })
 	}
 	return errors.Join(err, c.remove(ctx, cronJob, slices.Concat(
 		beyond(endedAs(batchv1.JobComplete), *cronJob.Spec.SuccessfulJobsHistoryLimit),
@@ -63,7 +62,7 @@ func (c *cronJobController) observe(cronJob *batchv1.CronJob, owned []*batchv1.J
 			c.events.Normal(cronJob, "MissingJob", "Active job went missing: %s", reference.Name)
 			return true
 		}
-		final := jobs.FinalCondition(job)
+		final := apiutil.JobFinishedCondition(job)
 		if final != nil {
 			c.events.Normal(cronJob, "SawCompletedJob", "Saw completed job: %s, condition: %s", job.Name, final.Type)
 		}
@@ -112,7 +111,7 @@ func (c *cronJobController) startIfDue(ctx context.Context, cronJob *batchv1.Cro
 		c.events.Normal(cronJob, "JobAlreadyActive", "Not starting job because prior execution is running and concurrency policy is Forbid")
 		return nil
 	case spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent:
-		running := lists.Where(c.jobs.ControlledBy(cronJob), func(job *batchv1.Job) bool {
+		running := apiutil.Filter(c.jobs.ControlledBy(cronJob), func(job *batchv1.Job) bool {
 			return job.Name != jobName(cronJob, due) && slices.ContainsFunc(status.Active, func(r corev1.ObjectReference) bool { return r.UID == job.UID })
 		})
 		if err := c.remove(ctx, cronJob, running); err != nil {

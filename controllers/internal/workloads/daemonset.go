@@ -16,8 +16,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 type daemonSetController struct {
@@ -30,11 +29,11 @@ type daemonSetController struct {
 }
 
 // DaemonSets runs a pod of each DaemonSet on each node that suits it.
-func DaemonSets(h *loop.Hub) {
-	c := &daemonSetController{nodes: loop.Watch[*corev1.Node](h), failures: flowcontrol.NewBackOff(time.Second, 15*time.Minute)}
-	c.base = newBase(h, "daemonset-controller", c.step)
-	c.pods = newPodFamily(h, c.base, func(set *appsv1.DaemonSet) *metav1.LabelSelector { return set.Spec.Selector })
-	c.history = newHistory(h, c.pods, appsv1.DefaultDaemonSetUniqueLabelKey, func(set *appsv1.DaemonSet) (*corev1.PodTemplateSpec, **int32) {
+func DaemonSets(mgr *loop.Manager) {
+	c := &daemonSetController{nodes: loop.Watch[*corev1.Node](mgr), failures: flowcontrol.NewBackOff(time.Second, 15*time.Minute)}
+	c.base = newBase(mgr, "daemonset-controller", c.step)
+	c.pods = newPodFamily(mgr, c.base, func(set *appsv1.DaemonSet) *metav1.LabelSelector { return set.Spec.Selector })
+	c.history = newHistory(mgr, c.pods, appsv1.DefaultDaemonSetUniqueLabelKey, func(set *appsv1.DaemonSet) (*corev1.PodTemplateSpec, **int32) {
 		return &set.Spec.Template, &set.Status.CollisionCount
 	})
 	c.nodes.OnChange(func(old, node *corev1.Node) {
@@ -90,7 +89,7 @@ func (c *daemonSetController) step(ctx context.Context, set *appsv1.DaemonSet) e
 	affinity := nodeaffinity.GetRequiredNodeAffinity(d.model)
 	for _, node := range nodes {
 		starts, stays := d.suits(node, affinity)
-		d.tally(starts, lists.Where(onNode[node.Name], isStaying))
+		d.tally(starts, apiutil.Filter(onNode[node.Name], isStaying))
 		if !stays {
 			continue
 		}
@@ -100,7 +99,7 @@ func (c *daemonSetController) step(ctx context.Context, set *appsv1.DaemonSet) e
 		delete(onNode, node.Name)
 	}
 	for _, unwanted := range onNode {
-		d.remove = append(d.remove, lists.Where(unwanted, isStaying)...)
+		d.remove = append(d.remove, apiutil.Filter(unwanted, isStaying)...)
 	}
 	d.update(posts)
 
@@ -120,7 +119,7 @@ func (d *daemons) suits(node *corev1.Node, affinity nodeaffinity.RequiredNodeAff
 	}
 	repelledBy := func(effect corev1.TaintEffect) bool {
 		return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-			return taint.Effect == effect && !podstate.Tolerates(&d.model.Spec, &taint)
+			return taint.Effect == effect && !apiutil.Tolerates(&d.model.Spec, &taint)
 		})
 	}
 	stays = !repelledBy(corev1.TaintEffectNoExecute)
@@ -141,7 +140,7 @@ func (d *daemons) tally(wanted bool, pods []*corev1.Pod) {
 	status.DesiredNumberScheduled++
 	if len(pods) > 0 {
 		status.CurrentNumberScheduled++
-		status.NumberReady += oneIf(podstate.IsReady(pods[0]))
+		status.NumberReady += oneIf(apiutil.IsPodReady(pods[0]))
 		status.NumberAvailable += oneIf(d.available(pods[0]))
 		status.UpdatedNumberScheduled += oneIf(d.isUpdated(pods[0]))
 	}
@@ -158,7 +157,7 @@ func (c *daemonSetController) staff(d *daemons, node string, starts bool, pods [
 	for _, pod := range pods {
 		switch {
 		case pod.DeletionTimestamp != nil:
-		case podstate.HasEnded(pod):
+		case apiutil.IsPodTerminal(pod):
 			if c.mayReplace(d.DaemonSet, pod) {
 				d.remove = append(d.remove, pod)
 			}
@@ -216,7 +215,7 @@ func (d *daemons) update(settled []post) {
 		case p.updated == nil:
 			replace(p)
 			budget--
-		case !surges || d.available(p.updated) || !podstate.IsReady(p.outdated):
+		case !surges || d.available(p.updated) || !apiutil.IsPodReady(p.outdated):
 			d.remove = append(d.remove, p.outdated)
 		default:
 			budget--
@@ -235,7 +234,7 @@ func daemonPod(set *appsv1.DaemonSet, revision *appsv1.ControllerRevision) *core
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
 			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
-			place := lists.FindOrAdd(&pod.Spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) })
+			place := apiutil.FindOrAdd(&pod.Spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) })
 			*place = toleration
 		}
 	}
@@ -263,4 +262,4 @@ func (d *daemons) podFor(node string) *corev1.Pod {
 }
 
 // nodeOf returns the node that a pod is on or is pinned to, or "".
-func nodeOf(pod *corev1.Pod) string { return cmp.Or(pod.Spec.NodeName, podstate.PinnedNode(&pod.Spec)) }
+func nodeOf(pod *corev1.Pod) string { return cmp.Or(pod.Spec.NodeName, apiutil.PinnedNode(&pod.Spec)) }

@@ -15,8 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 type deploymentController struct {
@@ -26,16 +25,16 @@ type deploymentController struct {
 }
 
 // Deployments rolls Deployments out through ReplicaSets. This file reads and writes; the [rollout] decides.
-func Deployments(h *loop.Hub) {
-	c := &deploymentController{pods: loop.Watch[*corev1.Pod](h)}
-	c.base = newBase(h, "deployment-controller", c.step)
-	c.sets = newFamily[*appsv1.Deployment, *appsv1.ReplicaSet](h, c.base, func(d *appsv1.Deployment) *metav1.LabelSelector { return d.Spec.Selector })
+func Deployments(mgr *loop.Manager) {
+	c := &deploymentController{pods: loop.Watch[*corev1.Pod](mgr)}
+	c.base = newBase(mgr, "deployment-controller", c.step)
+	c.sets = newFamily[*appsv1.Deployment, *appsv1.ReplicaSet](mgr, c.base, func(d *appsv1.Deployment) *metav1.LabelSelector { return d.Spec.Selector })
 	// The Recreate strategy waits for terminating pods, which no set's status counts.
 	c.pods.OnChange(func(old, pod *corev1.Pod) {
-		if old == nil || pod != nil && !podstate.HasEnded(pod) {
+		if old == nil || pod != nil && !apiutil.IsPodTerminal(pod) {
 			return
 		}
-		owner := opt.Value(metav1.GetControllerOfNoCopy(old))
+		owner := apiutil.Deref(metav1.GetControllerOfNoCopy(old))
 		if set := c.sets.Get(loop.Key{Namespace: old.Namespace, Name: owner.Name}); set != nil && size(set) == 0 {
 			c.wakeController(set)
 		}
@@ -86,7 +85,7 @@ func (c *deploymentController) step(ctx context.Context, stored *appsv1.Deployme
 
 func (c *deploymentController) runsPods(set *appsv1.ReplicaSet) bool {
 	return set.Status.Replicas > 0 || set.Status.ObservedGeneration < set.Generation ||
-		slices.ContainsFunc(c.pods.ControlledBy(set), func(pod *corev1.Pod) bool { return !podstate.HasEnded(pod) })
+		slices.ContainsFunc(c.pods.ControlledBy(set), func(pod *corev1.Pod) bool { return !apiutil.IsPodTerminal(pod) })
 }
 
 func (c *deploymentController) saveSets(ctx context.Context, r *rollout, stored []*appsv1.ReplicaSet) error {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const (
@@ -56,7 +56,7 @@ func unhashed(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 }
 
 func (r *rollout) old() []*appsv1.ReplicaSet {
-	return lists.Where(r.sets, func(set *appsv1.ReplicaSet) bool { return set != r.newest })
+	return apiutil.Filter(r.sets, func(set *appsv1.ReplicaSet) bool { return set != r.newest })
 }
 
 // ensureNewest plans a set for the present template if there is none.
@@ -107,8 +107,8 @@ func (r *rollout) promote() {
 
 // expired returns the empty sets that are beyond the history limit.
 func (r *rollout) expired() []*appsv1.ReplicaSet {
-	old := lists.Where(r.old(), func(set *appsv1.ReplicaSet) bool { return set.DeletionTimestamp == nil })
-	return lists.Where(beyond(old, *r.Spec.RevisionHistoryLimit), func(set *appsv1.ReplicaSet) bool {
+	old := apiutil.Filter(r.old(), func(set *appsv1.ReplicaSet) bool { return set.DeletionTimestamp == nil })
+	return apiutil.Filter(beyond(old, *r.Spec.RevisionHistoryLimit), func(set *appsv1.ReplicaSet) bool {
 		return size(set) == 0 && set.Status.Replicas == 0 && set.Status.ObservedGeneration >= set.Generation
 	})
 }

@@ -9,7 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 func size(set *appsv1.ReplicaSet) int32 { return *set.Spec.Replicas }
@@ -74,7 +74,7 @@ func (r *rollout) roll() {
 
 // recreate empties the old sets, and fills the newest once their pods have ended.
 func (r *rollout) recreate(oldPodsRun bool) {
-	inUse := lists.Where(r.old(), isInUse)
+	inUse := apiutil.Filter(r.old(), isInUse)
 	for _, set := range inUse {
 		r.scale(set, 0)
 	}
@@ -93,7 +93,7 @@ func (r *rollout) wasResized() bool {
 
 // resize follows a change of replicas without moving the rollout on.
 func (r *rollout) resize() {
-	wanted, inUse := *r.Spec.Replicas, lists.Where(r.sets, isInUse)
+	wanted, inUse := *r.Spec.Replicas, apiutil.Filter(r.sets, isInUse)
 	switch {
 	case len(r.sets) == 0:
 	case len(inUse) == 0:

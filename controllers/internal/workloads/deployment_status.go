@@ -12,8 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // The reasons of the Progressing condition that a later step reads back.
@@ -32,7 +31,7 @@ func (r *rollout) tally() {
 		status.Replicas += set.Status.Replicas
 		status.ReadyReplicas += set.Status.ReadyReplicas
 		status.AvailableReplicas += set.Status.AvailableReplicas
-		failure = cmp.Or(lists.Find(set.Status.Conditions, isReplicaFailure), failure)
+		failure = cmp.Or(apiutil.Find(set.Status.Conditions, isReplicaFailure), failure)
 	}
 	if r.newest != nil {
 		status.UpdatedReplicas = r.newest.Status.Replicas
@@ -109,7 +108,7 @@ func (r *rollout) setProgress(status corev1.ConditionStatus, reason, message str
 
 // condition returns the zero condition if there is none of the type.
 func (r *rollout) condition(kind appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
-	return opt.Value(lists.Find(r.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == kind }))
+	return apiutil.Deref(apiutil.Find(r.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == kind }))
 }
 
 func (r *rollout) setCondition(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {

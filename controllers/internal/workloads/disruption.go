@@ -16,8 +16,7 @@ import (
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // evictionPatience is how long a pod whose eviction was granted counts as disrupted without being deleted.
@@ -25,16 +24,16 @@ const evictionPatience = 2 * time.Minute
 
 type disruptionController struct {
 	base[*policyv1.PodDisruptionBudget]
-	hub  *loop.Hub
+	mgr  *loop.Manager
 	pods loop.LabelIndex[*corev1.Pod]
 	sets *loop.Cache[*appsv1.ReplicaSet]
 }
 
 // DisruptionBudgets works out how many evictions each PodDisruptionBudget allows.
-func DisruptionBudgets(h *loop.Hub) {
-	c := &disruptionController{hub: h, pods: podsByLabel(h), sets: loop.Watch[*appsv1.ReplicaSet](h)}
-	c.base = newBase(h, "controllermanager", c.step)
-	loop.Watch[*corev1.Pod](h).OnEither(func(pod *corev1.Pod) {
+func DisruptionBudgets(mgr *loop.Manager) {
+	c := &disruptionController{mgr: mgr, pods: podsByLabel(mgr), sets: loop.Watch[*appsv1.ReplicaSet](mgr)}
+	c.base = newBase(mgr, "controllermanager", c.step)
+	loop.Watch[*corev1.Pod](mgr).OnEither(func(pod *corev1.Pod) {
 		for _, budget := range c.objects.In(pod.Namespace) {
 			if loop.Selects(budget.Spec.Selector)(pod) {
 				c.queue.Add(loop.KeyOf(budget))
@@ -65,12 +64,12 @@ func (c *disruptionController) step(ctx context.Context, stored *policyv1.PodDis
 		ObservedGeneration: budget.Generation, ExpectedPods: expected, DesiredHealthy: desired,
 		Conditions: status.Conditions, DisruptedPods: map[string]metav1.Time{},
 	}
-	for _, pod := range lists.Where(pods, isStaying) {
+	for _, pod := range apiutil.Filter(pods, isStaying) {
 		granted := stored.Status.DisruptedPods[pod.Name]
 		if left := time.Until(granted.Add(evictionPatience)); left > 0 {
 			status.DisruptedPods[pod.Name] = granted
 			c.queue.AddAfter(loop.KeyOf(budget), left)
-		} else if podstate.IsReady(pod) {
+		} else if apiutil.IsPodReady(pod) {
 			status.CurrentHealthy++
 		}
 	}
@@ -106,7 +105,7 @@ func (c *disruptionController) demand(ctx context.Context, budget *policyv1.PodD
 		if _, known := scales[owner.UID]; known {
 			continue
 		}
-		scale, _, err := readScale(ctx, c.hub, owner.APIVersion, owner.Kind, loop.Key{Namespace: pod.Namespace, Name: owner.Name})
+		scale, _, err := readScale(ctx, c.mgr, owner.APIVersion, owner.Kind, loop.Key{Namespace: pod.Namespace, Name: owner.Name})
 		if err != nil {
 			return 0, 0, fmt.Errorf("found no scale for the %s that controls the pods: %w", owner.Kind, err)
 		}

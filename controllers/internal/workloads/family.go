@@ -21,8 +21,8 @@ type family[O, C loop.Object] struct {
 	latestOwner func(context.Context, loop.Key) (O, error)
 }
 
-func newFamily[O, C loop.Object](h *loop.Hub, owners base[O], selectorOf func(O) *metav1.LabelSelector) *family[O, C] {
-	f := &family[O, C]{Cache: loop.Watch[C](h), selectorOf: selectorOf, latestOwner: owners.objects.Fetch}
+func newFamily[O, C loop.Object](mgr *loop.Manager, owners base[O], selectorOf func(O) *metav1.LabelSelector) *family[O, C] {
+	f := &family[O, C]{Cache: loop.Watch[C](mgr), selectorOf: selectorOf, latestOwner: owners.objects.Fetch}
 	f.orphans = loop.IndexLabels(f.Cache, "orphans", func(child C) bool { return metav1.GetControllerOfNoCopy(child) == nil })
 	f.OnEither(func(child C) { owners.wakeController(child) })
 	f.OnChange(func(old, child C) {

@@ -11,9 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 type jobController struct {
@@ -23,12 +21,12 @@ type jobController struct {
 
 // Jobs runs the pods of Jobs to completion. job_ledger.go counts their ends, job_verdict.go decides when
 // a Job is over, and job_pods.go chooses the pods to start and stop.
-func Jobs(h *loop.Hub) {
+func Jobs(mgr *loop.Manager) {
 	c := &jobController{}
-	c.base = newBase(h, "job-controller", c.step)
-	c.pods = newPodFamily(h, c.base, func(job *batchv1.Job) *metav1.LabelSelector { return job.Spec.Selector })
+	c.base = newBase(mgr, "job-controller", c.step)
+	c.pods = newPodFamily(mgr, c.base, func(job *batchv1.Job) *metav1.LabelSelector { return job.Spec.Selector })
 
-	strays := loop.NewQueue(h, "job-strays", c.releaseStray)
+	strays := loop.NewQueue(mgr, "job-strays", c.releaseStray)
 	c.pods.OnChange(func(_, pod *corev1.Pod) {
 		if pod != nil && isTracked(pod) {
 			strays.Add(loop.KeyOf(pod))
@@ -36,7 +34,7 @@ func Jobs(h *loop.Hub) {
 	})
 	c.objects.OnChange(func(old, job *batchv1.Job) {
 		if job == nil {
-			for _, pod := range lists.Where(c.pods.ControlledBy(old), isTracked) {
+			for _, pod := range apiutil.Filter(c.pods.ControlledBy(old), isTracked) {
 				strays.Add(loop.KeyOf(pod))
 			}
 		}
@@ -61,7 +59,7 @@ func (c *jobController) releaseStray(ctx context.Context, key loop.Key) error {
 }
 
 func (c *jobController) release(ctx context.Context, pods []*corev1.Pod) error {
-	return loop.Each(lists.Where(pods, isTracked), func(pod *corev1.Pod) error {
+	return loop.Each(apiutil.Filter(pods, isTracked), func(pod *corev1.Pod) error {
 		return utilerrors.FilterOut(c.pods.Patch(ctx, loop.KeyOf(pod), map[string]any{"metadata": map[string]any{
 			"uid": pod.UID, "$deleteFromPrimitiveList/finalizers": []string{batchv1.JobTrackingFinalizer},
 		}}), apierrors.IsNotFound)
@@ -74,7 +72,7 @@ type jobRun struct {
 	now          metav1.Time
 	pods, active []*corev1.Pod
 	// The rest is for an Indexed Job.
-	completedIndexes, failedIndexes jobs.Indexes
+	completedIndexes, failedIndexes apiutil.JobIndexes
 	atIndex                         map[int32][]*corev1.Pod
 }
 
@@ -82,14 +80,14 @@ func (c *jobController) step(ctx context.Context, job *batchv1.Job) error {
 	if ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName {
 		return nil
 	}
-	if jobs.FinalCondition(job) != nil {
+	if apiutil.JobFinishedCondition(job) != nil {
 		return c.release(ctx, c.pods.ControlledBy(job))
 	}
 	pods, ok, err := c.pods.claim(ctx, job)
 	if !ok {
 		return err
 	}
-	r := &jobRun{Job: job.DeepCopy(), now: metav1.Now().Rfc3339Copy(), pods: pods, active: lists.Where(pods, isActive)}
+	r := &jobRun{Job: job.DeepCopy(), now: metav1.Now().Rfc3339Copy(), pods: pods, active: apiutil.Filter(pods, isActive)}
 	c.queue.Rest(loop.KeyOf(job), len(r.active)+len(pods)/16) // a pod that has been counted costs little
 	r.readIndexes()
 	if err := c.release(ctx, r.account()); err != nil {
@@ -102,9 +100,9 @@ func (c *jobController) step(ctx context.Context, job *batchv1.Job) error {
 	stopped, err := c.act(ctx, r)
 
 	status := &r.Status
-	r.active = lists.Where(r.active, func(pod *corev1.Pod) bool { return !stopped[pod] })
-	status.Active, status.Ready = int32(len(r.active)), new(lists.Count(r.active, podstate.IsReady))
-	status.Terminating = new(lists.Count(pods, isTerminating) + int32(len(stopped)))
+	r.active = apiutil.Filter(r.active, func(pod *corev1.Pod) bool { return !stopped[pod] })
+	status.Active, status.Ready = int32(len(r.active)), new(apiutil.Count(r.active, apiutil.IsPodReady))
+	status.Terminating = new(apiutil.Count(pods, isTerminating) + int32(len(stopped)))
 	r.conclude()
 	if err := c.saveStatus(ctx, job, r.Job); err != nil {
 		return err
@@ -132,7 +130,7 @@ func (c *jobController) act(ctx context.Context, r *jobRun) (stopped map[*corev1
 
 	surplus = surplus[:min(len(surplus), podsPerStep)]
 	// The pods that a failing Job stops count as failed. Those that are merely not needed do not.
-	if !jobs.Holds(r.Job, batchv1.JobFailureTarget) {
+	if !apiutil.HasJobCondition(r.Job, batchv1.JobFailureTarget) {
 		err = c.release(ctx, surplus)
 	}
 	if err == nil {
@@ -149,12 +147,12 @@ func (c *jobController) act(ctx context.Context, r *jobRun) (stopped map[*corev1
 }
 
 func (c *jobController) report(was, job *batchv1.Job) {
-	switch final, suspended := jobs.FinalCondition(job), jobs.Holds(job, batchv1.JobSuspended); {
+	switch final, suspended := apiutil.JobFinishedCondition(job), apiutil.HasJobCondition(job, batchv1.JobSuspended); {
 	case final != nil && final.Type == batchv1.JobComplete:
 		c.events.Normal(job, "Completed", "Job completed")
 	case final != nil:
 		c.events.Warning(job, final.Reason, "%s", final.Message)
-	case suspended == jobs.Holds(was, batchv1.JobSuspended):
+	case suspended == apiutil.HasJobCondition(was, batchv1.JobSuspended):
 	case suspended:
 		c.events.Normal(job, "Suspended", "Job suspended")
 	default:

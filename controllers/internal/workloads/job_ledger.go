@@ -10,10 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // A pod's end is counted exactly once, wherever the server stops and whoever deletes the pod. A finalizer holds
@@ -25,7 +22,7 @@ func isTracked(pod *corev1.Pod) bool {
 
 // isTerminating leaves out a pod that has no grace period left, since no node will report its end.
 func isTerminating(pod *corev1.Pod) bool {
-	return !podstate.HasEnded(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0
+	return !apiutil.IsPodTerminal(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0
 }
 
 func (r *jobRun) waitsForTerminating() bool {
@@ -33,17 +30,17 @@ func (r *jobRun) waitsForTerminating() bool {
 }
 
 func (r *jobRun) hasFailed(pod *corev1.Pod) bool {
-	if podstate.HasEnded(pod) {
+	if apiutil.IsPodTerminal(pod) {
 		return pod.Status.Phase == corev1.PodFailed
 	}
-	return pod.DeletionTimestamp != nil && (!isTerminating(pod) || !r.waitsForTerminating() || jobs.Holds(r.Job, batchv1.JobFailureTarget))
+	return pod.DeletionTimestamp != nil && (!isTerminating(pod) || !r.waitsForTerminating() || apiutil.HasJobCondition(r.Job, batchv1.JobFailureTarget))
 }
 
 // account enters the pods that have ended in the status. It returns those whose finalizers must go before
 // that status is written.
 func (r *jobRun) account() (release []*corev1.Pod) {
 	status := &r.Status
-	named := opt.Value(status.UncountedTerminatedPods)
+	named := apiutil.Deref(status.UncountedTerminatedPods)
 	status.Succeeded += int32(len(named.Succeeded))
 	status.Failed += int32(len(named.Failed))
 	counted := sets.New[types.UID](named.Succeeded...).Insert(named.Failed...)
@@ -51,7 +48,7 @@ func (r *jobRun) account() (release []*corev1.Pod) {
 	status.UncountedTerminatedPods = uncounted
 	completedBefore := slices.Clone(r.completedIndexes)
 
-	for _, pod := range lists.Where(r.pods, isTracked) {
+	for _, pod := range apiutil.Filter(r.pods, isTracked) {
 		index, succeeded := r.indexOf(pod), pod.Status.Phase == corev1.PodSucceeded
 		switch {
 		case counted.Has(pod.UID) || r.DeletionTimestamp != nil:
@@ -110,7 +107,7 @@ func (r *jobRun) isIgnored(pod *corev1.Pod) bool {
 
 // failureRule returns the action of the first rule of the pod failure policy that a pod meets, and how it meets it.
 func (r *jobRun) failureRule(pod *corev1.Pod) (action batchv1.PodFailurePolicyAction, message string) {
-	for i, rule := range opt.Value(r.Spec.PodFailurePolicy).Rules {
+	for i, rule := range apiutil.Deref(r.Spec.PodFailurePolicy).Rules {
 		if how := meetsRule(pod, rule); how != "" {
 			return rule.Action, fmt.Sprintf("%s matching %s rule at index %d", how, rule.Action, i)
 		}

@@ -12,9 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const (
@@ -24,12 +22,12 @@ const (
 )
 
 func (r *jobRun) isIndexed() bool {
-	return jobs.IsIndexed(&r.Spec)
+	return apiutil.IsIndexedJob(&r.Spec)
 }
 
 // indexesIn leaves out the indexes that the Job has lost by shrinking.
-func (r *jobRun) indexesIn(text string) jobs.Indexes {
-	set, _ := jobs.ParseIndexes(text, math.MaxInt32) // validation has read it before
+func (r *jobRun) indexesIn(text string) apiutil.JobIndexes {
+	set, _ := apiutil.ParseJobIndexes(text, math.MaxInt32) // validation has read it before
 	return set.Below(*r.Spec.Completions)
 }
 
@@ -74,7 +72,7 @@ func (r *jobRun) wanted() int {
 // surplus returns the active pods that should stop.
 func (r *jobRun) surplus() (pods []*corev1.Pod) {
 	for index, peers := range r.atIndex {
-		active := lists.Where(peers, isActive)
+		active := apiutil.Filter(peers, isActive)
 		if extra := len(active) - int(oneIf(index >= 0)); extra > 0 {
 			pods = append(pods, leastMissed(active, extra)...)
 		}
@@ -91,7 +89,7 @@ func (r *jobRun) holdsPlace(pod *corev1.Pod) bool {
 
 // newPods returns the pods to start now, and how soon one that is held back by failures may start.
 func (r *jobRun) newPods() (pods []*corev1.Pod, wait time.Duration) {
-	missing := min(r.wanted()-int(lists.Count(r.pods, r.holdsPlace)), podsPerStep)
+	missing := min(r.wanted()-int(apiutil.Count(r.pods, r.holdsPlace)), podsPerStep)
 	if missing <= 0 {
 		return nil, 0
 	}
@@ -146,7 +144,7 @@ func endOf(pod *corev1.Pod) time.Time {
 			times = append(times, end.FinishedAt.Time)
 		}
 	}
-	if ready := podstate.Condition(&pod.Status, corev1.PodReady); ready != nil && ready.Status == corev1.ConditionFalse {
+	if ready := apiutil.PodCondition(&pod.Status, corev1.PodReady); ready != nil && ready.Status == corev1.ConditionFalse {
 		times = append(times, ready.LastTransitionTime.Time)
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
@@ -181,7 +179,7 @@ func (r *jobRun) indexedPod(index int32) *corev1.Pod {
 	}
 
 	var counted, ignored int64
-	for _, earlier := range lists.Where(r.atIndex[index], r.hasFailed) {
+	for _, earlier := range apiutil.Filter(r.atIndex[index], r.hasFailed) {
 		if c, i := r.failuresThrough(earlier); c+i > counted+ignored && (isTracked(earlier) || earlier.DeletionTimestamp == nil) {
 			counted, ignored = c, i
 		}

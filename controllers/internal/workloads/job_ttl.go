@@ -8,14 +8,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // FinishedJobs deletes each Job once its ttlSecondsAfterFinished has passed.
-func FinishedJobs(h *loop.Hub) {
+func FinishedJobs(mgr *loop.Manager) {
 	var b base[*batchv1.Job]
-	b = newBase(h, "ttl-after-finished-controller", func(ctx context.Context, job *batchv1.Job) error {
-		final, ttl := jobs.FinalCondition(job), job.Spec.TTLSecondsAfterFinished
+	b = newBase(mgr, "ttl-after-finished-controller", func(ctx context.Context, job *batchv1.Job) error {
+		final, ttl := apiutil.JobFinishedCondition(job), job.Spec.TTLSecondsAfterFinished
 		if final == nil || ttl == nil || job.DeletionTimestamp != nil {
 			return nil
 		}

@@ -10,14 +10,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // verdict returns the condition that says how the Job will end, or nil if that is open.
 func (r *jobRun) verdict() *batchv1.JobCondition {
-	return jobs.TrueCondition(r.Job, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet)
+	return apiutil.TrueJobCondition(r.Job, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet)
 }
 
 func (r *jobRun) setCondition(kind batchv1.JobConditionType, status corev1.ConditionStatus, reason, message string) {
@@ -28,7 +26,7 @@ func (r *jobRun) setCondition(kind batchv1.JobConditionType, status corev1.Condi
 func (r *jobRun) isSuspended() bool { return ptr.Deref(r.Spec.Suspend, false) }
 
 func (r *jobRun) noteSuspension() {
-	switch was := jobs.Holds(r.Job, batchv1.JobSuspended); {
+	switch was := apiutil.HasJobCondition(r.Job, batchv1.JobSuspended); {
 	case r.isSuspended() && !was:
 		r.setCondition(batchv1.JobSuspended, corev1.ConditionTrue, "JobSuspended", "Job suspended")
 	case !r.isSuspended() && was:
@@ -62,7 +60,7 @@ func (r *jobRun) failure() (reason, message string) {
 			if action, message := r.failureRule(pod); action == batchv1.PodFailurePolicyActionFailJob {
 				return batchv1.JobReasonPodFailurePolicy, message
 			}
-		} else if pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && !podstate.HasEnded(pod) {
+		} else if pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && !apiutil.IsPodTerminal(pod) {
 			restarted += restarts(pod)
 		}
 	}
@@ -82,7 +80,7 @@ func (r *jobRun) failure() (reason, message string) {
 }
 
 func (r *jobRun) success() (reason, message string) {
-	for i, rule := range opt.Value(r.Spec.SuccessPolicy).Rules {
+	for i, rule := range apiutil.Deref(r.Spec.SuccessPolicy).Rules {
 		eligible := r.completedIndexes
 		if rule.SucceededIndexes != nil {
 			eligible = r.indexesIn(*rule.SucceededIndexes)

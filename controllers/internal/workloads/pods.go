@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // podsPerStep bounds the creates or deletes of one step, so that status keeps up and a changed spec is soon heeded.
@@ -33,8 +33,8 @@ type podFamily[O loop.Object] struct {
 	owners base[O]
 }
 
-func newPodFamily[O loop.Object](h *loop.Hub, owners base[O], selectorOf func(O) *metav1.LabelSelector) podFamily[O] {
-	return podFamily[O]{newFamily[O, *corev1.Pod](h, owners, selectorOf), owners}
+func newPodFamily[O loop.Object](mgr *loop.Manager, owners base[O], selectorOf func(O) *metav1.LabelSelector) podFamily[O] {
+	return podFamily[O]{newFamily[O, *corev1.Pod](mgr, owners, selectorOf), owners}
 }
 
 func newPod(owner loop.Subject, template *corev1.PodTemplateSpec) *corev1.Pod {
@@ -85,7 +85,7 @@ func (f podFamily[O]) remove(ctx context.Context, owner O, pods []*corev1.Pod) e
 func (f podFamily[O]) availability(owner O, minReadySeconds int32) func(*corev1.Pod) bool {
 	now := time.Now()
 	return func(pod *corev1.Pod) bool {
-		since, ready := podstate.ReadySince(pod)
+		since, ready := apiutil.PodReadySince(pod)
 		if minReadySeconds == 0 {
 			return ready
 		}
@@ -108,7 +108,7 @@ func share(amount *intstr.IntOrString, total int32, roundUp bool) int32 {
 
 func isStaying(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }
 
-func isActive(pod *corev1.Pod) bool { return isStaying(pod) && !podstate.HasEnded(pod) }
+func isActive(pod *corev1.Pod) bool { return isStaying(pod) && !apiutil.IsPodTerminal(pod) }
 
 func restarts(pod *corev1.Pod) (n int32) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -125,7 +125,7 @@ func leastMissed(pods []*corev1.Pod, n int) []*corev1.Pod {
 	}
 	worth := make(map[*corev1.Pod][]int64, len(pods))
 	for _, pod := range pods {
-		since, ready := podstate.ReadySince(pod)
+		since, ready := apiutil.PodReadySince(pod)
 		cost, _ := strconv.ParseInt(pod.Annotations[corev1.PodDeletionCost], 10, 32) // zero if absent
 		worth[pod] = []int64{                                                        // the first difference decides, and the lower goes first
 			int64(oneIf(pod.Spec.NodeName != "")),
@@ -151,6 +151,6 @@ func oneIf(condition bool) int32 {
 }
 
 // podsByLabel returns the index that budgets and autoscalers share.
-func podsByLabel(h *loop.Hub) loop.LabelIndex[*corev1.Pod] {
-	return loop.IndexLabels(loop.Watch[*corev1.Pod](h), "labels", func(*corev1.Pod) bool { return true })
+func podsByLabel(mgr *loop.Manager) loop.LabelIndex[*corev1.Pod] {
+	return loop.IndexLabels(loop.Watch[*corev1.Pod](mgr), "labels", func(*corev1.Pod) bool { return true })
 }

@@ -11,8 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // replicator keeps a number of like pods running. It reads both of its kinds as a ReplicaSet.
@@ -24,7 +23,7 @@ type replicator[O loop.Object] struct {
 }
 
 // ReplicaSets runs the pods of ReplicaSets.
-func ReplicaSets(h *loop.Hub) {
+func ReplicaSets(mgr *loop.Manager) {
 	(&replicator[*appsv1.ReplicaSet]{
 		read: func(set *appsv1.ReplicaSet) (appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus) {
 			return set.Spec, set.Status
@@ -34,12 +33,12 @@ func ReplicaSets(h *loop.Hub) {
 			next.Status = status
 			return &next
 		},
-	}).setUp(h, "replicaset-controller")
+	}).setUp(mgr, "replicaset-controller")
 }
 
 // ReplicationControllers runs the pods of ReplicationControllers.
-func ReplicationControllers(h *loop.Hub) {
-	(&replicator[*corev1.ReplicationController]{read: readAsReplicaSet, withStatus: withReplicaSetStatus}).setUp(h, "replication-controller")
+func ReplicationControllers(mgr *loop.Manager) {
+	(&replicator[*corev1.ReplicationController]{read: readAsReplicaSet, withStatus: withReplicaSetStatus}).setUp(mgr, "replication-controller")
 }
 
 func readAsReplicaSet(rc *corev1.ReplicationController) (spec appsv1.ReplicaSetSpec, status appsv1.ReplicaSetStatus) {
@@ -68,9 +67,9 @@ func withReplicaSetStatus(rc *corev1.ReplicationController, status appsv1.Replic
 	return &next
 }
 
-func (r *replicator[O]) setUp(h *loop.Hub, component string) {
-	r.base = newBase(h, component, r.step)
-	r.pods = newPodFamily(h, r.base, func(owner O) *metav1.LabelSelector {
+func (r *replicator[O]) setUp(mgr *loop.Manager, component string) {
+	r.base = newBase(mgr, component, r.step)
+	r.pods = newPodFamily(mgr, r.base, func(owner O) *metav1.LabelSelector {
 		spec, _ := r.read(owner)
 		return spec.Selector
 	})
@@ -82,7 +81,7 @@ func (r *replicator[O]) step(ctx context.Context, owner O) error {
 		return err
 	}
 	spec, old := r.read(owner)
-	pods = lists.Where(pods, isActive)
+	pods = apiutil.Filter(pods, isActive)
 
 	var reason string
 	missing := int(*spec.Replicas) - len(pods)
@@ -102,9 +101,9 @@ func (r *replicator[O]) step(ctx context.Context, owner O) error {
 	}
 
 	status := appsv1.ReplicaSetStatus{
-		ObservedGeneration: owner.GetGeneration(), Replicas: int32(len(pods)), ReadyReplicas: lists.Count(pods, podstate.IsReady),
-		AvailableReplicas:    lists.Count(pods, r.pods.availability(owner, spec.MinReadySeconds)),
-		FullyLabeledReplicas: lists.Count(pods, func(pod *corev1.Pod) bool { return loop.HasLabels(pod, spec.Template.Labels) }),
+		ObservedGeneration: owner.GetGeneration(), Replicas: int32(len(pods)), ReadyReplicas: apiutil.Count(pods, apiutil.IsPodReady),
+		AvailableReplicas:    apiutil.Count(pods, r.pods.availability(owner, spec.MinReadySeconds)),
+		FullyLabeledReplicas: apiutil.Count(pods, func(pod *corev1.Pod) bool { return loop.HasLabels(pod, spec.Template.Labels) }),
 		Conditions:           slices.Clone(old.Conditions),
 	}
 	if err == nil {

@@ -20,7 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // templateHash tells templates apart in names and labels. It is never what decides that two are the same.
@@ -44,21 +44,21 @@ type history[O loop.Object] struct {
 	partsOf func(O) (template *corev1.PodTemplateSpec, collisions **int32)
 }
 
-func newHistory[O loop.Object](h *loop.Hub, pods podFamily[O], hashLabel string, partsOf func(O) (*corev1.PodTemplateSpec, **int32)) history[O] {
-	return history[O]{newFamily[O, *appsv1.ControllerRevision](h, pods.owners, pods.selectorOf), pods.owners, hashLabel, partsOf}
+func newHistory[O loop.Object](mgr *loop.Manager, pods podFamily[O], hashLabel string, partsOf func(O) (*corev1.PodTemplateSpec, **int32)) history[O] {
+	return history[O]{newFamily[O, *appsv1.ControllerRevision](mgr, pods.owners, pods.selectorOf), pods.owners, hashLabel, partsOf}
 }
 
 // record returns an owner's revisions in order, the last being that of its present template.
 // If it has to write to make that so it returns none, and the write brings the next step.
-func (h history[O]) record(ctx context.Context, owner O) ([]*appsv1.ControllerRevision, error) {
-	revisions, ok, err := h.claim(ctx, owner)
+func (mgr history[O]) record(ctx context.Context, owner O) ([]*appsv1.ControllerRevision, error) {
+	revisions, ok, err := mgr.claim(ctx, owner)
 	if !ok {
 		return nil, err
 	}
 	slices.SortFunc(revisions, func(a, b *appsv1.ControllerRevision) int {
 		return cmp.Or(cmp.Compare(a.Revision, b.Revision), loop.OldestFirst(a, b))
 	})
-	template, collisions := h.partsOf(owner)
+	template, collisions := mgr.partsOf(owner)
 	number := int64(1)
 	for i, revision := range slices.Backward(revisions) {
 		number = max(number, revision.Revision+1)
@@ -70,7 +70,7 @@ func (h history[O]) record(ctx context.Context, owner O) ([]*appsv1.ControllerRe
 		}
 		revived := revision.DeepCopy()
 		revived.Revision = number
-		return nil, h.Update(ctx, revived)
+		return nil, mgr.Update(ctx, revived)
 	}
 	if owner.GetDeletionTimestamp() != nil {
 		return nil, nil
@@ -78,23 +78,23 @@ func (h history[O]) record(ctx context.Context, owner O) ([]*appsv1.ControllerRe
 
 	hash := templateHash(template, *collisions)
 	revision := &appsv1.ControllerRevision{ObjectMeta: childMeta(owner, hashedName(owner.GetName(), hash), template.Labels, owner.GetAnnotations()), Revision: number}
-	metav1.SetMetaDataLabel(&revision.ObjectMeta, h.hashLabel, hash)
+	metav1.SetMetaDataLabel(&revision.ObjectMeta, mgr.hashLabel, hash)
 	if revision.Data.Raw, err = restoringPatch(template); err != nil {
 		return nil, err
 	}
-	if _, err = h.Create(ctx, revision); !apierrors.IsAlreadyExists(err) {
+	if _, err = mgr.Create(ctx, revision); !apierrors.IsAlreadyExists(err) {
 		return nil, err
 	}
 	next := owner.DeepCopyObject().(O)
-	_, collisions = h.partsOf(next)
+	_, collisions = mgr.partsOf(next)
 	*collisions = new(ptr.Deref(*collisions, 0) + 1)
-	return nil, h.owners.saveStatus(ctx, owner, next)
+	return nil, mgr.owners.saveStatus(ctx, owner, next)
 }
 
 // trim deletes the oldest of the revisions that are not in use, down to a limit.
-func (h history[O]) trim(ctx context.Context, revisions []*appsv1.ControllerRevision, limit int32, inUse func(*appsv1.ControllerRevision) bool) error {
-	unused := lists.Where(revisions[:len(revisions)-1], func(revision *appsv1.ControllerRevision) bool { return !inUse(revision) })
-	return loop.Each(beyond(unused, limit), func(revision *appsv1.ControllerRevision) error { return h.Delete(ctx, revision) })
+func (mgr history[O]) trim(ctx context.Context, revisions []*appsv1.ControllerRevision, limit int32, inUse func(*appsv1.ControllerRevision) bool) error {
+	unused := apiutil.Filter(revisions[:len(revisions)-1], func(revision *appsv1.ControllerRevision) bool { return !inUse(revision) })
+	return loop.Each(beyond(unused, limit), func(revision *appsv1.ControllerRevision) error { return mgr.Delete(ctx, revision) })
 }
 
 // restoringPatch returns what kubectl rollout undo sends to bring a template back.

@@ -16,9 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 type statefulSetController struct {
@@ -29,12 +27,12 @@ type statefulSetController struct {
 }
 
 // StatefulSets runs the numbered pods of StatefulSets, and makes their claims.
-func StatefulSets(h *loop.Hub) {
-	c := &statefulSetController{claims: loop.Watch[*corev1.PersistentVolumeClaim](h)}
-	c.base = newBase(h, "statefulset-controller", c.step)
-	c.pods = newPodFamily(h, c.base, func(set *appsv1.StatefulSet) *metav1.LabelSelector { return set.Spec.Selector })
+func StatefulSets(mgr *loop.Manager) {
+	c := &statefulSetController{claims: loop.Watch[*corev1.PersistentVolumeClaim](mgr)}
+	c.base = newBase(mgr, "statefulset-controller", c.step)
+	c.pods = newPodFamily(mgr, c.base, func(set *appsv1.StatefulSet) *metav1.LabelSelector { return set.Spec.Selector })
 	c.pods.admits = func(set *appsv1.StatefulSet, pod *corev1.Pod) bool { return ordinalOf(set, pod) >= 0 }
-	c.history = newHistory(h, c.pods, "controller.kubernetes.io/hash", func(set *appsv1.StatefulSet) (*corev1.PodTemplateSpec, **int32) {
+	c.history = newHistory(mgr, c.pods, "controller.kubernetes.io/hash", func(set *appsv1.StatefulSet) (*corev1.PodTemplateSpec, **int32) {
 		return &set.Spec.Template, &set.Status.CollisionCount
 	})
 	// A pod may be waiting for its former claim to go.
@@ -104,7 +102,7 @@ func (c *statefulSetController) step(ctx context.Context, set *appsv1.StatefulSe
 		return err
 	}
 	m := members{StatefulSet: set, pods: map[int]*corev1.Pod{}, available: c.pods.availability(set, set.Spec.MinReadySeconds)}
-	m.first = int(opt.Value(set.Spec.Ordinals).Start)
+	m.first = int(apiutil.Deref(set.Spec.Ordinals).Start)
 	m.end = m.first + int(*set.Spec.Replicas)
 	m.update = revisions[len(revisions)-1]
 	m.current = m.update
@@ -130,13 +128,13 @@ func (c *statefulSetController) step(ctx context.Context, set *appsv1.StatefulSe
 }
 
 func (m members) withStatus(pods []*corev1.Pod) *appsv1.StatefulSet {
-	ready := lists.Where(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning && podstate.IsReady(pod) })
+	ready := apiutil.Filter(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning && apiutil.IsPodReady(pod) })
 	next := *m.StatefulSet
 	next.Status = appsv1.StatefulSetStatus{
 		ObservedGeneration: m.Generation, Conditions: m.Status.Conditions, CollisionCount: new(ptr.Deref(m.Status.CollisionCount, 0)),
-		Replicas: int32(len(pods)), ReadyReplicas: int32(len(ready)), AvailableReplicas: lists.Count(ready, m.available),
-		CurrentRevision: m.current.Name, CurrentReplicas: lists.Count(pods, isOf(m.current)),
-		UpdateRevision: m.update.Name, UpdatedReplicas: lists.Count(pods, isOf(m.update)),
+		Replicas: int32(len(pods)), ReadyReplicas: int32(len(ready)), AvailableReplicas: apiutil.Count(ready, m.available),
+		CurrentRevision: m.current.Name, CurrentReplicas: apiutil.Count(pods, isOf(m.current)),
+		UpdateRevision: m.update.Name, UpdatedReplicas: apiutil.Count(pods, isOf(m.update)),
 	}
 	status, wanted := &next.Status, *m.Spec.Replicas
 	if m.Spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType &&
@@ -175,7 +173,7 @@ func (m members) plan() (missing []int, doomed []*corev1.Pod) {
 		pod := m.pods[ordinal]
 		if pod == nil {
 			missing = append(missing, ordinal)
-		} else if podstate.HasEnded(pod) {
+		} else if apiutil.IsPodTerminal(pod) {
 			doom(pod)
 		}
 		if m.isOrdered() && !m.isHealthy(pod) || len(missing) == podsPerStep {
@@ -183,7 +181,7 @@ func (m members) plan() (missing []int, doomed []*corev1.Pod) {
 		}
 	}
 
-	surplus := lists.Where(slices.Sorted(maps.Keys(m.pods)), func(ordinal int) bool { return !m.wants(ordinal) })
+	surplus := apiutil.Filter(slices.Sorted(maps.Keys(m.pods)), func(ordinal int) bool { return !m.wants(ordinal) })
 	for i, ordinal := range slices.Backward(surplus) {
 		if !m.isOrdered() {
 			doom(m.pods[ordinal])

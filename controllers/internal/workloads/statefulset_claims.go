@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 func claimKey(template *corev1.PersistentVolumeClaim, pod *corev1.Pod) loop.Key {
@@ -27,7 +27,7 @@ func refersToPod(pod *corev1.Pod) func(metav1.OwnerReference) bool {
 // claimOwners returns the reference, if any, by which the retention policy has a pod's claims collected.
 func (m members) claimOwners(pod *corev1.Pod) []metav1.OwnerReference {
 	const goes = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
-	switch policy := opt.Value(m.Spec.PersistentVolumeClaimRetentionPolicy); {
+	switch policy := apiutil.Deref(m.Spec.PersistentVolumeClaimRetentionPolicy); {
 	case policy.WhenScaled == goes && !m.wants(ordinalOf(m.StatefulSet, pod)):
 		return []metav1.OwnerReference{loop.ControllerReference(pod)}
 	case policy.WhenDeleted == goes:

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -20,8 +20,8 @@ func persistentVolumeClaimResize() kind.Plugin {
 		if old.Status.Phase != corev1.ClaimBound {
 			return w.Forbidden(errors.New("only bound persistent volume claims can be expanded"))
 		}
-		name, _ := classes.OfClaim(claim)
-		oldName, _ := classes.OfClaim(old)
+		name, _ := apiutil.PVCClass(claim)
+		oldName, _ := apiutil.PVCClass(old)
 		class := kind.Get[storagev1.StorageClass](w.Cluster, storageClasses, "", name)
 		if class == nil || name != oldName || class.AllowVolumeExpansion == nil || !*class.AllowVolumeExpansion {
 			return w.Forbidden(errors.New("only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize"))

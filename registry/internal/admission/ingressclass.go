@@ -3,7 +3,7 @@ package admission
 import (
 	networkingv1 "k8s.io/api/networking/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -17,7 +17,7 @@ func defaultIngressClass() kind.Plugin {
 			return nil
 		}
 		all := kind.List[networkingv1.IngressClass](w.Cluster, "ingressclasses.networking.k8s.io", "")
-		ingress.Spec.IngressClassName = classes.Default(all, func(class *networkingv1.IngressClass) bool {
+		ingress.Spec.IngressClassName = apiutil.DefaultClass(all, func(class *networkingv1.IngressClass) bool {
 			return class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
 		})
 		return nil

@@ -117,13 +117,13 @@ func warnOfViolations(w *kind.Write, standard psa.LevelVersion, metadata *metav1
 }
 
 func checkSecurityLabels(w *kind.Write, namespace *corev1.Namespace) error {
-	standards, faults := standardsOf(namespace.Labels)
+	standards, errs := standardsOf(namespace.Labels)
 	if w.Old == nil {
-		return w.Invalid(faults...)
+		return w.Invalid(errs...)
 	}
-	before, oldFaults := standardsOf(w.Old.GetLabels())
-	if len(faults) > 0 && !equality.Semantic.DeepEqual(faults, oldFaults) {
-		return w.Invalid(faults...)
+	before, oldErrs := standardsOf(w.Old.GetLabels())
+	if len(errs) > 0 && !equality.Semantic.DeepEqual(errs, oldErrs) {
+		return w.Invalid(errs...)
 	}
 	now, was := standards.Enforce, before.Enforce
 	if now.Level != psa.LevelPrivileged && (now.Version != was.Version || psa.CompareLevels(now.Level, was.Level) > 0) {

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
@@ -59,7 +59,7 @@ func accountOf(w *kind.Write, pod *corev1.Pod) (*corev1.ServiceAccount, error) {
 			return nil, fmt.Errorf("error looking up service account %s/%s: %w", w.Namespace, name,
 				apierrors.NewNotFound(corev1.Resource("serviceaccount"), name))
 		}
-		if !pause.For(w.Context, wait) {
+		if !sysutil.Sleep(w.Context, wait) {
 			return nil, w.Context.Err()
 		}
 	}

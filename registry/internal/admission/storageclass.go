@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -16,10 +16,10 @@ func defaultStorageClass() kind.Plugin {
 		if w.Operation != kind.Create {
 			return nil
 		}
-		if _, named := classes.OfClaim(claim); named {
+		if _, named := apiutil.PVCClass(claim); named {
 			return nil
 		}
-		claim.Spec.StorageClassName = classes.Default(kind.List[storagev1.StorageClass](w.Cluster, storageClasses, ""), classes.IsDefaultStorage)
+		claim.Spec.StorageClassName = apiutil.DefaultClass(kind.List[storagev1.StorageClass](w.Cluster, storageClasses, ""), apiutil.IsDefaultStorageClass)
 		return nil
 	})}
 }

@@ -82,17 +82,17 @@ func (c *call) validate(w *kind.Write) error {
 			}
 		}
 	}
-	faults := validation.Check(change)
+	errs := validation.Validate(change)
 	if c.Kind.Faults != nil {
 		more, err := c.Kind.Faults(w)
 		if err != nil {
 			return err
 		}
-		faults = append(faults, slices.DeleteFunc(more, func(fault *field.Error) bool {
-			return slices.ContainsFunc(faults, func(known *field.Error) bool { return known.Field == fault.Field && known.Detail == fault.Detail })
+		errs = append(errs, slices.DeleteFunc(more, func(fault *field.Error) bool {
+			return slices.ContainsFunc(errs, func(known *field.Error) bool { return known.Field == fault.Field && known.Detail == fault.Detail })
 		})...)
 	}
-	if err := w.Invalid(faults...); err != nil {
+	if err := w.Invalid(errs...); err != nil {
 		return err
 	}
 	if err := run(c.Kind.Check, w); err != nil {

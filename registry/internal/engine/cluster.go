@@ -102,18 +102,18 @@ func (c cluster) Amend(ctx context.Context, target kind.Target, edit kind.Hook) 
 	if err != nil {
 		return nil, err
 	}
-	return call.decoded(call.attempt(dryRun, &metav1.UpdateOptions{DryRun: dryRun}, func(w *kind.Write) (Answer, error) {
+	return call.decoded(call.attempt(dryRun, &metav1.UpdateOptions{DryRun: dryRun}, func(w *kind.Write) (Response, error) {
 		record, _, err := call.loadOld(w)
 		if err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
-		answer := Answer{Code: http.StatusOK}
+		response := Response{Code: http.StatusOK}
 		if err = call.edit(w, edit); errors.Is(err, kind.ErrUnchanged) {
-			answer.Object, err = call.keep(w, record)
+			response.Object, err = call.keep(w, record)
 		} else if err == nil {
-			answer.Object, err = call.saveOrRemove(w, record)
+			response.Object, err = call.saveOrRemove(w, record)
 		}
-		return answer, err
+		return response, err
 	}))
 }
 
@@ -138,9 +138,9 @@ func (c *call) edit(w *kind.Write, edit kind.Hook) error {
 	return edit(w)
 }
 
-func (c *call) decoded(answer Answer, err error) (kind.Object, error) {
+func (c *call) decoded(response Response, err error) (kind.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return answer.Object.readOnly()
+	return response.Object.readOnly()
 }

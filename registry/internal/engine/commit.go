@@ -21,36 +21,36 @@ import (
 var errTryAgain = errors.New("the write lost a race")
 
 // attempt runs a write from its start, with no lock held, until it does not lose a race.
-func (c *call) attempt(dryRun []string, options runtime.Object, try func(w *kind.Write) (Answer, error)) (Answer, error) {
+func (c *call) attempt(dryRun []string, options runtime.Object, try func(w *kind.Write) (Response, error)) (Response, error) {
 	for {
-		answer, err := tryOrUndo(&kind.Write{Call: c.Call, DryRun: len(dryRun) > 0, Options: options}, try)
+		response, err := tryOrUndo(&kind.Write{Call: c.Call, DryRun: len(dryRun) > 0, Options: options}, try)
 		if err == nil {
-			return answer, nil
+			return response, nil
 		}
 		if !errors.Is(err, errTryAgain) {
-			return Answer{}, err
+			return Response{}, err
 		}
 		if c.Context.Err() != nil {
-			return Answer{}, apierrors.NewTimeoutError("the write kept conflicting with others and was not made", 0)
+			return Response{}, apierrors.NewTimeoutError("the write kept conflicting with others and was not made", 0)
 		}
 		if err := c.engine.sync(c.Context); err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 	}
 }
 
 // tryOrUndo takes back the effects of an attempt that fails or panics.
-func tryOrUndo(w *kind.Write, try func(w *kind.Write) (Answer, error)) (Answer, error) {
+func tryOrUndo(w *kind.Write, try func(w *kind.Write) (Response, error)) (Response, error) {
 	defer func() {
 		for _, undo := range slices.Backward(w.Undo) {
 			undo()
 		}
 	}()
-	answer, err := try(w)
+	response, err := try(w)
 	if err == nil {
 		w.Undo = nil
 	}
-	return answer, err
+	return response, err
 }
 
 func run(hook kind.Hook, w *kind.Write) error {

@@ -18,20 +18,20 @@ import (
 )
 
 // Create makes a new object, or carries out an action such as a binding.
-func (e *Engine) Create(ctx context.Context, request Request, body Body, options metav1.CreateOptions) (Answer, error) {
+func (e *Engine) Create(ctx context.Context, request Request, body Body, options metav1.CreateOptions) (Response, error) {
 	c, err := e.begin(ctx, request, "create")
 	if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	return c.create(body, options)
 }
 
-func (c *call) create(body Body, options metav1.CreateOptions) (Answer, error) {
+func (c *call) create(body Body, options metav1.CreateOptions) (Response, error) {
 	if err := errOptions("CreateOptions", metavalidation.ValidateCreateOptions(&options)); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
-	if answer, served, err := c.serveRaw("create", body, options.DryRun...); served {
-		return answer, err
+	if response, served, err := c.serveRaw("create", body, options.DryRun...); served {
+		return response, err
 	}
 	f, action := formOf(c.Kind), c.Kind.Action
 	if c.sub != nil {
@@ -40,13 +40,13 @@ func (c *call) create(body Body, options metav1.CreateOptions) (Answer, error) {
 
 	const triesAtAName = 8
 	namesTried := 0
-	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Answer, error) {
+	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Response, error) {
 		object, err := f.decode(body, options.FieldValidation, c.Warn)
 		if err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 		if err := c.placeInNamespace(object); err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 		if action != nil {
 			return c.act(w, f, action, object)
@@ -56,24 +56,24 @@ func (c *call) create(body Body, options metav1.CreateOptions) (Answer, error) {
 		}
 		clearSystemFields(object)
 		generated := object.GetName() == ""
-		answer, err := c.insert(w, c.fieldManager(f).track(f.empty(), object, options.FieldManager))
+		response, err := c.insert(w, c.fieldManager(f).track(f.empty(), object, options.FieldManager))
 		if namesTried++; generated && apierrors.IsAlreadyExists(err) && namesTried < triesAtAName {
-			return Answer{}, errTryAgain
+			return Response{}, errTryAgain
 		}
-		return answer, err
+		return response, err
 	})
 }
 
 // insert takes a new object from mutating admission to the commit.
-func (c *call) insert(w *kind.Write, object kind.Object) (Answer, error) {
+func (c *call) insert(w *kind.Write, object kind.Object) (Response, error) {
 	w.Operation, w.Object, w.Name = kind.Create, object, object.GetName()
 	if err := c.mutate(w); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 
 	object = w.Object
 	if err := c.placeInNamespace(object); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	clearSystemFields(object)
 	object.SetUID(uuid.NewUUID())
@@ -93,27 +93,27 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Answer, error) {
 		object.SetGeneration(1)
 	}
 	if err := run(c.Kind.Prepare, w); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	if c.restored != nil {
 		c.restoreProgress(w.Object)
 	}
 	if err := c.validate(w); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 
 	if kind.RevisionOf(w.Object) != 0 && !w.DryRun {
-		return Answer{}, errors.New("resourceVersion should not be set on objects to be created")
+		return Response{}, errors.New("resourceVersion should not be set on objects to be created")
 	}
 	if existing := c.engine.store.Get(w.Key()); existing != nil {
 		err := apierrors.NewAlreadyExists(c.Kind.GroupResource(), w.Name)
 		if old, loadErr := c.load(existing); loadErr == nil && old.GetDeletionTimestamp() != nil {
 			err.ErrStatus.Message = "object is being deleted: " + err.ErrStatus.Message
 		}
-		return Answer{}, err
+		return Response{}, err
 	}
 	created, err := c.save(w, nil)
-	return Answer{Code: http.StatusCreated, Object: created}, err
+	return Response{Code: http.StatusCreated, Object: created}, err
 }
 
 // restoreProgress puts back what a new object would start afresh. One that was sent with no status keeps its new one.
@@ -129,27 +129,27 @@ func (c *call) restoreProgress(object kind.Object) {
 }
 
 // act carries out a create that stores nothing by itself.
-func (c *call) act(w *kind.Write, f form, action kind.Action, body kind.Object) (Answer, error) {
+func (c *call) act(w *kind.Write, f form, action kind.Action, body kind.Object) (Response, error) {
 	w.Operation, w.Object = kind.Create, body
 	if w.Name == "" {
 		w.Name = body.GetName()
 	}
 	if err := c.mutate(w); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
-	if err := w.Invalid(validation.Check(validation.Change{Object: w.Object, Transient: true})...); err != nil {
-		return Answer{}, err
+	if err := w.Invalid(validation.Validate(validation.Change{Object: w.Object, Transient: true})...); err != nil {
+		return Response{}, err
 	}
 	if err := c.admit(w); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	result, err := action(w)
 	if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	if object, ok := result.(kind.Object); ok {
 		served, err := newObject(&kind.Kind{Type: f.Type}, object)
-		return Answer{Code: http.StatusCreated, Object: served}, err
+		return Response{Code: http.StatusCreated, Object: served}, err
 	}
 	status, ok := result.(*metav1.Status)
 	if !ok {
@@ -158,7 +158,7 @@ func (c *call) act(w *kind.Write, f form, action kind.Action, body kind.Object) 
 	if status.Code == 0 {
 		status.Code = http.StatusCreated
 	}
-	return Answer{Code: int(status.Code), Status: status}, nil
+	return Response{Code: int(status.Code), Status: status}, nil
 }
 
 func (c *call) placeInNamespace(object kind.Object) error {

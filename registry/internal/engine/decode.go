@@ -78,14 +78,14 @@ func (f form) decode(body Body, fieldValidation string, warn func(string)) (kind
 }
 
 // judgeFields deals with unknown and duplicate fields as the fieldValidation option asks.
-func judgeFields(faults []error, fieldValidation string, warn func(string)) error {
-	if len(faults) == 0 || fieldValidation == metav1.FieldValidationIgnore {
+func judgeFields(errs []error, fieldValidation string, warn func(string)) error {
+	if len(errs) == 0 || fieldValidation == metav1.FieldValidationIgnore {
 		return nil
 	}
 	if fieldValidation == metav1.FieldValidationStrict {
-		return runtime.NewStrictDecodingError(faults)
+		return runtime.NewStrictDecodingError(errs)
 	}
-	for _, fault := range faults {
+	for _, fault := range errs {
 		warn(fault.Error())
 	}
 	return nil

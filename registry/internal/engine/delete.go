@@ -18,13 +18,13 @@ import (
 )
 
 // Delete removes an object, or marks it for deletion if a finalizer or a grace period holds it.
-func (e *Engine) Delete(ctx context.Context, request Request, options metav1.DeleteOptions) (Answer, error) {
+func (e *Engine) Delete(ctx context.Context, request Request, options metav1.DeleteOptions) (Response, error) {
 	c, err := e.begin(ctx, request, "delete")
 	if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
-	if answer, served, err := c.serveRaw("delete", Body{}, options.DryRun...); served {
-		return answer, err
+	if response, served, err := c.serveRaw("delete", Body{}, options.DryRun...); served {
+		return response, err
 	}
 	return c.delete(options)
 }
@@ -54,41 +54,41 @@ func (e *Engine) DeleteCollection(ctx context.Context, request Request, options 
 	return list, nil
 }
 
-func (c *call) delete(options metav1.DeleteOptions) (Answer, error) {
+func (c *call) delete(options metav1.DeleteOptions) (Response, error) {
 	if err := c.checkDeleteOptions(options); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
-	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Answer, error) {
+	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Response, error) {
 		record, _, err := c.loadOld(w)
 		if err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 		w.Operation = kind.Delete
 		if record == nil {
-			return Answer{}, c.errNotFound()
+			return Response{}, c.errNotFound()
 		}
 		if err := c.checkPreconditions(w.Old, options.Preconditions); err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 		if err := c.mutate(w); err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 		if err := c.admit(w); err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 
 		w.Object = w.Old.DeepCopyObject().(kind.Object)
 		if err := c.mark(w, options); err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 		if !c.isHeld(w.Object) && gracePeriodOf(w.Object) == 0 {
 			return c.deleteNow(w, record)
 		}
 		object, err := c.save(w, record)
 		if orphan := options.OrphanDependents; orphan != nil && !*orphan { //nolint:staticcheck // old clients send it
-			return Answer{Code: http.StatusAccepted, Object: object}, err
+			return Response{Code: http.StatusAccepted, Object: object}, err
 		}
-		return Answer{Code: http.StatusOK, Object: object}, err
+		return Response{Code: http.StatusOK, Object: object}, err
 	})
 }
 
@@ -189,29 +189,29 @@ func (c *call) setCollectorFinalizers(object kind.Object, options metav1.DeleteO
 }
 
 // deleteNow removes an object that nothing holds.
-func (c *call) deleteNow(w *kind.Write, record *storage.Record) (Answer, error) {
+func (c *call) deleteNow(w *kind.Write, record *storage.Record) (Response, error) {
 	last, err := c.serve(record)
 	if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	// Watchers of a kind with grace periods see the object marked before they see it go.
 	if c.Kind.Deletion.GracePeriod != nil {
 		if last, err = c.save(w, record); err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 		record, w.Txn = &storage.Record{Key: record.Key, Revision: last.record.Revision}, storage.Txn{}
 	}
 	revision, err := c.remove(w, record)
 	if errors.Is(err, errTryAgain) && c.Kind.Deletion.GracePeriod != nil && c.isGone(w.Old) {
 		// Whoever saw the mark has finished the job. Trying again could hit a new object of that name.
-		return Answer{Code: http.StatusOK, Object: last}, nil
+		return Response{Code: http.StatusOK, Object: last}, nil
 	} else if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	if c.Kind.Deletion.ReturnsObject {
-		return Answer{Code: http.StatusOK, Object: last.at(revision)}, nil
+		return Response{Code: http.StatusOK, Object: last.at(revision)}, nil
 	}
-	return Answer{Code: http.StatusOK, Status: &metav1.Status{Status: metav1.StatusSuccess, Details: &metav1.StatusDetails{
+	return Response{Code: http.StatusOK, Status: &metav1.Status{Status: metav1.StatusSuccess, Details: &metav1.StatusDetails{
 		Name: c.Name, Group: c.Kind.GVK.Group, Kind: c.Kind.Plural, UID: w.Old.GetUID(),
 	}}}, nil
 }

@@ -29,11 +29,11 @@ func errMediaType(got string, accepted string) error {
 		"the body of the request was in an unknown format (%q) - accepted media types include: %s", got, accepted)
 }
 
-func errOptions(optionsKind string, faults field.ErrorList) error {
-	if len(faults) == 0 {
+func errOptions(optionsKind string, errs field.ErrorList) error {
+	if len(errs) == 0 {
 		return nil
 	}
-	return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: optionsKind}, "", faults)
+	return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: optionsKind}, "", errs)
 }
 
 func errTooNew(wanted, current int64) error {

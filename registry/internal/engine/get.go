@@ -14,40 +14,40 @@ import (
 const patienceForRevision = 3 * time.Second
 
 // Get returns an object, or what one of its subresources shows.
-func (e *Engine) Get(ctx context.Context, request Request, options metav1.GetOptions) (Answer, error) {
+func (e *Engine) Get(ctx context.Context, request Request, options metav1.GetOptions) (Response, error) {
 	c, err := e.begin(ctx, request, "get")
 	if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
-	if answer, served, err := c.serveRaw("get", Body{}); served {
-		return answer, err
+	if response, served, err := c.serveRaw("get", Body{}); served {
+		return response, err
 	}
 	if c.Kind.Compute != nil {
 		return c.getComputed()
 	}
 	if _, err := c.reach(options.ResourceVersion); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	record := e.store.Get(c.Key())
 	if record == nil {
-		return Answer{}, c.errNotFound()
+		return Response{}, c.errNotFound()
 	}
 	object, err := c.serve(record)
 	if err == nil && c.sub != nil && c.sub.Scale != nil {
 		return c.serveScale(object)
 	}
-	return Answer{Code: http.StatusOK, Object: object}, err
+	return Response{Code: http.StatusOK, Object: object}, err
 }
 
-func (c *call) getComputed() (Answer, error) {
+func (c *call) getComputed() (Response, error) {
 	list, err := c.list(metav1.ListOptions{})
 	if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	if len(list.Items) == 0 {
-		return Answer{}, c.errNotFound()
+		return Response{}, c.errNotFound()
 	}
-	return Answer{Code: http.StatusOK, Object: list.Items[0]}, nil
+	return Response{Code: http.StatusOK, Object: list.Items[0]}, nil
 }
 
 // parseVersion returns the revision that a resourceVersion stands for. Zero means any.

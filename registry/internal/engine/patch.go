@@ -39,29 +39,29 @@ const (
 func init() { jsonpatch.AccumulatedCopySizeLimit = bounds.MaxBytes }
 
 // Patch changes an object by a patch whose type is the body's media type. An apply may also create it.
-func (e *Engine) Patch(ctx context.Context, request Request, body Body, options metav1.PatchOptions) (Answer, error) {
+func (e *Engine) Patch(ctx context.Context, request Request, body Body, options metav1.PatchOptions) (Response, error) {
 	c, err := e.begin(ctx, request, "patch")
 	if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
-	if answer, served, err := c.serveRaw("patch", body, options.DryRun...); served {
-		return answer, err
+	if response, served, err := c.serveRaw("patch", body, options.DryRun...); served {
+		return response, err
 	}
 	accepted := []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyYAMLPatchType)}
 	if c.Kind.Custom == nil {
 		accepted = append(accepted, string(types.StrategicMergePatchType))
 	}
 	if !slices.Contains(accepted, body.MediaType) {
-		return Answer{}, errMediaType(body.MediaType, strings.Join(accepted, ", "))
+		return Response{}, errMediaType(body.MediaType, strings.Join(accepted, ", "))
 	}
 	patchType := types.PatchType(body.MediaType)
 	if err := errOptions("PatchOptions", metavalidation.ValidatePatchOptions(&options, patchType)); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	c.applying = patchType == types.ApplyYAMLPatchType
 	patch, strict, err := toJSON(body.Data, c.applying)
 	if err != nil {
-		return Answer{}, apierrors.NewBadRequest(err.Error())
+		return Response{}, apierrors.NewBadRequest(err.Error())
 	}
 
 	updateOptions := metav1.UpdateOptions{

@@ -49,8 +49,8 @@ type Body struct {
 	Data      []byte
 }
 
-// Answer is the result of a request about one object. It holds a Status, a Stream, or else an Object.
-type Answer struct {
+// Response is the result of a request about one object. It holds a Status, a Stream, or else an Object.
+type Response struct {
 	// Code is the HTTP status that stands for the outcome.
 	Code   int
 	Object Object
@@ -103,8 +103,8 @@ func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, ver
 	if !c.allows(verb) {
 		return nil, c.errVerb(verb)
 	}
-	if faults := content.IsPathSegmentName(request.Name); len(faults) > 0 {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", request.Name, strings.Join(faults, "; ")))
+	if errs := content.IsPathSegmentName(request.Name); len(errs) > 0 {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", request.Name, strings.Join(errs, "; ")))
 	}
 	if k.Deprecation != "" {
 		c.Warn(k.Deprecation)

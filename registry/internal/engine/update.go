@@ -22,16 +22,16 @@ import (
 type revision func(w *kind.Write, f form, current Object) (kind.Object, error)
 
 // Update replaces an object.
-func (e *Engine) Update(ctx context.Context, request Request, body Body, options metav1.UpdateOptions) (Answer, error) {
+func (e *Engine) Update(ctx context.Context, request Request, body Body, options metav1.UpdateOptions) (Response, error) {
 	c, err := e.begin(ctx, request, "update")
 	if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	if err := errOptions("UpdateOptions", metavalidation.ValidateUpdateOptions(&options)); err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
-	if answer, served, err := c.serveRaw("update", body, options.DryRun...); served {
-		return answer, err
+	if response, served, err := c.serveRaw("update", body, options.DryRun...); served {
+		return response, err
 	}
 	return c.update(options, func(w *kind.Write, f form, _ Object) (kind.Object, error) {
 		object, err := f.decode(body, options.FieldValidation, c.Warn)
@@ -68,40 +68,40 @@ func (c *call) checkIdentity(object kind.Object) error {
 }
 
 // update is what a PUT, a patch and an apply have in common.
-func (c *call) update(options metav1.UpdateOptions, revise revision) (Answer, error) {
+func (c *call) update(options metav1.UpdateOptions, revise revision) (Response, error) {
 	if c.sub != nil && c.sub.Scale != nil {
 		return c.updateScale(options, revise)
 	}
-	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Answer, error) {
+	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Response, error) {
 		record, current, err := c.loadOld(w)
 		if err != nil {
-			return Answer{}, err
+			return Response{}, err
 		}
 		object, err := revise(w, formOf(c.Kind), current)
 		switch {
 		case errors.Is(err, kind.ErrUnchanged):
 			kept, err := c.keep(w, record)
-			return Answer{Code: http.StatusOK, Object: kept}, err
+			return Response{Code: http.StatusOK, Object: kept}, err
 		case err != nil:
-			return Answer{}, err
+			return Response{}, err
 		case record == nil:
 			if err := c.Cluster.Authorize(kind.Access{
 				User: c.User, Verb: "create", Group: c.Kind.GVK.Group, Resource: c.Kind.Plural, Namespace: c.Namespace, Name: c.Name,
 			}); err != nil {
-				return Answer{}, err
+				return Response{}, err
 			}
 			w.Options = &metav1.CreateOptions{
 				DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
 			}
 			object.SetResourceVersion("")
-			answer, err := c.insert(w, object)
+			response, err := c.insert(w, object)
 			if apierrors.IsAlreadyExists(err) {
 				err = errTryAgain
 			}
-			return answer, err
+			return response, err
 		default:
 			replaced, err := c.replace(w, record, object)
-			return Answer{Code: http.StatusOK, Object: replaced}, err
+			return Response{Code: http.StatusOK, Object: replaced}, err
 		}
 	})
 }

@@ -101,7 +101,7 @@ type Raw struct {
 	Verbs  []string
 	Kind   string
 	Claims func(body []byte) bool
-	Serve  func(RawCall) (RawAnswer, error)
+	Serve  func(RawCall) (RawResponse, error)
 }
 
 // RawCall is a request to a [Raw] subresource. The object that it names exists.
@@ -117,8 +117,8 @@ type RawCall struct {
 	Body []byte
 }
 
-// RawAnswer is an object of the subresource's parent kind, or else a stream.
-type RawAnswer struct {
+// RawResponse is an object of the subresource's parent kind, or else a stream.
+type RawResponse struct {
 	Object    Object
 	MediaType string
 	// Write sends the body. Each write to out reaches the client at once. Nil means no content.

@@ -106,21 +106,21 @@ func (w *Write) StageObject(resource string, object Object) error {
 }
 
 // Invalid returns the 422 for these faults of the object, or nil if there are none.
-func (w *Write) Invalid(faults ...*field.Error) error {
-	if len(faults) == 0 {
+func (w *Write) Invalid(errs ...*field.Error) error {
+	if len(errs) == 0 {
 		return nil
 	}
 	// The library takes quadratic time to word them.
-	const mostFaults = 200
-	if len(faults) > mostFaults {
-		faults = append(faults[:mostFaults:mostFaults], field.TooMany(field.NewPath("(faults to report)"), len(faults), mostFaults))
+	const maxErrs = 200
+	if len(errs) > maxErrs {
+		errs = append(errs[:maxErrs:maxErrs], field.TooMany(field.NewPath("(faults to report)"), len(errs), maxErrs))
 	}
 	named := w.Object.GetObjectKind().GroupVersionKind().GroupKind()
 	if w.Kind.View != nil && named == w.Kind.GVK.GroupKind() {
 		// Kubernetes names the group that the object is stored in.
 		named.Group = schema.ParseGroupResource(w.Kind.Stored()).Group
 	}
-	return apierrors.NewInvalid(named, w.Object.GetName(), faults)
+	return apierrors.NewInvalid(named, w.Object.GetName(), errs)
 }
 
 // Forbidden returns the 403 with which admission refuses the write.

@@ -9,8 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	podresources "k8s.io/component-helpers/resource"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
 
@@ -57,7 +56,7 @@ func hasEnded(pod *corev1.Pod) bool {
 		time.Since(pod.DeletionTimestamp.Time).Seconds() > float64(*pod.DeletionGracePeriodSeconds) {
 		return true
 	}
-	return podstate.HasEnded(pod)
+	return apiutil.IsPodTerminal(pod)
 }
 
 // Unstated returns the containers that do not say how much they use of a name that a quota limits.
@@ -112,7 +111,7 @@ func volumeCost(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
 	}
 	size.RoundUp(0)
 	cost := corev1.ResourceList{corev1.ResourceRequestsStorage: size}
-	if class, _ := classes.OfClaim(claim); class != "" {
+	if class, _ := apiutil.PVCClass(claim); class != "" {
 		prefix := corev1.ResourceName(class + ofStorageClass)
 		cost[prefix+corev1.ResourceRequestsStorage], cost[prefix+corev1.ResourcePersistentVolumeClaims] = size, count(1)
 	}

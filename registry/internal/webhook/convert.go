@@ -103,14 +103,14 @@ func takeLabelsAndAnnotations(object, converted *unstructured.Unstructured) erro
 		return err
 	}
 	// What the client itself got wrong is for validation to report, as a 422.
-	var faults field.ErrorList
+	var errs field.ErrorList
 	if !maps.Equal(labels, object.GetLabels()) {
-		faults = metavalidation.ValidateLabels(labels, field.NewPath("metadata", "labels"))
+		errs = metavalidation.ValidateLabels(labels, field.NewPath("metadata", "labels"))
 		object.SetLabels(labels)
 	}
 	if !maps.Equal(annotations, object.GetAnnotations()) {
-		faults = append(faults, apivalidation.ValidateAnnotations(annotations, field.NewPath("metadata", "annotations"))...)
+		errs = append(errs, apivalidation.ValidateAnnotations(annotations, field.NewPath("metadata", "annotations"))...)
 		object.SetAnnotations(annotations)
 	}
-	return faults.ToAggregate()
+	return errs.ToAggregate()
 }

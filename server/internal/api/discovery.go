@@ -152,11 +152,11 @@ func serveAggregated(w http.ResponseWriter, r *http.Request, groups []*servedGro
 func (v *servedVersion) aggregate() apidiscoveryv2.APIVersionDiscovery {
 	var resources []apidiscoveryv2.APIResourceDiscovery
 	for _, resource := range v.resources {
-		answer := metav1.GroupVersionKind(kindOf(resource))
+		response := metav1.GroupVersionKind(kindOf(resource))
 		if _, name, isSubresource := strings.Cut(resource.Name, "/"); isSubresource {
 			parent := &resources[len(resources)-1]
 			parent.Subresources = append(parent.Subresources,
-				apidiscoveryv2.APISubresourceDiscovery{Subresource: name, ResponseKind: &answer, Verbs: resource.Verbs})
+				apidiscoveryv2.APISubresourceDiscovery{Subresource: name, ResponseKind: &response, Verbs: resource.Verbs})
 			continue
 		}
 		scope := apidiscoveryv2.ScopeCluster
@@ -164,7 +164,7 @@ func (v *servedVersion) aggregate() apidiscoveryv2.APIVersionDiscovery {
 			scope = apidiscoveryv2.ScopeNamespace
 		}
 		resources = append(resources, apidiscoveryv2.APIResourceDiscovery{
-			Resource: resource.Name, ResponseKind: &answer, Scope: scope, SingularResource: resource.SingularName,
+			Resource: resource.Name, ResponseKind: &response, Scope: scope, SingularResource: resource.SingularName,
 			Verbs: resource.Verbs, ShortNames: resource.ShortNames, Categories: resource.Categories,
 		})
 	}

@@ -62,13 +62,13 @@ func (a *API) serveResource(w http.ResponseWriter, r *http.Request) error {
 func (x *exchange) dispatch(ctx context.Context) error {
 	switch x.route.Verb {
 	case "get":
-		return x.answer(x.Registry.Get(ctx, x.request, metav1.GetOptions{ResourceVersion: x.route.Query.Get("resourceVersion")}))
+		return x.respond(x.Registry.Get(ctx, x.request, metav1.GetOptions{ResourceVersion: x.route.Query.Get("resourceVersion")}))
 	case "list":
 		options, err := x.listOptions()
 		if err != nil {
 			return err
 		}
-		return x.answerList(x.Registry.List(ctx, x.request, options))
+		return x.respondList(x.Registry.List(ctx, x.request, options))
 	case "watch":
 		return x.watch(ctx)
 	case "create":
@@ -82,7 +82,7 @@ func (x *exchange) dispatch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return x.answer(x.Registry.Delete(ctx, x.request, options))
+		return x.respond(x.Registry.Delete(ctx, x.request, options))
 	case "deletecollection":
 		options, err := withBody(x, x.deleteOptions)
 		if err != nil {
@@ -92,42 +92,42 @@ func (x *exchange) dispatch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return x.answerList(x.Registry.DeleteCollection(ctx, x.request, options, which))
+		return x.respondList(x.Registry.DeleteCollection(ctx, x.request, options, which))
 	default:
 		return errMethodNotAllowed()
 	}
 }
 
 func write[O any](ctx context.Context, x *exchange, parse queryParser[O],
-	do func(context.Context, registry.Request, registry.Body, O) (registry.Answer, error),
+	do func(context.Context, registry.Request, registry.Body, O) (registry.Response, error),
 ) error {
 	options, err := parseQuery(x.route.Query, parse)
 	if err != nil {
 		return err
 	}
-	return x.answer(withBody(x, func(body registry.Body) (registry.Answer, error) { return do(ctx, x.request, body, options) }))
+	return x.respond(withBody(x, func(body registry.Body) (registry.Response, error) { return do(ctx, x.request, body, options) }))
 }
 
-func (x *exchange) answer(answer registry.Answer, err error) error {
+func (x *exchange) respond(response registry.Response, err error) error {
 	switch {
 	case err != nil:
 		return err
-	case answer.Status != nil:
-		return x.format.WriteStatus(x.w, answer.Code, answer.Status)
-	case answer.Stream == nil:
-		return x.format.WriteObject(x.w, answer.Code, answer.Object)
+	case response.Status != nil:
+		return x.format.WriteStatus(x.w, response.Code, response.Status)
+	case response.Stream == nil:
+		return x.format.WriteObject(x.w, response.Code, response.Object)
 	}
-	if answer.MediaType != "" {
-		x.w.Header().Set("Content-Type", answer.MediaType)
+	if response.MediaType != "" {
+		x.w.Header().Set("Content-Type", response.MediaType)
 	}
-	x.w.WriteHeader(answer.Code)
-	if answer.Stream(streamWriter{x.w, http.NewResponseController(x.w)}) != nil && x.r.Context().Err() == nil && x.Closing.Err() == nil {
+	x.w.WriteHeader(response.Code)
+	if response.Stream(streamWriter{x.w, http.NewResponseController(x.w)}) != nil && x.r.Context().Err() == nil && x.Closing.Err() == nil {
 		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
 	}
 	return nil
 }
 
-func (x *exchange) answerList(list *registry.List, err error) error {
+func (x *exchange) respondList(list *registry.List, err error) error {
 	if err != nil {
 		return err
 	}

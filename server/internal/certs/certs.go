@@ -23,7 +23,7 @@ import (
 
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/privatefile"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 const (
@@ -57,7 +57,7 @@ func Open(folder string) (*Authority, error) {
 			Subject: pkix.Name{CommonName: "mini-apiserver-ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 		}, authorityLife, nil)
 		if err == nil && folder != "" {
-			err = privatefile.Write(a.path("ca.pem"), slices.Concat(a.CertPEM, a.KeyPEM))
+			err = sysutil.WritePrivateFile(a.path("ca.pem"), slices.Concat(a.CertPEM, a.KeyPEM))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("make the certificate authority: %w", err)

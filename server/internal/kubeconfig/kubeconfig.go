@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/privatefile"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 // Name is that of the context, the cluster and the user that [Add] writes.
@@ -35,7 +35,7 @@ func Add(path string, client *rest.Config) error {
 	}
 	data, err := clientcmd.Write(*config)
 	if err == nil {
-		err = privatefile.Write(path, data)
+		err = sysutil.WritePrivateFile(path, data)
 	}
 	if err != nil {
 		return fmt.Errorf("write the kubeconfig: %w", err)

@@ -24,7 +24,7 @@ import (
 
 const (
 	writesAtOnce     = 32 // they share commits
-	faultsShown      = 10
+	errsShown        = 10
 	progressInterval = 2 * time.Second
 )
 
@@ -93,18 +93,18 @@ func (l *loader) run(ctx context.Context, documents []*document, report func(don
 		if err := l.prepareNamespaces(ctx, batch); err != nil {
 			return err
 		}
-		faults := make([]error, len(batch))
+		errs := make([]error, len(batch))
 		var writes errgroup.Group
 		writes.SetLimit(writesAtOnce)
 		for i, d := range batch {
 			writes.Go(func() error {
-				faults[i] = d.blame(l.write(ctx, d))
+				errs[i] = d.blame(l.write(ctx, d))
 				return ctx.Err()
 			})
 			done++
 			report(done)
 		}
-		if err := cmp.Or(writes.Wait(), summarize(faults)); err != nil {
+		if err := cmp.Or(writes.Wait(), summarize(errs)); err != nil {
 			return err
 		}
 		if batch[0].Kind == definitionKind {
@@ -119,12 +119,12 @@ func (l *loader) run(ctx context.Context, documents []*document, report func(don
 	return nil
 }
 
-func summarize(faults []error) error {
-	faults = slices.DeleteFunc(faults, func(err error) bool { return err == nil })
-	if more := len(faults) - faultsShown; more > 0 {
-		faults = append(faults[:faultsShown], fmt.Errorf("and %d more", more))
+func summarize(errs []error) error {
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if more := len(errs) - errsShown; more > 0 {
+		errs = append(errs[:errsShown], fmt.Errorf("and %d more", more))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 const definitionKind = "CustomResourceDefinition"

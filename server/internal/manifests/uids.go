@@ -16,13 +16,13 @@ import (
 // storedUID returns the uid of a request's object, or "" if there is none.
 func (l *loader) storedUID(ctx context.Context, request registry.Request) (types.UID, error) {
 	request.Warn = nil
-	answer, err := l.registry.Get(ctx, request, metav1.GetOptions{})
+	response, err := l.registry.Get(ctx, request, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return "", nil
 	} else if err != nil {
 		return "", err
 	}
-	return types.UID(gjson.GetBytes(answer.Object.AppendJSON(nil), "metadata.uid").Str), nil
+	return types.UID(gjson.GetBytes(response.Object.AppendJSON(nil), "metadata.uid").Str), nil
 }
 
 // matchUIDs works out the uid of each dumped object: its own, unless it exists here already.

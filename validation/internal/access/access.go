@@ -27,59 +27,59 @@ func Rules() []rule.Set {
 }
 
 func checkReview(metadata metav1.ObjectMeta, spec authorizationv1.SubjectAccessReviewSpec) field.ErrorList {
-	faults := checkQuestion(metadata, spec.ResourceAttributes, spec.NonResourceAttributes)
+	errs := checkQuestion(metadata, spec.ResourceAttributes, spec.NonResourceAttributes)
 	if spec.User == "" && len(spec.Groups) == 0 {
-		faults = append(faults, field.Invalid(field.NewPath("spec", "user"), "", "at least one of user or group must be specified"))
+		errs = append(errs, field.Invalid(field.NewPath("spec", "user"), "", "at least one of user or group must be specified"))
 	}
-	return faults
+	return errs
 }
 
 func checkLocalReview(r *authorizationv1.LocalSubjectAccessReview) field.ErrorList {
-	faults, spec := checkReview(r.ObjectMeta, r.Spec), field.NewPath("spec")
+	errs, spec := checkReview(r.ObjectMeta, r.Spec), field.NewPath("spec")
 	if asked := r.Spec.ResourceAttributes; asked != nil && asked.Namespace != r.Namespace {
-		faults = append(faults, field.Invalid(spec.Child("resourceAttributes", "namespace"), asked.Namespace, "must match metadata.namespace"))
+		errs = append(errs, field.Invalid(spec.Child("resourceAttributes", "namespace"), asked.Namespace, "must match metadata.namespace"))
 	}
 	if asked := r.Spec.NonResourceAttributes; asked != nil {
-		faults = append(faults, field.Invalid(spec.Child("nonResourceAttributes"), asked, "disallowed on this kind of request"))
+		errs = append(errs, field.Invalid(spec.Child("nonResourceAttributes"), asked, "disallowed on this kind of request"))
 	}
-	return faults
+	return errs
 }
 
-func checkQuestion(metadata metav1.ObjectMeta, resource *authorizationv1.ResourceAttributes, url *authorizationv1.NonResourceAttributes) (faults field.ErrorList) {
+func checkQuestion(metadata metav1.ObjectMeta, resource *authorizationv1.ResourceAttributes, url *authorizationv1.NonResourceAttributes) (errs field.ErrorList) {
 	metadata.Namespace, metadata.ManagedFields = "", nil
 	if !equality.Semantic.DeepEqual(metadata, metav1.ObjectMeta{}) {
-		faults = append(faults, field.Invalid(field.NewPath("metadata"), metadata, "must be empty"))
+		errs = append(errs, field.Invalid(field.NewPath("metadata"), metadata, "must be empty"))
 	}
 	path := field.NewPath("spec", "resourceAttributes")
 	switch {
 	case resource == nil && url == nil:
-		return append(faults, field.Invalid(path, nil, "exactly one of nonResourceAttributes or resourceAttributes must be specified"))
+		return append(errs, field.Invalid(path, nil, "exactly one of nonResourceAttributes or resourceAttributes must be specified"))
 	case resource == nil:
-		return faults
+		return errs
 	case url != nil:
-		faults = append(faults, field.Invalid(field.NewPath("spec", "nonResourceAttributes"), url, "cannot be specified in combination with resourceAttributes"))
+		errs = append(errs, field.Invalid(field.NewPath("spec", "nonResourceAttributes"), url, "cannot be specified in combination with resourceAttributes"))
 	}
 	if s := resource.FieldSelector; s != nil {
-		faults = append(faults, checkSelector(path.Child("fieldSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateFieldSelectorRequirement,
+		errs = append(errs, checkSelector(path.Child("fieldSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateFieldSelectorRequirement,
 			metavalidation.FieldSelectorValidationOptions{AllowUnknownOperatorInRequirement: true})...)
 	}
 	if s := resource.LabelSelector; s != nil {
-		faults = append(faults, checkSelector(path.Child("labelSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateLabelSelectorRequirement,
+		errs = append(errs, checkSelector(path.Child("labelSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateLabelSelectorRequirement,
 			metavalidation.LabelSelectorValidationOptions{AllowUnknownOperatorInRequirement: true})...)
 	}
-	return faults
+	return errs
 }
 
-func checkSelector[R, O any](path *field.Path, raw string, requirements []R, check func(R, O, *field.Path) field.ErrorList, options O) (faults field.ErrorList) {
+func checkSelector[R, O any](path *field.Path, raw string, requirements []R, check func(R, O, *field.Path) field.ErrorList, options O) (errs field.ErrorList) {
 	if raw == "" && len(requirements) == 0 {
-		faults = append(faults, field.Required(path.Child("requirements"), "requirements or rawSelector is required"))
+		errs = append(errs, field.Required(path.Child("requirements"), "requirements or rawSelector is required"))
 	} else if raw != "" && len(requirements) > 0 {
-		faults = append(faults, field.Invalid(path.Child("rawSelector"), raw, "cannot be given together with requirements"))
+		errs = append(errs, field.Invalid(path.Child("rawSelector"), raw, "cannot be given together with requirements"))
 	}
 	for i, requirement := range requirements {
-		faults = append(faults, check(requirement, options, path.Child("requirements").Index(i))...)
+		errs = append(errs, check(requirement, options, path.Child("requirements").Index(i))...)
 	}
-	return faults
+	return errs
 }
 
 func checkTokenRequest(request *authenticationv1.TokenRequest) field.ErrorList {

@@ -19,18 +19,18 @@ import (
 func configMapRules() rule.Set {
 	return rule.For[*corev1.ConfigMap]{
 		Object: func(c *corev1.ConfigMap) field.ErrorList {
-			faults, textSize := checkKeys("data", c.Data)
+			errs, textSize := checkKeys("data", c.Data)
 			binaryFaults, binarySize := checkKeys("binaryData", c.BinaryData)
-			faults = append(faults, binaryFaults...)
+			errs = append(errs, binaryFaults...)
 			for _, key := range slices.Sorted(maps.Keys(c.BinaryData)) {
 				if _, ok := c.Data[key]; ok {
-					faults = append(faults, field.Invalid(field.NewPath("data").Key(key), key, "duplicate of key present in binaryData"))
+					errs = append(errs, field.Invalid(field.NewPath("data").Key(key), key, "duplicate of key present in binaryData"))
 				}
 			}
 			if textSize+binarySize > corev1.MaxSecretSize {
-				faults = append(faults, field.TooLong(field.NewPath(""), nil, corev1.MaxSecretSize))
+				errs = append(errs, field.TooLong(field.NewPath(""), nil, corev1.MaxSecretSize))
 			}
-			return faults
+			return errs
 		},
 		Update: func(c, old *corev1.ConfigMap) field.ErrorList {
 			if !ptr.Deref(old.Immutable, false) {
@@ -43,12 +43,12 @@ func configMapRules() rule.Set {
 }
 
 // checkKeys also returns the size of the values.
-func checkKeys[V string | []byte](name string, data map[string]V) (faults field.ErrorList, size int) {
+func checkKeys[V string | []byte](name string, data map[string]V) (errs field.ErrorList, size int) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
-		faults = append(faults, rule.Invalid(field.NewPath(name).Key(key), key, validation.IsConfigMapKey(key)...)...)
+		errs = append(errs, rule.Invalid(field.NewPath(name).Key(key), key, validation.IsConfigMapKey(key)...)...)
 		size += len(data[key])
 	}
-	return faults, size
+	return errs, size
 }
 
 // frozen refuses a change to a field of an immutable object, and quotes no value.
@@ -62,18 +62,18 @@ func frozen(name string, value, old any) field.ErrorList {
 func secretRules() rule.Set {
 	return rule.For[*corev1.Secret]{
 		Object: func(secret *corev1.Secret) field.ErrorList {
-			faults, size := checkKeys("data", secret.Data)
+			errs, size := checkKeys("data", secret.Data)
 			if size > corev1.MaxSecretSize {
-				faults = append(faults, field.TooLong(field.NewPath("data"), nil, corev1.MaxSecretSize))
+				errs = append(errs, field.TooLong(field.NewPath("data"), nil, corev1.MaxSecretSize))
 			}
-			return append(faults, checkSecretType(secret)...)
+			return append(errs, checkSecretType(secret)...)
 		},
 		Update: func(secret, old *corev1.Secret) field.ErrorList {
-			faults := rule.Immutable(secret.Type, old.Type, field.NewPath("type"))
+			errs := rule.Immutable(secret.Type, old.Type, field.NewPath("type"))
 			if !ptr.Deref(old.Immutable, false) {
-				return faults
+				return errs
 			}
-			return slices.Concat(faults, frozen("immutable", secret.Immutable, old.Immutable), frozen("data", secret.Data, old.Data))
+			return slices.Concat(errs, frozen("immutable", secret.Immutable, old.Immutable), frozen("data", secret.Data, old.Data))
 		},
 		Warnings: func(secret, _ *corev1.Secret, _ string) []string {
 			if secret.Type != corev1.SecretTypeTLS {
@@ -90,13 +90,13 @@ func secretRules() rule.Set {
 
 func checkSecretType(secret *corev1.Secret) field.ErrorList {
 	data := field.NewPath("data")
-	missing := func(keys ...string) (faults field.ErrorList) {
+	missing := func(keys ...string) (errs field.ErrorList) {
 		for _, key := range keys {
 			if _, ok := secret.Data[key]; !ok {
-				faults = append(faults, field.Required(data.Key(key), ""))
+				errs = append(errs, field.Required(data.Key(key), ""))
 			}
 		}
-		return faults
+		return errs
 	}
 	needJSON := func(key string) field.ErrorList {
 		if value, ok := secret.Data[key]; ok && json.Unmarshal(value, new(map[string]any)) != nil {
@@ -114,8 +114,8 @@ func checkSecretType(secret *corev1.Secret) field.ErrorList {
 	case corev1.SecretTypeDockerConfigJson:
 		return needJSON(corev1.DockerConfigJsonKey)
 	case corev1.SecretTypeBasicAuth:
-		if faults := missing(corev1.BasicAuthUsernameKey, corev1.BasicAuthPasswordKey); len(faults) == 2 {
-			return faults // either one will do
+		if errs := missing(corev1.BasicAuthUsernameKey, corev1.BasicAuthPasswordKey); len(errs) == 2 {
+			return errs // either one will do
 		}
 	case corev1.SecretTypeSSHAuth:
 		if len(secret.Data[corev1.SSHAuthPrivateKey]) == 0 {

@@ -14,19 +14,19 @@ type endpoints = corev1.Endpoints //nolint:staticcheck // Deprecated, and still 
 
 func endpointsRules() rule.Set {
 	return rule.For[*endpoints]{
-		Object: func(e *endpoints) (faults field.ErrorList) {
+		Object: func(e *endpoints) (errs field.ErrorList) {
 			for i, subset := range e.Subsets {
 				path := field.NewPath("subsets").Index(i)
 				if len(subset.Addresses)+len(subset.NotReadyAddresses) == 0 {
-					faults = append(faults, field.Required(path, "must specify `addresses` or `notReadyAddresses`"))
+					errs = append(errs, field.Required(path, "must specify `addresses` or `notReadyAddresses`"))
 				}
 				for j, port := range subset.Ports {
 					if port.Name == "" && len(subset.Ports) > 1 {
-						faults = append(faults, field.Required(path.Child("ports").Index(j).Child("name"), ""))
+						errs = append(errs, field.Required(path.Child("ports").Index(j).Child("name"), ""))
 					}
 				}
 			}
-			return slices.Concat(faults, eachEndpointIP(e, rule.ReachableIP))
+			return slices.Concat(errs, eachEndpointIP(e, rule.ReachableIP))
 		},
 		Warnings: func(e, _ *endpoints, _ string) []string { return eachEndpointIP(e, validation.GetWarningsForIP) },
 	}

@@ -44,7 +44,7 @@ func groupEventRules() rule.Set {
 }
 
 // checkEvent asks more of an event that has an eventTime, which marks it as one of today's form.
-func checkEvent(event *corev1.Event, controllerField string) (faults field.ErrorList) {
+func checkEvent(event *corev1.Event, controllerField string) (errs field.ErrorList) {
 	isModern := !event.EventTime.IsZero()
 	subject := event.InvolvedObject.Namespace
 	isAtHome := subject == event.Namespace || subject == "" && event.Namespace == metav1.NamespaceDefault
@@ -52,76 +52,76 @@ func checkEvent(event *corev1.Event, controllerField string) (faults field.Error
 		isAtHome = isAtHome || subject != "" || event.Namespace == metav1.NamespaceSystem
 	}
 	if !isAtHome {
-		faults = append(faults, field.Invalid(field.NewPath("involvedObject", "namespace"), subject, "does not match event.namespace"))
+		errs = append(errs, field.Invalid(field.NewPath("involvedObject", "namespace"), subject, "does not match event.namespace"))
 	}
 	if !isModern {
-		return faults
+		return errs
 	}
 	text := func(name, value string, isRequired bool, limit int) {
 		if value == "" && isRequired {
-			faults = append(faults, field.Required(field.NewPath(name), ""))
+			errs = append(errs, field.Required(field.NewPath(name), ""))
 		} else if len(value) > limit {
-			faults = append(faults, field.Invalid(field.NewPath(name), "", fmt.Sprintf("can have at most %d characters", limit)))
+			errs = append(errs, field.Invalid(field.NewPath(name), "", fmt.Sprintf("can have at most %d characters", limit)))
 		}
 	}
 	if event.ReportingController == "" {
-		faults = append(faults, field.Required(field.NewPath(controllerField), ""))
+		errs = append(errs, field.Required(field.NewPath(controllerField), ""))
 	}
-	faults = append(faults, rule.Invalid(field.NewPath(controllerField), event.ReportingController, content.IsLabelKey(event.ReportingController)...)...)
+	errs = append(errs, rule.Invalid(field.NewPath(controllerField), event.ReportingController, content.IsLabelKey(event.ReportingController)...)...)
 	text("reportingInstance", event.ReportingInstance, true, 128)
 	text("action", event.Action, true, 128)
 	text("reason", event.Reason, true, 128)
 	text("message", event.Message, false, 1024)
-	return faults
+	return errs
 }
 
 func checkNewGroupEvent(event *eventsv1.Event) field.ErrorList {
-	faults := checkSeries(event.Series)
+	errs := checkSeries(event.Series)
 	if event.Name != "" {
-		faults = append(faults, rule.Invalid(field.NewPath("metadata", "name"), event.Name, validation.IsDNS1123Subdomain(event.Name)...)...)
+		errs = append(errs, rule.Invalid(field.NewPath("metadata", "name"), event.Name, validation.IsDNS1123Subdomain(event.Name)...)...)
 	}
 	if prefix := event.GenerateName; prefix != "" {
-		faults = append(faults, rule.Invalid(field.NewPath("metadata", "generateName"), prefix, apivalidation.NameIsDNSSubdomain(prefix, true)...)...)
+		errs = append(errs, rule.Invalid(field.NewPath("metadata", "generateName"), prefix, apivalidation.NameIsDNSSubdomain(prefix, true)...)...)
 	}
 	if event.EventTime.IsZero() {
-		faults = append(faults, field.Required(field.NewPath("eventTime"), ""))
+		errs = append(errs, field.Required(field.NewPath("eventTime"), ""))
 	}
 	if event.Type != corev1.EventTypeNormal && event.Type != corev1.EventTypeWarning {
-		faults = append(faults, field.Invalid(field.NewPath("type"), event.Type, "must be Normal or Warning"))
+		errs = append(errs, field.Invalid(field.NewPath("type"), event.Type, "must be Normal or Warning"))
 	}
 	unset := func(name string, isUnset bool) {
 		if !isUnset {
-			faults = append(faults, field.Invalid(field.NewPath(name), "", "needs to be unset"))
+			errs = append(errs, field.Invalid(field.NewPath(name), "", "needs to be unset"))
 		}
 	}
 	unset("firstTimestamp", event.DeprecatedFirstTimestamp.IsZero())
 	unset("lastTimestamp", event.DeprecatedLastTimestamp.IsZero())
 	unset("count", event.DeprecatedCount == 0)
 	unset("source", event.DeprecatedSource == corev1.EventSource{})
-	return faults
+	return errs
 }
 
-func checkSeries(series *eventsv1.EventSeries) (faults field.ErrorList) {
+func checkSeries(series *eventsv1.EventSeries) (errs field.ErrorList) {
 	if series != nil && series.Count < 2 {
-		faults = append(faults, field.Invalid(field.NewPath("series", "count"), series.Count, "should be at least 2"))
+		errs = append(errs, field.Invalid(field.NewPath("series", "count"), series.Count, "should be at least 2"))
 	}
 	if series != nil && series.LastObservedTime.IsZero() {
-		faults = append(faults, field.Required(field.NewPath("series", "lastObservedTime"), ""))
+		errs = append(errs, field.Required(field.NewPath("series", "lastObservedTime"), ""))
 	}
-	return faults
+	return errs
 }
 
 // checkGroupEventUpdate lets only the series and the metadata change.
-func checkGroupEventUpdate(e, old *eventsv1.Event) (faults field.ErrorList) {
+func checkGroupEventUpdate(e, old *eventsv1.Event) (errs field.ErrorList) {
 	if !equality.Semantic.DeepEqual(e.Series, old.Series) {
-		faults = checkSeries(e.Series)
+		errs = checkSeries(e.Series)
 	}
 	fixed := func(name string, value, old any) field.ErrorList {
 		return rule.Immutable(value, old, field.NewPath(name))
 	}
 	// Protobuf can carry more digits than are stored.
 	stored := func(t metav1.MicroTime) metav1.MicroTime { return metav1.NewMicroTime(t.Truncate(time.Microsecond)) }
-	return slices.Concat(faults,
+	return slices.Concat(errs,
 		fixed("involvedObject", e.Regarding, old.Regarding),
 		fixed("related", e.Related, old.Related),
 		fixed("type", e.Type, old.Type),

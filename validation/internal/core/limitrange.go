@@ -15,43 +15,43 @@ import (
 )
 
 func limitRangeRules() rule.Set {
-	return rule.For[*corev1.LimitRange]{Object: func(limitRange *corev1.LimitRange) (faults field.ErrorList) {
+	return rule.For[*corev1.LimitRange]{Object: func(limitRange *corev1.LimitRange) (errs field.ErrorList) {
 		seen := map[corev1.LimitType]bool{}
 		for i, item := range limitRange.Spec.Limits {
 			path := rule.Spec("limits").Index(i)
 			if seen[item.Type] {
-				faults = append(faults, field.Duplicate(path.Child("type"), item.Type))
+				errs = append(errs, field.Duplicate(path.Child("type"), item.Type))
 			}
 			seen[item.Type] = true
-			faults = slices.Concat(faults, checkLimitType(path, item), checkLimitNames(path, item), checkLimitOrder(path, item))
+			errs = slices.Concat(errs, checkLimitType(path, item), checkLimitNames(path, item), checkLimitOrder(path, item))
 		}
-		return faults
+		return errs
 	}}
 }
 
-func checkLimitType(path *field.Path, item corev1.LimitRangeItem) (faults field.ErrorList) {
+func checkLimitType(path *field.Path, item corev1.LimitRangeItem) (errs field.ErrorList) {
 	switch item.Type {
 	case corev1.LimitTypeContainer:
 	case corev1.LimitTypePod:
 		if len(item.Default) > 0 {
-			faults = append(faults, field.Forbidden(path.Child("default"), "may not be specified when `type` is 'Pod'"))
+			errs = append(errs, field.Forbidden(path.Child("default"), "may not be specified when `type` is 'Pod'"))
 		}
 		if len(item.DefaultRequest) > 0 {
-			faults = append(faults, field.Forbidden(path.Child("defaultRequest"), "may not be specified when `type` is 'Pod'"))
+			errs = append(errs, field.Forbidden(path.Child("defaultRequest"), "may not be specified when `type` is 'Pod'"))
 		}
 	case corev1.LimitTypePersistentVolumeClaim:
 		_, hasMin := item.Min[corev1.ResourceStorage]
 		if _, hasMax := item.Max[corev1.ResourceStorage]; !hasMin && !hasMax {
-			faults = append(faults, field.Required(path.Child("limits"), "either minimum or maximum storage value is required"))
+			errs = append(errs, field.Required(path.Child("limits"), "either minimum or maximum storage value is required"))
 		}
 	default:
 		problems := content.IsLabelKey(string(item.Type))
 		if len(problems) == 0 && !strings.Contains(string(item.Type), "/") {
 			problems = []string{"must be a standard limit type or fully qualified"}
 		}
-		faults = rule.Invalid(path.Child("type"), item.Type, problems...)
+		errs = rule.Invalid(path.Child("type"), item.Type, problems...)
 	}
-	return faults
+	return errs
 }
 
 // bound is one of the lists of a LimitRangeItem.
@@ -65,22 +65,22 @@ func boundsOf(item corev1.LimitRangeItem) []bound {
 	return []bound{{"min", item.Min}, {"defaultRequest", item.DefaultRequest}, {"default", item.Default}, {"max", item.Max}}
 }
 
-func checkLimitNames(path *field.Path, item corev1.LimitRangeItem) (faults field.ErrorList) {
+func checkLimitNames(path *field.Path, item corev1.LimitRangeItem) (errs field.ErrorList) {
 	nameProblems := resourceNameProblems
 	if item.Type == corev1.LimitTypePod || item.Type == corev1.LimitTypeContainer {
 		nameProblems = containerResourceProblems
 	}
 	for _, b := range append(boundsOf(item), bound{"maxLimitRequestRatio", item.MaxLimitRequestRatio}) {
 		for _, name := range slices.Sorted(maps.Keys(b.amounts)) {
-			faults = append(faults, rule.Invalid(path.Child(b.name).Key(string(name)), name, nameProblems(name)...)...)
+			errs = append(errs, rule.Invalid(path.Child(b.name).Key(string(name)), name, nameProblems(name)...)...)
 		}
 	}
-	return faults
+	return errs
 }
 
-func checkLimitOrder(path *field.Path, item corev1.LimitRangeItem) (faults field.ErrorList) {
+func checkLimitOrder(path *field.Path, item corev1.LimitRangeItem) (errs field.ErrorList) {
 	refuse := func(list string, name corev1.ResourceName, amount resource.Quantity, format string, args ...any) {
-		faults = append(faults, field.Invalid(path.Child(list).Key(string(name)), amount.String(), fmt.Sprintf(format, args...)))
+		errs = append(errs, field.Invalid(path.Child(list).Key(string(name)), amount.String(), fmt.Sprintf(format, args...)))
 	}
 	bounds := boundsOf(item)
 	for i, low := range bounds {
@@ -115,5 +115,5 @@ func checkLimitOrder(path *field.Path, item corev1.LimitRangeItem) (faults field
 			refuse("defaultRequest", name, request, "must equal the default %s, since %s cannot be overcommitted", &limit, name)
 		}
 	}
-	return faults
+	return errs
 }

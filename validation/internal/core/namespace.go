@@ -12,12 +12,12 @@ import (
 
 func namespaceRules() rule.Set {
 	finalizers := rule.Spec("finalizers")
-	check := func(namespace *corev1.Namespace, pathOf func(int) *field.Path) (faults field.ErrorList) {
+	check := func(namespace *corev1.Namespace, pathOf func(int) *field.Path) (errs field.ErrorList) {
 		for i, finalizer := range namespace.Spec.Finalizers {
-			faults = append(faults, apivalidation.ValidateFinalizerName(string(finalizer), pathOf(i))...)
-			faults = append(faults, rule.FinalizerDomain(pathOf(i), string(finalizer))...)
+			errs = append(errs, apivalidation.ValidateFinalizerName(string(finalizer), pathOf(i))...)
+			errs = append(errs, rule.FinalizerDomain(pathOf(i), string(finalizer))...)
 		}
-		return faults
+		return errs
 	}
 	return rule.For[*corev1.Namespace]{
 		Name: apivalidation.ValidateNamespaceName,

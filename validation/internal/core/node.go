@@ -18,12 +18,12 @@ import (
 func nodeRules() rule.Set {
 	return rule.For[*corev1.Node]{
 		Object: func(node *corev1.Node) field.ErrorList {
-			faults := checkNode(node)
+			errs := checkNode(node)
 			// Kubernetes takes any amount of swap through the status subresource.
 			if swap := node.Status.NodeInfo.Swap; swap != nil && ptr.Deref(swap.Capacity, 1) <= 0 {
-				faults = append(faults, field.Invalid(rule.Status("nodeInfo", "swap", "capacity"), *swap.Capacity, "must be greater than zero"))
+				errs = append(errs, field.Invalid(rule.Status("nodeInfo", "swap", "capacity"), *swap.Capacity, "must be greater than zero"))
 			}
-			return faults
+			return errs
 		},
 		Update: checkNodeUpdate,
 		Subresources: map[string]func(_, _ *corev1.Node) field.ErrorList{
@@ -47,7 +47,7 @@ func nodeRules() rule.Set {
 }
 
 func checkNode(node *corev1.Node) field.ErrorList {
-	faults := slices.Concat(
+	errs := slices.Concat(
 		uniqueTaints(rule.Spec("taints"), node.Spec.Taints),
 		checkTaintsAnnotation(node.Annotations[corev1.TaintsAnnotationKey]),
 		checkAvoidPodsAnnotation(node.Annotations[corev1.PreferAvoidPodsAnnotationKey]),
@@ -56,33 +56,33 @@ func checkNode(node *corev1.Node) field.ErrorList {
 	)
 	if cidrs := node.Spec.PodCIDRs; len(cidrs) > 1 {
 		if isDual, _ := netutils.IsDualStackCIDRStrings(cidrs); !isDual || len(cidrs) > 2 {
-			faults = append(faults, field.Invalid(rule.Spec("podCIDRs"), cidrs, "may specify no more than one CIDR for each IP family"))
+			errs = append(errs, field.Invalid(rule.Spec("podCIDRs"), cidrs, "may specify no more than one CIDR for each IP family"))
 		}
 	}
-	return faults
+	return errs
 }
 
-func wholeAmounts(path *field.Path, amounts corev1.ResourceList) (faults field.ErrorList) {
+func wholeAmounts(path *field.Path, amounts corev1.ResourceList) (errs field.ErrorList) {
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		if amount := amounts[name]; isCountable(name) && rule.IsFractional(amount) {
-			faults = append(faults, field.Invalid(path.Key(string(name)), amount.String(), "must be an integer"))
+			errs = append(errs, field.Invalid(path.Key(string(name)), amount.String(), "must be an integer"))
 		}
 	}
-	return faults
+	return errs
 }
 
-func uniqueTaints(path *field.Path, taints []corev1.Taint) (faults field.ErrorList) {
+func uniqueTaints(path *field.Path, taints []corev1.Taint) (errs field.ErrorList) {
 	seen := map[corev1.Taint]bool{}
 	for i, taint := range taints {
 		identity := corev1.Taint{Key: taint.Key, Effect: taint.Effect}
 		if seen[identity] {
 			fault := field.Duplicate(path.Index(i), taint.ToString())
 			fault.Detail = "taints must be unique by key and effect pair"
-			faults = append(faults, fault)
+			errs = append(errs, fault)
 		}
 		seen[identity] = true
 	}
-	return faults
+	return errs
 }
 
 // checkTaintsAnnotation judges the form that taints had before they were a field. No schema sees into it.
@@ -95,19 +95,19 @@ func checkTaintsAnnotation(text string) field.ErrorList {
 	if err := json.Unmarshal([]byte(text), &taints); err != nil {
 		return field.ErrorList{field.Invalid(path, text, err.Error())}
 	}
-	faults := uniqueTaints(path, taints)
+	errs := uniqueTaints(path, taints)
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 	for i, taint := range taints {
-		faults = append(faults, rule.Invalid(path.Index(i).Child("key"), taint.Key, content.IsLabelKey(taint.Key)...)...)
-		faults = append(faults, rule.Invalid(path.Index(i).Child("value"), taint.Value, content.IsLabelValue(taint.Value)...)...)
+		errs = append(errs, rule.Invalid(path.Index(i).Child("key"), taint.Key, content.IsLabelKey(taint.Key)...)...)
+		errs = append(errs, rule.Invalid(path.Index(i).Child("value"), taint.Value, content.IsLabelValue(taint.Value)...)...)
 		if !slices.Contains(effects, taint.Effect) {
-			faults = append(faults, field.NotSupported(path.Index(i).Child("effect"), taint.Effect, effects))
+			errs = append(errs, field.NotSupported(path.Index(i).Child("effect"), taint.Effect, effects))
 		}
 	}
-	return faults
+	return errs
 }
 
-func checkAvoidPodsAnnotation(text string) (faults field.ErrorList) {
+func checkAvoidPodsAnnotation(text string) (errs field.ErrorList) {
 	if text == "" {
 		return nil
 	}
@@ -118,29 +118,29 @@ func checkAvoidPodsAnnotation(text string) (faults field.ErrorList) {
 	}
 	for i, entry := range avoid.PreferAvoidPods {
 		if owner := entry.PodSignature.PodController; owner == nil || !ptr.Deref(owner.Controller, false) {
-			faults = append(faults, field.Invalid(path.Index(i).Child("podSignature"), field.OmitValueType{}, "must point to a controller"))
+			errs = append(errs, field.Invalid(path.Index(i).Child("podSignature"), field.OmitValueType{}, "must point to a controller"))
 		}
 	}
-	return faults
+	return errs
 }
 
-func checkNodeUpdate(node, old *corev1.Node) (faults field.ErrorList) {
+func checkNodeUpdate(node, old *corev1.Node) (errs field.ErrorList) {
 	seen := map[corev1.NodeAddress]bool{}
 	for i, address := range node.Status.Addresses {
 		if seen[address] {
-			faults = append(faults, field.Duplicate(rule.Status("addresses").Index(i), address))
+			errs = append(errs, field.Duplicate(rule.Status("addresses").Index(i), address))
 		}
 		seen[address] = true
 	}
 	spec := rule.Spec()
 	if len(old.Spec.PodCIDRs) > 0 && !slices.Equal(node.Spec.PodCIDRs, old.Spec.PodCIDRs) {
-		faults = append(faults, field.Forbidden(spec.Child("podCIDRs"), `node updates may not change podCIDR except from "" to valid`))
+		errs = append(errs, field.Forbidden(spec.Child("podCIDRs"), `node updates may not change podCIDR except from "" to valid`))
 	}
 	if old.Spec.ProviderID != "" && node.Spec.ProviderID != old.Spec.ProviderID {
-		faults = append(faults, field.Forbidden(spec.Child("providerID"), `node updates may not change providerID except from "" to valid`))
+		errs = append(errs, field.Forbidden(spec.Child("providerID"), `node updates may not change providerID except from "" to valid`))
 	}
 	if node.Spec.DoNotUseExternalID != old.Spec.DoNotUseExternalID {
-		faults = append(faults, field.Forbidden(spec.Child("externalID"), "may not be updated"))
+		errs = append(errs, field.Forbidden(spec.Child("externalID"), "may not be updated"))
 	}
-	return faults
+	return errs
 }

@@ -38,12 +38,12 @@ func quotaRules() rule.Set {
 }
 
 func checkQuotaAmounts(path *field.Path, amounts corev1.ResourceList) field.ErrorList {
-	faults := wholeAmounts(path, amounts)
+	errs := wholeAmounts(path, amounts)
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		problems := nameProblems(name, isQuotaResource(name), "must be a standard resource for quota")
-		faults = append(faults, rule.Invalid(path.Key(string(name)), name, problems...)...)
+		errs = append(errs, rule.Invalid(path.Key(string(name)), name, problems...)...)
 	}
-	return faults
+	return errs
 }
 
 // limitedIn returns the standard resources that a quota of a scope can limit, or nil if the scope is unknown.
@@ -63,26 +63,26 @@ func limitedIn(scope corev1.ResourceQuotaScope) []corev1.ResourceName {
 	return nil
 }
 
-func checkScopes(path, namePath *field.Path, scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) (faults field.ErrorList) {
+func checkScopes(path, namePath *field.Path, scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) (errs field.ErrorList) {
 	for _, scope := range scopes {
 		limited := limitedIn(scope)
 		if limited == nil {
-			faults = append(faults, field.Invalid(namePath, scope, "unsupported scope"))
+			errs = append(errs, field.Invalid(namePath, scope, "unsupported scope"))
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(hard)) {
 			if isQuotaResource(name) && !slices.Contains(limited, name) {
-				faults = append(faults, field.Invalid(path, scope, "unsupported scope applied to resource "+string(name)))
+				errs = append(errs, field.Invalid(path, scope, "unsupported scope applied to resource "+string(name)))
 			}
 		}
 		if slices.Contains(scopes, "Not"+scope) {
-			faults = append(faults, field.Invalid(path, scopes, "conflicting scopes"))
+			errs = append(errs, field.Invalid(path, scopes, "conflicting scopes"))
 		}
 	}
-	return faults
+	return errs
 }
 
-func checkScopeSelector(path *field.Path, spec *corev1.ResourceQuotaSpec) (faults field.ErrorList) {
+func checkScopeSelector(path *field.Path, spec *corev1.ResourceQuotaSpec) (errs field.ErrorList) {
 	if spec.ScopeSelector == nil {
 		return nil
 	}
@@ -92,20 +92,20 @@ func checkScopeSelector(path *field.Path, spec *corev1.ResourceQuotaSpec) (fault
 		scopes = append(scopes, term.ScopeName)
 		hasClasses := term.ScopeName == corev1.ResourceQuotaScopePriorityClass || term.ScopeName == corev1.ResourceQuotaScopeVolumeAttributesClass
 		if limitedIn(term.ScopeName) != nil && !hasClasses && term.Operator != corev1.ScopeSelectorOpExists {
-			faults = append(faults, field.Invalid(operator, term.Operator, fmt.Sprintf("must be 'Exists' when scope is %s", term.ScopeName)))
+			errs = append(errs, field.Invalid(operator, term.Operator, fmt.Sprintf("must be 'Exists' when scope is %s", term.ScopeName)))
 		}
 		switch term.Operator {
 		case corev1.ScopeSelectorOpIn, corev1.ScopeSelectorOpNotIn:
 			if len(term.Values) == 0 {
-				faults = append(faults, field.Required(values, "must have a value when `operator` is 'In' or 'NotIn'"))
+				errs = append(errs, field.Required(values, "must have a value when `operator` is 'In' or 'NotIn'"))
 			}
 		case corev1.ScopeSelectorOpExists, corev1.ScopeSelectorOpDoesNotExist:
 			if len(term.Values) > 0 {
-				faults = append(faults, field.Invalid(values, term.Values, "must be empty when `operator` is 'Exists' or 'DoesNotExist'"))
+				errs = append(errs, field.Invalid(values, term.Values, "must be empty when `operator` is 'Exists' or 'DoesNotExist'"))
 			}
 		default:
-			faults = append(faults, field.Invalid(operator, term.Operator, "not a valid selector operator"))
+			errs = append(errs, field.Invalid(operator, term.Operator, "not a valid selector operator"))
 		}
 	}
-	return append(faults, checkScopes(path, path.Child("scopeName"), scopes, spec.Hard)...)
+	return append(errs, checkScopes(path, path.Child("scopeName"), scopes, spec.Hard)...)
 }

@@ -37,7 +37,7 @@ func serviceRules() rule.Set {
 
 func isHeadless(spec *corev1.ServiceSpec) bool { return spec.ClusterIP == corev1.ClusterIPNone }
 
-func checkServicePorts(path *field.Path, spec *corev1.ServiceSpec) (faults field.ErrorList) {
+func checkServicePorts(path *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
 	if len(spec.Ports) == 0 && !isHeadless(spec) && spec.Type != corev1.ServiceTypeExternalName {
 		return field.ErrorList{field.Required(path, "")}
 	}
@@ -51,33 +51,33 @@ func checkServicePorts(path *field.Path, spec *corev1.ServiceSpec) (faults field
 	for i, port := range spec.Ports {
 		at := path.Index(i)
 		if port.Name == "" && len(spec.Ports) > 1 {
-			faults = append(faults, field.Required(at.Child("name"), ""))
+			errs = append(errs, field.Required(at.Child("name"), ""))
 		} else if repeats(corev1.ServicePort{Name: port.Name}) {
-			faults = append(faults, field.Duplicate(at.Child("name"), port.Name))
+			errs = append(errs, field.Duplicate(at.Child("name"), port.Name))
 		}
 		if repeats(corev1.ServicePort{Protocol: port.Protocol, Port: port.Port}) {
-			faults = append(faults, field.Duplicate(at, port.Port))
+			errs = append(errs, field.Duplicate(at, port.Port))
 		}
 		if port.NodePort == 0 {
 			continue
 		}
 		if spec.Type == corev1.ServiceTypeClusterIP {
-			faults = append(faults, field.Forbidden(at.Child("nodePort"), "may not be used when `type` is 'ClusterIP'"))
+			errs = append(errs, field.Forbidden(at.Child("nodePort"), "may not be used when `type` is 'ClusterIP'"))
 		}
 		if repeats(corev1.ServicePort{Protocol: port.Protocol, NodePort: port.NodePort}) {
-			faults = append(faults, field.Duplicate(at.Child("nodePort"), port.NodePort))
+			errs = append(errs, field.Duplicate(at.Child("nodePort"), port.NodePort))
 		}
 	}
-	return faults
+	return errs
 }
 
-func checkExternalName(path *field.Path, spec *corev1.ServiceSpec) (faults field.ErrorList) {
+func checkExternalName(path *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
 	if spec.Type != corev1.ServiceTypeExternalName {
 		return nil
 	}
 	forbid := func(name string, isSet bool) {
 		if isSet {
-			faults = append(faults, field.Forbidden(path.Child(name), "may not be set for ExternalName services"))
+			errs = append(errs, field.Forbidden(path.Child(name), "may not be set for ExternalName services"))
 		}
 	}
 	forbid("clusterIPs", len(spec.ClusterIPs) > 0)
@@ -86,15 +86,15 @@ func checkExternalName(path *field.Path, spec *corev1.ServiceSpec) (faults field
 	// A last dot marks the name as fully qualified.
 	name := strings.TrimSuffix(spec.ExternalName, ".")
 	if name == "" {
-		return append(faults, field.Required(path.Child("externalName"), ""))
+		return append(errs, field.Required(path.Child("externalName"), ""))
 	}
-	return append(faults, rule.Invalid(path.Child("externalName"), name, validation.IsDNS1123Subdomain(name)...)...)
+	return append(errs, rule.Invalid(path.Child("externalName"), name, validation.IsDNS1123Subdomain(name)...)...)
 }
 
-func checkClusterIPs(specPath *field.Path, spec *corev1.ServiceSpec) (faults field.ErrorList) {
+func checkClusterIPs(specPath *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
 	path, addresses := specPath.Child("clusterIPs"), spec.ClusterIPs
 	refuse := func(path *field.Path, problem string) {
-		faults = append(faults, field.Invalid(path, addresses, problem))
+		errs = append(errs, field.Invalid(path, addresses, problem))
 	}
 	switch {
 	case spec.Type == corev1.ServiceTypeExternalName || spec.ClusterIP == "" && len(addresses) == 0:
@@ -116,7 +116,7 @@ func checkClusterIPs(specPath *field.Path, spec *corev1.ServiceSpec) (faults fie
 			}
 			continue
 		}
-		faults = append(faults, validation.IsValidIPForLegacyField(path.Index(i), address, false, nil)...)
+		errs = append(errs, validation.IsValidIPForLegacyField(path.Index(i), address, false, nil)...)
 		family := netutils.IPFamilyOfString(address)
 		if family == netutils.IPFamilyUnknown {
 			continue
@@ -129,7 +129,7 @@ func checkClusterIPs(specPath *field.Path, spec *corev1.ServiceSpec) (faults fie
 			refuse(path.Index(i), "expected an "+string(other)+" value as indicated by `ipFamilies`")
 		}
 	}
-	return faults
+	return errs
 }
 
 func hasHealthCheck(spec *corev1.ServiceSpec) bool {
@@ -137,35 +137,35 @@ func hasHealthCheck(spec *corev1.ServiceSpec) bool {
 }
 
 // checkExposure judges the fields about traffic from outside the cluster.
-func checkExposure(path *field.Path, spec *corev1.ServiceSpec) (faults field.ErrorList) {
+func checkExposure(path *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
 	for i, address := range spec.ExternalIPs {
-		faults = append(faults, rule.ReachableIP(path.Child("externalIPs").Index(i), address)...)
+		errs = append(errs, rule.ReachableIP(path.Child("externalIPs").Index(i), address)...)
 	}
 	isBalanced := spec.Type == corev1.ServiceTypeLoadBalancer
 	if !isBalanced && spec.AllocateLoadBalancerNodePorts != nil {
-		faults = append(faults, field.Forbidden(path.Child("allocateLoadBalancerNodePorts"), onlyForBalancers))
+		errs = append(errs, field.Forbidden(path.Child("allocateLoadBalancerNodePorts"), onlyForBalancers))
 	}
 	if !isBalanced && spec.LoadBalancerClass != nil {
-		faults = append(faults, field.Forbidden(path.Child("loadBalancerClass"), onlyForBalancers))
+		errs = append(errs, field.Forbidden(path.Child("loadBalancerClass"), onlyForBalancers))
 	}
 
 	policy := spec.ExternalTrafficPolicy
 	policies := []corev1.ServiceExternalTrafficPolicy{corev1.ServiceExternalTrafficPolicyCluster, corev1.ServiceExternalTrafficPolicyLocal}
 	isExposed := isBalanced || spec.Type == corev1.ServiceTypeNodePort || spec.Type == corev1.ServiceTypeClusterIP && len(spec.ExternalIPs) > 0
 	if !isExposed && policy != "" {
-		faults = append(faults, field.Invalid(path.Child("externalTrafficPolicy"), policy, "may only be set for externally-accessible services"))
+		errs = append(errs, field.Invalid(path.Child("externalTrafficPolicy"), policy, "may only be set for externally-accessible services"))
 	} else if isExposed && !slices.Contains(policies, policy) {
-		faults = append(faults, field.NotSupported(path.Child("externalTrafficPolicy"), policy, policies))
+		errs = append(errs, field.NotSupported(path.Child("externalTrafficPolicy"), policy, policies))
 	}
 	if !hasHealthCheck(spec) && spec.HealthCheckNodePort != 0 {
-		faults = append(faults, field.Invalid(path.Child("healthCheckNodePort"), spec.HealthCheckNodePort,
+		errs = append(errs, field.Invalid(path.Child("healthCheckNodePort"), spec.HealthCheckNodePort,
 			"may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'"))
 	}
-	return faults
+	return errs
 }
 
 // checkSourceRanges judges the field or, if that is empty, the annotation that came before it.
-func checkSourceRanges(service *schemas.Service) (faults field.ErrorList) {
+func checkSourceRanges(service *schemas.Service) (errs field.ErrorList) {
 	// The capital letter is Kubernetes'.
 	path, ranges := rule.Spec("LoadBalancerSourceRanges"), service.Spec.LoadBalancerSourceRanges
 	pathOf := path.Index
@@ -181,12 +181,12 @@ func checkSourceRanges(service *schemas.Service) (faults field.ErrorList) {
 		}
 	}
 	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
-		faults = append(faults, field.Forbidden(path, onlyForBalancers))
+		errs = append(errs, field.Forbidden(path, onlyForBalancers))
 	}
 	for i, cidr := range ranges {
-		faults = append(faults, validation.IsValidCIDRForLegacyField(pathOf(i), strings.TrimSpace(cidr), false, nil)...)
+		errs = append(errs, validation.IsValidCIDRForLegacyField(pathOf(i), strings.TrimSpace(cidr), false, nil)...)
 	}
-	return faults
+	return errs
 }
 
 func checkTopologyAnnotations(annotations map[string]string) field.ErrorList {
@@ -198,38 +198,38 @@ func checkTopologyAnnotations(annotations map[string]string) field.ErrorList {
 	return nil
 }
 
-func checkServiceUpdate(service, oldService *schemas.Service) (faults field.ErrorList) {
+func checkServiceUpdate(service, oldService *schemas.Service) (errs field.ErrorList) {
 	spec, old, path := &service.Spec.ServiceSpec, &oldService.Spec.ServiceSpec, rule.Spec()
 	const setOnce = "may not change once set"
 	if spec.Type == corev1.ServiceTypeExternalName || old.Type == corev1.ServiceTypeExternalName {
 		return nil
 	}
 	if len(spec.ClusterIPs) > 0 && spec.ClusterIPs[0] != old.ClusterIP {
-		faults = append(faults, field.Invalid(path.Child("clusterIPs").Index(0), spec.ClusterIPs, setOnce))
+		errs = append(errs, field.Invalid(path.Child("clusterIPs").Index(0), spec.ClusterIPs, setOnce))
 	}
 	if spec.Type == corev1.ServiceTypeLoadBalancer && old.Type == spec.Type && !ptr.Equal(spec.LoadBalancerClass, old.LoadBalancerClass) {
-		faults = append(faults, field.Invalid(path.Child("loadBalancerClass"), spec.LoadBalancerClass, setOnce))
+		errs = append(errs, field.Invalid(path.Child("loadBalancerClass"), spec.LoadBalancerClass, setOnce))
 	}
 	if hasHealthCheck(spec) && hasHealthCheck(old) && spec.HealthCheckNodePort != old.HealthCheckNodePort {
-		faults = append(faults, field.Forbidden(path.Child("healthCheckNodePort"), "field is immutable"))
+		errs = append(errs, field.Forbidden(path.Child("healthCheckNodePort"), "field is immutable"))
 	}
-	return faults
+	return errs
 }
 
-func checkServiceStatus(service, _ *schemas.Service) (faults field.ErrorList) {
+func checkServiceStatus(service, _ *schemas.Service) (errs field.ErrorList) {
 	path := rule.Status("loadBalancer", "ingress")
 	if len(service.Status.LoadBalancer.Ingress) > 0 && service.Spec.Type != corev1.ServiceTypeLoadBalancer {
 		return field.ErrorList{field.Forbidden(path, "may only be used when `spec.type` is 'LoadBalancer'")}
 	}
 	for i, ingress := range service.Status.LoadBalancer.Ingress {
 		if ingress.IP == "" && ingress.IPMode != nil {
-			faults = append(faults, field.Forbidden(path.Index(i).Child("ipMode"), "may not be specified when `ip` is not set"))
+			errs = append(errs, field.Forbidden(path.Index(i).Child("ipMode"), "may not be specified when `ip` is not set"))
 		}
 		if netutils.ParseIPSloppy(ingress.Hostname) != nil {
-			faults = append(faults, field.Invalid(path.Index(i).Child("hostname"), ingress.Hostname, "must be a DNS name, not an IP address"))
+			errs = append(errs, field.Invalid(path.Index(i).Child("hostname"), ingress.Hostname, "must be a DNS name, not an IP address"))
 		}
 	}
-	return faults
+	return errs
 }
 
 func serviceWarnings(service, _ *schemas.Service, subresource string) (warnings []string) {

@@ -68,10 +68,10 @@ func admissionRules() []rule.Set {
 
 func webhooks[Hook any](hooks []Hook, common func(Hook) webhook) field.ErrorList {
 	list := field.NewPath("webhooks")
-	faults := rule.Repeats(hooks, list, "name", func(hook Hook) string { return common(hook).name })
+	errs := rule.Repeats(hooks, list, "name", func(hook Hook) string { return common(hook).name })
 	for i := range hooks {
 		hook, path := common(hooks[i]), list.Index(i)
-		faults = slices.Concat(faults,
+		errs = slices.Concat(errs,
 			webhookClient(hook.client, path.Child("clientConfig")),
 			rule.Selector(hook.namespaces, path.Child("namespaceSelector")),
 			rule.Selector(hook.objects, path.Child("objectSelector")),
@@ -79,14 +79,14 @@ func webhooks[Hook any](hooks []Hook, common func(Hook) webhook) field.ErrorList
 			matchConditions(hook.conditions, path.Child("matchConditions")))
 		for j, matched := range hook.rules {
 			path := path.Child("rules").Index(j)
-			faults = slices.Concat(faults,
+			errs = slices.Concat(errs,
 				wildcardAlone(matched.Operations, "*", path.Child("operations")),
 				wildcardAlone(matched.APIGroups, "*", path.Child("apiGroups")),
 				wildcardAlone(matched.APIVersions, "*", path.Child("apiVersions")),
 				matchedResources(matched.Resources, path.Child("resources")))
 		}
 	}
-	return faults
+	return errs
 }
 
 func webhookClient(client registrationv1.WebhookClientConfig, path *field.Path) field.ErrorList {
@@ -100,29 +100,29 @@ func webhookClient(client registrationv1.WebhookClientConfig, path *field.Path) 
 	}
 }
 
-func reviewVersions(versions []string, path *field.Path) (faults field.ErrorList) {
+func reviewVersions(versions []string, path *field.Path) (errs field.ErrorList) {
 	for i, version := range versions {
 		if slices.Contains(versions[:i], version) {
-			faults = append(faults, field.Invalid(path.Index(i), version, "duplicate version"))
+			errs = append(errs, field.Invalid(path.Index(i), version, "duplicate version"))
 		}
 	}
 	if len(versions) > 0 && !slices.Contains(versions, "v1") && !slices.Contains(versions, "v1beta1") {
-		faults = append(faults, field.Invalid(path, versions, "must include at least one of v1, v1beta1"))
+		errs = append(errs, field.Invalid(path, versions, "must include at least one of v1, v1beta1"))
 	}
-	return faults
+	return errs
 }
 
 func matchConditions(conditions []registrationv1.MatchCondition, path *field.Path) field.ErrorList {
-	faults := rule.Repeats(conditions, path, "name", func(c registrationv1.MatchCondition) string { return c.Name })
+	errs := rule.Repeats(conditions, path, "name", func(c registrationv1.MatchCondition) string { return c.Name })
 	for i, condition := range conditions {
 		path := path.Index(i).Child("expression")
 		if strings.TrimSpace(condition.Expression) == "" {
-			faults = append(faults, field.Required(path, ""))
+			errs = append(errs, field.Required(path, ""))
 		} else if _, err := matchconditions.Compile(condition.Expression); err != nil {
-			faults = append(faults, field.Invalid(path, condition.Expression, err.Error()))
+			errs = append(errs, field.Invalid(path, condition.Expression, err.Error()))
 		}
 	}
-	return faults
+	return errs
 }
 
 func wildcardAlone[S ~string](items []S, wildcard S, path *field.Path) field.ErrorList {
@@ -135,7 +135,7 @@ func wildcardAlone[S ~string](items []S, wildcard S, path *field.Path) field.Err
 // matchedResources refuses an entry that a wildcard covers. As in Kubernetes, the wildcard has to come
 // first to be noticed, unless it is "*/*".
 func matchedResources(resources []string, path *field.Path) field.ErrorList {
-	faults, lastWhole := wildcardAlone(resources, "*/*", path), ""
+	errs, lastWhole := wildcardAlone(resources, "*/*", path), ""
 	for i, entry := range resources {
 		resource, subresource, split := strings.Cut(entry, "/")
 		if !split {
@@ -144,14 +144,14 @@ func matchedResources(resources []string, path *field.Path) field.ErrorList {
 		}
 		for _, wildcard := range []string{resource + "/*", "*/" + subresource} {
 			if slices.Contains(resources[:i], wildcard) {
-				faults = append(faults, field.Invalid(path.Index(i), entry, "is already covered by '"+wildcard+"'"))
+				errs = append(errs, field.Invalid(path.Index(i), entry, "is already covered by '"+wildcard+"'"))
 			}
 		}
 	}
 	if lastWhole != "" && lastWhole != "*" && slices.Contains(resources, "*") {
-		faults = append(faults, field.Invalid(path, resources, "if '*' is present, must not specify other resources without subresources"))
+		errs = append(errs, field.Invalid(path, resources, "if '*' is present, must not specify other resources without subresources"))
 	}
-	return faults
+	return errs
 }
 
 func paramRef(params *registrationv1.ParamRef) field.ErrorList {

@@ -55,15 +55,15 @@ func certificateRules() []rule.Set {
 }
 
 func signingSpec(request *signingRequest) field.ErrorList {
-	faults := signerName(request.Spec.SignerName)
+	errs := signerName(request.Spec.SignerName)
 	if signer := request.Spec.SignerName; signer == "kubernetes.io/legacy-unknown" {
-		faults = rule.Invalid(rule.Spec("signerName"), signer, "the legacy signerName is not allowed via this API version")
+		errs = rule.Invalid(rule.Spec("signerName"), signer, "the legacy signerName is not allowed via this API version")
 	}
 	block, _ := pem.Decode(request.Spec.Request)
 	if block == nil || block.Type != "CERTIFICATE REQUEST" {
-		return append(faults, field.Invalid(rule.Spec("request"), field.OmitValueType{}, "PEM block type must be CERTIFICATE REQUEST"))
+		return append(errs, field.Invalid(rule.Spec("request"), field.OmitValueType{}, "PEM block type must be CERTIFICATE REQUEST"))
 	}
-	return append(faults, selfSigned(block.Bytes, "request")...)
+	return append(errs, selfSigned(block.Bytes, "request")...)
 }
 
 func selfSigned(der []byte, fieldName string) field.ErrorList {
@@ -110,42 +110,42 @@ func hasCondition(request *signingRequest, conditionType certificatesv1.RequestC
 func signingConditions(request, old *signingRequest) field.ErrorList {
 	path := rule.Status("conditions")
 	final := []certificatesv1.RequestConditionType{certificatesv1.CertificateApproved, certificatesv1.CertificateDenied, certificatesv1.CertificateFailed}
-	faults := rule.Repeats(request.Status.Conditions, path, "type",
+	errs := rule.Repeats(request.Status.Conditions, path, "type",
 		func(c certificatesv1.CertificateSigningRequestCondition) string { return string(c.Type) })
 	for i, condition := range request.Status.Conditions {
 		if slices.Contains(final, condition.Type) && (condition.Status == corev1.ConditionFalse || condition.Status == corev1.ConditionUnknown) {
-			faults = append(faults, field.NotSupported(path.Index(i).Child("status"), condition.Status, []string{"True"}))
+			errs = append(errs, field.NotSupported(path.Index(i).Child("status"), condition.Status, []string{"True"}))
 		}
 	}
 	if hasCondition(request, certificatesv1.CertificateApproved) && hasCondition(request, certificatesv1.CertificateDenied) {
-		faults = append(faults, field.Invalid(path, field.OmitValueType{}, "Approved and Denied conditions are mutually exclusive"))
+		errs = append(errs, field.Invalid(path, field.OmitValueType{}, "Approved and Denied conditions are mutually exclusive"))
 	}
 	for _, conditionType := range final {
 		if hasCondition(old, conditionType) && !hasCondition(request, conditionType) {
-			faults = append(faults, field.Forbidden(path, fmt.Sprintf("updates may not remove a condition of type %q", conditionType)))
+			errs = append(errs, field.Forbidden(path, fmt.Sprintf("updates may not remove a condition of type %q", conditionType)))
 		}
 	}
-	return faults
+	return errs
 }
 
 func signingStatus(request, old *signingRequest) field.ErrorList {
-	faults := signingConditions(request, old)
+	errs := signingConditions(request, old)
 	for _, decision := range []certificatesv1.RequestConditionType{certificatesv1.CertificateApproved, certificatesv1.CertificateDenied} {
 		if hasCondition(request, decision) && !hasCondition(old, decision) {
-			faults = append(faults, field.Forbidden(rule.Status("conditions"), fmt.Sprintf("updates may not add a condition of type %q", decision)))
+			errs = append(errs, field.Forbidden(rule.Status("conditions"), fmt.Sprintf("updates may not add a condition of type %q", decision)))
 		}
 	}
 	issued, path := request.Status.Certificate, rule.Status("certificate")
 	if bytes.Equal(issued, old.Status.Certificate) {
-		return faults
+		return errs
 	}
 	if len(old.Status.Certificate) > 0 {
-		faults = append(faults, field.Forbidden(path, "updates may not modify existing certificate content"))
+		errs = append(errs, field.Forbidden(path, "updates may not modify existing certificate content"))
 	}
 	if _, err := certificates(issued); len(issued) > 0 && err != nil {
-		faults = append(faults, field.Invalid(path, field.OmitValueType{}, err.Error()))
+		errs = append(errs, field.Invalid(path, field.OmitValueType{}, err.Error()))
 	}
-	return faults
+	return errs
 }
 
 // certificates reads one or more PEM certificates, and ignores the text around them.
@@ -167,7 +167,7 @@ func certificates(text []byte) (all []*x509.Certificate, err error) {
 }
 
 func trustBundle(bundle *certificatesv1.ClusterTrustBundle) field.ErrorList {
-	faults, prefix := signerName(bundle.Spec.SignerName), ""
+	errs, prefix := signerName(bundle.Spec.SignerName), ""
 	if bundle.Spec.SignerName != "" {
 		prefix = strings.ReplaceAll(bundle.Spec.SignerName, "/", ":") + ":"
 	}
@@ -176,11 +176,11 @@ func trustBundle(bundle *certificatesv1.ClusterTrustBundle) field.ErrorList {
 	if !prefixed {
 		problems = []string{"must begin with " + prefix + ", after its signer"}
 	}
-	faults = append(faults, rule.Invalid(field.NewPath("metadata", "name"), bundle.Name, problems...)...)
+	errs = append(errs, rule.Invalid(field.NewPath("metadata", "name"), bundle.Name, problems...)...)
 	if err := trustAnchors(bundle.Spec.TrustBundle); err != nil {
-		faults = append(faults, field.Invalid(rule.Spec("trustBundle"), field.OmitValueType{}, err.Error()))
+		errs = append(errs, field.Invalid(rule.Spec("trustBundle"), field.OmitValueType{}, err.Error()))
 	}
-	return faults
+	return errs
 }
 
 func trustAnchors(text string) error {
@@ -202,36 +202,36 @@ func podRequestStatus(request, old *podRequest) field.ErrorList {
 	if len(old.Status.Conditions) > 0 {
 		return rule.Immutable(status, old.Status, path)
 	}
-	faults := metavalidation.ValidateConditions(status.Conditions, path.Child("conditions"))
+	errs := metavalidation.ValidateConditions(status.Conditions, path.Child("conditions"))
 	if !meta.IsStatusConditionTrue(status.Conditions, certificatesv1.PodCertificateRequestConditionTypeIssued) {
 		if status.CertificateChain != "" || status.NotBefore != nil || status.BeginRefreshAt != nil || status.NotAfter != nil {
-			faults = append(faults, field.Invalid(path, field.OmitValueType{}, "only an issued request has a certificate and its times"))
+			errs = append(errs, field.Invalid(path, field.OmitValueType{}, "only an issued request has a certificate and its times"))
 		}
-		return faults
+		return errs
 	}
 	chain, err := certificates([]byte(status.CertificateChain))
 	if err != nil {
-		return append(faults, field.Invalid(path.Child("certificateChain"), field.OmitValueType{}, err.Error()))
+		return append(errs, field.Invalid(path.Child("certificateChain"), field.OmitValueType{}, err.Error()))
 	}
-	return append(faults, podCertificateTimes(request, chain[0])...)
+	return append(errs, podCertificateTimes(request, chain[0])...)
 }
 
-func podCertificateTimes(request *podRequest, leaf *x509.Certificate) (faults field.ErrorList) {
+func podCertificateTimes(request *podRequest, leaf *x509.Certificate) (errs field.ErrorList) {
 	const leastSeconds = 3600
 	status, path := request.Status, rule.Status()
 	if !status.NotBefore.Equal(&metav1.Time{Time: leaf.NotBefore}) {
-		faults = append(faults, field.Invalid(path.Child("notBefore"), status.NotBefore, "must be that of the first certificate"))
+		errs = append(errs, field.Invalid(path.Child("notBefore"), status.NotBefore, "must be that of the first certificate"))
 	}
 	if !status.NotAfter.Equal(&metav1.Time{Time: leaf.NotAfter}) {
-		faults = append(faults, field.Invalid(path.Child("notAfter"), status.NotAfter, "must be that of the first certificate"))
+		errs = append(errs, field.Invalid(path.Child("notAfter"), status.NotAfter, "must be that of the first certificate"))
 	}
 	if status.BeginRefreshAt == nil {
-		faults = append(faults, field.Required(path.Child("beginRefreshAt"), ""))
+		errs = append(errs, field.Required(path.Child("beginRefreshAt"), ""))
 	}
 	seconds := leaf.NotAfter.Unix() - leaf.NotBefore.Unix()
 	if most := request.Spec.MaxExpirationSeconds; seconds < leastSeconds || most != nil && seconds > int64(*most) {
-		faults = append(faults, field.Invalid(path.Child("certificateChain"), field.OmitValueType{},
+		errs = append(errs, field.Invalid(path.Child("certificateChain"), field.OmitValueType{},
 			"the first certificate must last between an hour and spec.maxExpirationSeconds"))
 	}
-	return faults
+	return errs
 }

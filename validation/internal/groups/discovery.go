@@ -17,11 +17,11 @@ func discoveryRules() []rule.Set {
 		Object: slicePorts,
 		Create: sliceEndpoints,
 		Update: func(slice, old *discoveryv1.EndpointSlice) field.ErrorList {
-			faults := rule.Immutable(slice.AddressType, old.AddressType, field.NewPath("addressType"))
+			errs := rule.Immutable(slice.AddressType, old.AddressType, field.NewPath("addressType"))
 			if reflect.DeepEqual(slice.Endpoints, old.Endpoints) {
-				return faults
+				return errs
 			}
-			return append(faults, sliceEndpoints(slice)...)
+			return append(errs, sliceEndpoints(slice)...)
 		},
 		Warnings: sliceWarnings,
 	}}
@@ -30,51 +30,51 @@ func discoveryRules() []rule.Set {
 func slicePorts(slice *discoveryv1.EndpointSlice) field.ErrorList {
 	ports := field.NewPath("ports")
 	nameOf := func(port discoveryv1.EndpointPort) string { return ptr.Deref(port.Name, "") }
-	faults := rule.Repeats(slice.Ports, ports, "name", nameOf)
+	errs := rule.Repeats(slice.Ports, ports, "name", nameOf)
 	for i, port := range slice.Ports {
 		// The default name is the empty one, which the schema's format would refuse.
 		if name := nameOf(port); name != "" {
-			faults = append(faults, rule.Invalid(ports.Index(i).Child("name"), name, validation.IsDNS1123Label(name)...)...)
+			errs = append(errs, rule.Invalid(ports.Index(i).Child("name"), name, validation.IsDNS1123Label(name)...)...)
 		}
 	}
-	return faults
+	return errs
 }
 
-func sliceEndpoints(slice *discoveryv1.EndpointSlice) (faults field.ErrorList) {
+func sliceEndpoints(slice *discoveryv1.EndpointSlice) (errs field.ErrorList) {
 	for i, endpoint := range slice.Endpoints {
 		path := field.NewPath("endpoints").Index(i)
 		for j, address := range endpoint.Addresses {
-			faults = append(faults, sliceAddress(address, slice.AddressType, path.Child("addresses"), j)...)
+			errs = append(errs, sliceAddress(address, slice.AddressType, path.Child("addresses"), j)...)
 		}
 		if hints := endpoint.Hints; hints != nil {
-			faults = append(faults, rule.Repeats(hints.ForZones, path.Child("hints", "forZones"), "name",
+			errs = append(errs, rule.Repeats(hints.ForZones, path.Child("hints", "forZones"), "name",
 				func(zone discoveryv1.ForZone) string { return zone.Name })...)
-			faults = append(faults, rule.Repeats(hints.ForNodes, path.Child("hints", "forNodes"), "name",
+			errs = append(errs, rule.Repeats(hints.ForNodes, path.Child("hints", "forNodes"), "name",
 				func(node discoveryv1.ForNode) string { return node.Name })...)
 		}
 	}
-	return faults
+	return errs
 }
 
-func sliceAddress(address string, addressType discoveryv1.AddressType, list *field.Path, i int) (faults field.ErrorList) {
+func sliceAddress(address string, addressType discoveryv1.AddressType, list *field.Path, i int) (errs field.ErrorList) {
 	path := list.Index(i)
 	switch addressType {
 	case discoveryv1.AddressTypeFQDN:
 		return validation.IsFullyQualifiedDomainName(path, address)
 	case discoveryv1.AddressTypeIPv4:
-		faults = validation.IsValidIPForLegacyField(path, address, false, nil)
+		errs = validation.IsValidIPForLegacyField(path, address, false, nil)
 	case discoveryv1.AddressTypeIPv6:
-		faults = validation.IsValidIP(path, address)
+		errs = validation.IsValidIP(path, address)
 	default:
 		return nil
 	}
-	if len(faults) > 0 {
-		return faults
+	if len(errs) > 0 {
+		return errs
 	}
 	if netutils.IsIPv6String(address) != (addressType == discoveryv1.AddressTypeIPv6) {
-		faults = rule.Invalid(list, address, "must be an "+string(addressType)+" address")
+		errs = rule.Invalid(list, address, "must be an "+string(addressType)+" address")
 	}
-	return append(faults, rule.ReachableIP(path, address)...)
+	return append(errs, rule.ReachableIP(path, address)...)
 }
 
 func sliceWarnings(slice, _ *discoveryv1.EndpointSlice, _ string) (warnings []string) {

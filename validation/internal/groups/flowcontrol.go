@@ -14,13 +14,13 @@ func flowControlRules() []rule.Set {
 	}
 }
 
-func flowRules(flow *flowcontrolv1.FlowSchema) (faults field.ErrorList) {
+func flowRules(flow *flowcontrolv1.FlowSchema) (errs field.ErrorList) {
 	for i, matched := range flow.Spec.Rules {
 		if len(matched.ResourceRules)+len(matched.NonResourceRules) == 0 {
-			faults = append(faults, field.Required(rule.Spec("rules").Index(i), "a rule needs resourceRules or nonResourceRules"))
+			errs = append(errs, field.Required(rule.Spec("rules").Index(i), "a rule needs resourceRules or nonResourceRules"))
 		}
 	}
-	return faults
+	return errs
 }
 
 func priorityLevel(level *flowcontrolv1.PriorityLevelConfiguration) field.ErrorList {

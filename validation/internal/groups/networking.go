@@ -42,30 +42,30 @@ func networkingRules() []rule.Set {
 	}
 }
 
-func ingressSpec(ingress *networkingv1.Ingress) (faults field.ErrorList) {
+func ingressSpec(ingress *networkingv1.Ingress) (errs field.ErrorList) {
 	spec, path := ingress.Spec, rule.Spec()
 	if spec.DefaultBackend != nil {
-		faults = ingressBackend(*spec.DefaultBackend, path.Child("defaultBackend"))
+		errs = ingressBackend(*spec.DefaultBackend, path.Child("defaultBackend"))
 	} else if len(spec.Rules) == 0 {
-		faults = rule.Invalid(path, spec.Rules, "either `defaultBackend` or `rules` must be specified")
+		errs = rule.Invalid(path, spec.Rules, "either `defaultBackend` or `rules` must be specified")
 	}
 	for i, certificate := range spec.TLS {
 		for j, host := range certificate.Hosts {
-			faults = append(faults, hostPattern(host, path.Child("tls").Index(i).Child("hosts").Index(j))...)
+			errs = append(errs, hostPattern(host, path.Child("tls").Index(i).Child("hosts").Index(j))...)
 		}
 	}
 	for i, route := range spec.Rules {
 		path := path.Child("rules").Index(i)
 		if route.Host != "" {
-			faults = slices.Concat(faults, notAnAddress(route.Host, path.Child("host")), hostPattern(route.Host, path.Child("host")))
+			errs = slices.Concat(errs, notAnAddress(route.Host, path.Child("host")), hostPattern(route.Host, path.Child("host")))
 		}
 		if route.HTTP != nil {
 			for j, match := range route.HTTP.Paths {
-				faults = append(faults, ingressPath(match, path.Child("http", "paths").Index(j))...)
+				errs = append(errs, ingressPath(match, path.Child("http", "paths").Index(j))...)
 			}
 		}
 	}
-	return faults
+	return errs
 }
 
 func hostPattern(host string, path *field.Path) field.ErrorList {
@@ -131,13 +131,13 @@ func oneIngressClass(ingress *networkingv1.Ingress) field.ErrorList {
 
 func balancerPath(i int) *field.Path { return rule.Status("loadBalancer", "ingress").Index(i) }
 
-func ingressStatus(ingress, _ *networkingv1.Ingress) (faults field.ErrorList) {
+func ingressStatus(ingress, _ *networkingv1.Ingress) (errs field.ErrorList) {
 	for i, point := range ingress.Status.LoadBalancer.Ingress {
 		if host, path := point.Hostname, balancerPath(i).Child("hostname"); host != "" {
-			faults = slices.Concat(faults, notAnAddress(host, path), rule.Invalid(path, host, validation.IsDNS1123Subdomain(host)...))
+			errs = slices.Concat(errs, notAnAddress(host, path), rule.Invalid(path, host, validation.IsDNS1123Subdomain(host)...))
 		}
 	}
-	return faults
+	return errs
 }
 
 func ingressWarnings(ingress, old *networkingv1.Ingress, subresource string) (warnings []string) {
@@ -184,16 +184,16 @@ func trafficOf(policy *networkingv1.NetworkPolicy) (all []traffic) {
 }
 
 func networkPolicy(policy *networkingv1.NetworkPolicy) field.ErrorList {
-	faults := rule.Selector(&policy.Spec.PodSelector, rule.Spec("podSelector"))
+	errs := rule.Selector(&policy.Spec.PodSelector, rule.Spec("podSelector"))
 	for _, allowed := range trafficOf(policy) {
 		for i, port := range allowed.ports {
-			faults = append(faults, portRange(port, allowed.portsPath.Index(i).Child("endPort"))...)
+			errs = append(errs, portRange(port, allowed.portsPath.Index(i).Child("endPort"))...)
 		}
 		for i, peer := range allowed.peers {
-			faults = append(faults, policyPeer(peer, allowed.peersPath.Index(i))...)
+			errs = append(errs, policyPeer(peer, allowed.peersPath.Index(i))...)
 		}
 	}
-	return faults
+	return errs
 }
 
 func portRange(port networkingv1.NetworkPolicyPort, endPath *field.Path) field.ErrorList {
@@ -208,31 +208,31 @@ func portRange(port networkingv1.NetworkPolicyPort, endPath *field.Path) field.E
 }
 
 func policyPeer(peer networkingv1.NetworkPolicyPeer, path *field.Path) field.ErrorList {
-	faults := append(rule.Selector(peer.PodSelector, path.Child("podSelector")), rule.Selector(peer.NamespaceSelector, path.Child("namespaceSelector"))...)
+	errs := append(rule.Selector(peer.PodSelector, path.Child("podSelector")), rule.Selector(peer.NamespaceSelector, path.Child("namespaceSelector"))...)
 	selects := peer.PodSelector != nil || peer.NamespaceSelector != nil
 	if peer.IPBlock == nil {
 		if !selects {
 			return field.ErrorList{field.Required(path, "must specify a peer")}
 		}
-		return faults
+		return errs
 	}
 	if selects {
-		faults = append(faults, field.Forbidden(path, "may not specify both ipBlock and another peer"))
+		errs = append(errs, field.Forbidden(path, "may not specify both ipBlock and another peer"))
 	}
 	_, block, err := netutils.ParseCIDRSloppy(peer.IPBlock.CIDR)
 	if err != nil {
-		return faults // The schema has refused the block.
+		return errs // The schema has refused the block.
 	}
 	blockBits, _ := block.Mask.Size()
 	for i, cidr := range peer.IPBlock.Except {
 		path := path.Child("ipBlock", "except").Index(i)
 		if _, hole, err := netutils.ParseCIDRSloppy(cidr); err != nil {
-			faults = append(faults, validation.IsValidCIDRForLegacyField(path, cidr, false, nil)...)
+			errs = append(errs, validation.IsValidCIDRForLegacyField(path, cidr, false, nil)...)
 		} else if holeBits, _ := hole.Mask.Size(); holeBits <= blockBits || !block.Contains(hole.IP) {
-			faults = append(faults, field.Invalid(path, cidr, "must be a strict subset of `cidr`"))
+			errs = append(errs, field.Invalid(path, cidr, "must be a strict subset of `cidr`"))
 		}
 	}
-	return faults
+	return errs
 }
 
 func networkPolicyWarnings(policy, _ *networkingv1.NetworkPolicy, _ string) (warnings []string) {

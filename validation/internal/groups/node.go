@@ -23,15 +23,15 @@ func nodeRules() []rule.Set {
 	}}
 }
 
-func runtimeClass(class *nodev1.RuntimeClass) (faults field.ErrorList) {
+func runtimeClass(class *nodev1.RuntimeClass) (errs field.ErrorList) {
 	if scheduling, path := class.Scheduling, field.NewPath("scheduling"); scheduling != nil {
-		faults = append(metavalidation.ValidateLabels(scheduling.NodeSelector, path.Child("nodeSelector")),
+		errs = append(metavalidation.ValidateLabels(scheduling.NodeSelector, path.Child("nodeSelector")),
 			pods.Tolerations(scheduling.Tolerations, path.Child("tolerations"))...)
 	}
 	if class.Overhead != nil {
-		faults = append(faults, pods.Overhead(class.Overhead.PodFixed, field.NewPath("overhead"))...)
+		errs = append(errs, pods.Overhead(class.Overhead.PodFixed, field.NewPath("overhead"))...)
 	}
-	return faults
+	return errs
 }
 
 func runtimeClassWarnings(class, _ *nodev1.RuntimeClass, _ string) (warnings []string) {

@@ -37,76 +37,76 @@ func rbacRules() []rule.Set {
 	}
 }
 
-func permissions(rules []rbacv1.PolicyRule, namespaced bool) (faults field.ErrorList) {
+func permissions(rules []rbacv1.PolicyRule, namespaced bool) (errs field.ErrorList) {
 	for i, permission := range rules {
 		path := field.NewPath("rules").Index(i)
 		if urls := permission.NonResourceURLs; len(urls) > 0 {
 			if namespaced {
-				faults = append(faults, field.Invalid(path.Child("nonResourceURLs"), urls, "namespaced rules cannot apply to non-resource URLs"))
+				errs = append(errs, field.Invalid(path.Child("nonResourceURLs"), urls, "namespaced rules cannot apply to non-resource URLs"))
 			}
 			if len(permission.APIGroups)+len(permission.Resources)+len(permission.ResourceNames) > 0 {
-				faults = append(faults, field.Invalid(path.Child("nonResourceURLs"), urls, "a rule is either about resources or about URLs"))
+				errs = append(errs, field.Invalid(path.Child("nonResourceURLs"), urls, "a rule is either about resources or about URLs"))
 			}
 			continue
 		}
 		if len(permission.APIGroups) == 0 {
-			faults = append(faults, field.Required(path.Child("apiGroups"), "resource rules must supply at least one api group"))
+			errs = append(errs, field.Required(path.Child("apiGroups"), "resource rules must supply at least one api group"))
 		}
 		if len(permission.Resources) == 0 {
-			faults = append(faults, field.Required(path.Child("resources"), "resource rules must supply at least one resource"))
+			errs = append(errs, field.Required(path.Child("resources"), "resource rules must supply at least one resource"))
 		}
 	}
-	return faults
+	return errs
 }
 
-func aggregation(aggregated *rbacv1.AggregationRule) (faults field.ErrorList) {
+func aggregation(aggregated *rbacv1.AggregationRule) (errs field.ErrorList) {
 	if aggregated == nil {
 		return nil
 	}
 	for i, roles := range aggregated.ClusterRoleSelectors {
 		path := field.NewPath("aggregationRule", "clusterRoleSelectors").Index(i)
-		faults = append(faults, rule.Selector(&roles, path)...)
+		errs = append(errs, rule.Selector(&roles, path)...)
 		if _, err := metav1.LabelSelectorAsSelector(&roles); err != nil {
-			faults = append(faults, field.Invalid(path, roles, "invalid label selector"))
+			errs = append(errs, field.Invalid(path, roles, "invalid label selector"))
 		}
 	}
-	return faults
+	return errs
 }
 
-func grant(role rbacv1.RoleRef, subjects []rbacv1.Subject, namespaced bool) (faults field.ErrorList) {
+func grant(role rbacv1.RoleRef, subjects []rbacv1.Subject, namespaced bool) (errs field.ErrorList) {
 	roleKinds := []string{"ClusterRole"}
 	if namespaced {
 		roleKinds = []string{"Role", "ClusterRole"}
 	}
 	if !slices.Contains(roleKinds, role.Kind) {
-		faults = append(faults, field.NotSupported(field.NewPath("roleRef", "kind"), role.Kind, roleKinds))
+		errs = append(errs, field.NotSupported(field.NewPath("roleRef", "kind"), role.Kind, roleKinds))
 	}
 	for i, subject := range subjects {
-		faults = append(faults, grantee(subject, field.NewPath("subjects").Index(i), namespaced)...)
+		errs = append(errs, grantee(subject, field.NewPath("subjects").Index(i), namespaced)...)
 	}
-	return faults
+	return errs
 }
 
-func grantee(subject rbacv1.Subject, path *field.Path, namespaced bool) (faults field.ErrorList) {
+func grantee(subject rbacv1.Subject, path *field.Path, namespaced bool) (errs field.ErrorList) {
 	group := rbacv1.GroupName
 	switch subject.Kind {
 	case rbacv1.UserKind, rbacv1.GroupKind:
 	case rbacv1.ServiceAccountKind:
 		group = ""
 		if subject.Name != "" {
-			faults = rule.Invalid(path.Child("name"), subject.Name, validation.IsDNS1123Subdomain(subject.Name)...)
+			errs = rule.Invalid(path.Child("name"), subject.Name, validation.IsDNS1123Subdomain(subject.Name)...)
 		}
 		if !namespaced && subject.Namespace == "" {
-			faults = append(faults, field.Required(path.Child("namespace"), ""))
+			errs = append(errs, field.Required(path.Child("namespace"), ""))
 		}
 	default:
 		kinds := []string{rbacv1.ServiceAccountKind, rbacv1.UserKind, rbacv1.GroupKind}
 		return field.ErrorList{field.NotSupported(path.Child("kind"), subject.Kind, kinds)}
 	}
 	if subject.APIGroup != group {
-		faults = append(faults, field.NotSupported(path.Child("apiGroup"), subject.APIGroup, []string{group}))
+		errs = append(errs, field.NotSupported(path.Child("apiGroup"), subject.APIGroup, []string{group}))
 	}
-	return faults
+	return errs
 }
 
 func sameRole(role, old rbacv1.RoleRef) field.ErrorList {

@@ -6,7 +6,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -45,38 +45,38 @@ func resourceRules() []rule.Set {
 
 func deviceRequests(spec resourcev1.ResourceClaimSpec, path *field.Path) field.ErrorList {
 	path = path.Child("devices", "requests")
-	faults := rule.Repeats(spec.Devices.Requests, path, "name", func(r resourcev1.DeviceRequest) string { return r.Name })
+	errs := rule.Repeats(spec.Devices.Requests, path, "name", func(r resourcev1.DeviceRequest) string { return r.Name })
 	for i, request := range spec.Devices.Requests {
 		if (request.Exactly == nil) == (len(request.FirstAvailable) == 0) {
-			faults = append(faults, field.Required(path.Index(i), "exactly one of `exactly` or `firstAvailable` is required"))
+			errs = append(errs, field.Required(path.Index(i), "exactly one of `exactly` or `firstAvailable` is required"))
 		}
-		faults = append(faults, rule.Repeats(request.FirstAvailable, path.Index(i).Child("firstAvailable"), "name",
+		errs = append(errs, rule.Repeats(request.FirstAvailable, path.Index(i).Child("firstAvailable"), "name",
 			func(r resourcev1.DeviceSubRequest) string { return r.Name })...)
 	}
-	return faults
+	return errs
 }
 
 func claimStatus(claim, old *resourcev1.ResourceClaim) field.ErrorList {
 	status, path := claim.Status, rule.Status()
-	faults := rule.Repeats(status.ReservedFor, path.Child("reservedFor"), "uid", func(r resourcev1.ResourceClaimConsumerReference) string { return string(r.UID) })
+	errs := rule.Repeats(status.ReservedFor, path.Child("reservedFor"), "uid", func(r resourcev1.ResourceClaimConsumerReference) string { return string(r.UID) })
 	if status.Allocation == nil && len(status.ReservedFor) > 0 {
-		faults = append(faults, field.Forbidden(path.Child("reservedFor"), "may not be specified without an allocation"))
+		errs = append(errs, field.Forbidden(path.Child("reservedFor"), "may not be specified without an allocation"))
 	}
 	if status.Allocation != nil && old.Status.Allocation != nil {
-		faults = append(faults, rule.Immutable(status.Allocation, old.Status.Allocation, path.Child("allocation"))...)
+		errs = append(errs, rule.Immutable(status.Allocation, old.Status.Allocation, path.Child("allocation"))...)
 	}
-	return faults
+	return errs
 }
 
 func resourceSlice(slice *resourcev1.ResourceSlice) field.ErrorList {
 	spec, path := slice.Spec, rule.Spec()
-	faults := rule.Repeats(spec.Devices, path.Child("devices"), "name", func(d resourcev1.Device) string { return d.Name })
+	errs := rule.Repeats(spec.Devices, path.Child("devices"), "name", func(d resourcev1.Device) string { return d.Name })
 	if spec.NodeSelector != nil {
-		faults = append(faults, pods.NodeSelector(spec.NodeSelector, path.Child("nodeSelector"))...)
+		errs = append(errs, pods.NodeSelector(spec.NodeSelector, path.Child("nodeSelector"))...)
 	}
 	placements := []bool{spec.NodeName != nil, spec.NodeSelector != nil, spec.AllNodes != nil, spec.PerDeviceNodeSelection != nil}
-	if len(lists.Without(placements, false)) != 1 {
-		faults = append(faults, field.Required(path, "exactly one of `nodeName`, `nodeSelector`, `allNodes` or `perDeviceNodeSelection` is required"))
+	if len(apiutil.Without(placements, false)) != 1 {
+		errs = append(errs, field.Required(path, "exactly one of `nodeName`, `nodeSelector`, `allNodes` or `perDeviceNodeSelection` is required"))
 	}
-	return faults
+	return errs
 }

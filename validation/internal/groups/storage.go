@@ -67,13 +67,13 @@ func storageRules() []rule.Set {
 }
 
 func storageClass(class *storagev1.StorageClass) field.ErrorList {
-	faults := slices.Concat(provisionerName(class.Provisioner, "provisioner"), classParameters(class.Parameters), topologies(class.AllowedTopologies))
+	errs := slices.Concat(provisionerName(class.Provisioner, "provisioner"), classParameters(class.Parameters), topologies(class.AllowedTopologies))
 	// An empty policy passes, which a schema's enum would refuse.
 	policies := []corev1.PersistentVolumeReclaimPolicy{corev1.PersistentVolumeReclaimDelete, corev1.PersistentVolumeReclaimRetain}
 	if policy := ptr.Deref(class.ReclaimPolicy, ""); policy != "" && !slices.Contains(policies, policy) {
-		faults = append(faults, field.NotSupported(field.NewPath("reclaimPolicy"), policy, policies))
+		errs = append(errs, field.NotSupported(field.NewPath("reclaimPolicy"), policy, policies))
 	}
-	return faults
+	return errs
 }
 
 func storageClassUpdate(class, old *storagev1.StorageClass) field.ErrorList {
@@ -128,23 +128,23 @@ func boundedMap(entries map[string]string, path *field.Path) field.ErrorList {
 }
 
 // topologies refuses a term that is empty or, in whatever order, says the same as an earlier one.
-func topologies(terms []corev1.TopologySelectorTerm) (faults field.ErrorList) {
+func topologies(terms []corev1.TopologySelectorTerm) (errs field.ErrorList) {
 	type meaning = map[string]sets.Set[string]
 	seen := []meaning{{}}
 	for i, term := range terms {
 		path := topologyPath(i)
-		faults = append(faults, rule.Repeats(term.MatchLabelExpressions, path, "key",
+		errs = append(errs, rule.Repeats(term.MatchLabelExpressions, path, "key",
 			func(label corev1.TopologySelectorLabelRequirement) string { return label.Key })...)
 		labels := meaning{}
 		for _, label := range term.MatchLabelExpressions {
 			labels[label.Key] = sets.New(label.Values...)
 		}
 		if slices.ContainsFunc(seen, func(earlier meaning) bool { return maps.EqualFunc(earlier, labels, sets.Set[string].Equal) }) {
-			faults = append(faults, field.Duplicate(path, ""))
+			errs = append(errs, field.Duplicate(path, ""))
 		}
 		seen = append(seen, labels)
 	}
-	return faults
+	return errs
 }
 
 func attachmentSource(attachment *storagev1.VolumeAttachment) field.ErrorList {
@@ -161,10 +161,10 @@ func attachmentSource(attachment *storagev1.VolumeAttachment) field.ErrorList {
 }
 
 // inlineVolume refuses what only a volume that can be claimed has.
-func inlineVolume(spec *corev1.PersistentVolumeSpec, path *field.Path) (faults field.ErrorList) {
+func inlineVolume(spec *corev1.PersistentVolumeSpec, path *field.Path) (errs field.ErrorList) {
 	forbid := func(name string, set bool) {
 		if set {
-			faults = append(faults, field.Forbidden(path.Child(name), "may not have this value in an inline volume"))
+			errs = append(errs, field.Forbidden(path.Child(name), "may not have this value in an inline volume"))
 		}
 	}
 	forbid("capacity", len(spec.Capacity) > 0)
@@ -174,26 +174,26 @@ func inlineVolume(spec *corev1.PersistentVolumeSpec, path *field.Path) (faults f
 	forbid("volumeMode", spec.VolumeMode != nil && *spec.VolumeMode != corev1.PersistentVolumeFilesystem)
 	forbid("persistentVolumeReclaimPolicy",
 		spec.PersistentVolumeReclaimPolicy != "" && spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain)
-	return append(faults, pods.VolumeSpec("", spec, path)...)
+	return append(errs, pods.VolumeSpec("", spec, path)...)
 }
 
 func driverTokens(driver *storagev1.CSIDriver) field.ErrorList {
 	spec := driver.Spec
-	faults := rule.Repeats(spec.TokenRequests, rule.Spec("tokenRequests"), "audience", func(r storagev1.TokenRequest) string { return r.Audience })
+	errs := rule.Repeats(spec.TokenRequests, rule.Spec("tokenRequests"), "audience", func(r storagev1.TokenRequest) string { return r.Audience })
 	if spec.ServiceAccountTokenInSecrets != nil && len(spec.TokenRequests) == 0 {
-		faults = append(faults, field.Invalid(rule.Spec("serviceAccountTokenInSecrets"), *spec.ServiceAccountTokenInSecrets,
+		errs = append(errs, field.Invalid(rule.Spec("serviceAccountTokenInSecrets"), *spec.ServiceAccountTokenInSecrets,
 			"may only be set with tokenRequests"))
 	}
-	return faults
+	return errs
 }
 
-func driversOnlyComeAndGo(node, old *storagev1.CSINode) (faults field.ErrorList) {
+func driversOnlyComeAndGo(node, old *storagev1.CSINode) (errs field.ErrorList) {
 	for _, driver := range node.Spec.Drivers {
 		for _, before := range old.Spec.Drivers {
 			if driver.Name == before.Name && !equality.Semantic.DeepEqual(driver, before) {
-				faults = append(faults, field.Invalid(rule.Spec("drivers"), driver.Name, "a driver's entry is immutable"))
+				errs = append(errs, field.Invalid(rule.Spec("drivers"), driver.Name, "a driver's entry is immutable"))
 			}
 		}
 	}
-	return faults
+	return errs
 }

@@ -10,8 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -76,16 +77,16 @@ func (c *specCheck) profilesAgree(annotations map[string]string) {
 			profileType == "Unconfined" && annotated != "unconfined",
 			profileType == "RuntimeDefault" && annotated != "runtime/default" && annotated != "docker/default":
 			c.forbidden(path.Child("type"), "the type in annotation and field must match")
-		case profileType == "Localhost" && !opt.Is(file, name):
+		case profileType == "Localhost" && !ptr.Equal(file, new(name)):
 			c.forbidden(path.Child("localhostProfile"), "the profile in annotation and field must match")
 		}
 	}
-	ofPod := opt.Value(c.spec.SecurityContext)
+	ofPod := apiutil.Deref(c.spec.SecurityContext)
 	if p := ofPod.SeccompProfile; p != nil {
 		agree(corev1.SeccompPodAnnotationKey, string(p.Type), p.LocalhostProfile, c.path.Child("securityContext", "seccompProfile"))
 	}
 	for container := range containersOf(c.spec, c.path) {
-		own, path := opt.Value(container.SecurityContext), container.path.Child("securityContext")
+		own, path := apiutil.Deref(container.SecurityContext), container.path.Child("securityContext")
 		if p := own.SeccompProfile; p != nil {
 			agree(corev1.SeccompContainerAnnotationKeyPrefix+container.Name, string(p.Type), p.LocalhostProfile, path.Child("seccompProfile"))
 		}

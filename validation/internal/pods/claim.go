@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -28,19 +28,19 @@ func ClaimSpec(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) field.E
 
 	source, ref := spec.DataSource, spec.DataSourceRef
 	if source != nil {
-		r.dataSource(opt.Value(source.APIGroup), source.Kind, path.Child("dataSource"))
+		r.dataSource(apiutil.Deref(source.APIGroup), source.Kind, path.Child("dataSource"))
 	}
 	if ref != nil {
-		r.dataSource(opt.Value(ref.APIGroup), ref.Kind, path.Child("dataSourceRef"))
+		r.dataSource(apiutil.Deref(ref.APIGroup), ref.Kind, path.Child("dataSourceRef"))
 	}
 	switch {
 	case source == nil || ref == nil:
-	case opt.Value(ref.Namespace) != "":
+	case apiutil.Deref(ref.Namespace) != "":
 		r.invalid(path, "dataSource", "may not be specified when dataSourceRef.namespace is specified")
 	case !same(source, &corev1.TypedLocalObjectReference{APIGroup: ref.APIGroup, Kind: ref.Kind, Name: ref.Name}):
 		r.invalid(path, "dataSource", "must match dataSourceRef")
 	}
-	return r.faults
+	return r.errs
 }
 
 func (r *report) dataSource(group, kind string, path *field.Path) {
@@ -83,10 +83,10 @@ func checkClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList 
 	}
 	r.add(rule.Immutable(claim.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
 	if class := claim.Spec.VolumeAttributesClassName; old.Status.CurrentVolumeAttributesClassName != nil &&
-		opt.Value(class) == "" && !same(class, old.Spec.VolumeAttributesClassName) {
+		apiutil.Deref(class) == "" && !same(class, old.Spec.VolumeAttributesClassName) {
 		r.forbidden(path.Child("volumeAttributesClassName"), "may not be removed while status.currentVolumeAttributesClassName is set")
 	}
-	return r.faults
+	return r.errs
 }
 
 func checkClaimStatus(claim, _ *corev1.PersistentVolumeClaim) field.ErrorList {
@@ -102,5 +102,5 @@ func checkClaimStatus(claim, _ *corev1.PersistentVolumeClaim) field.ErrorList {
 	}
 	check("allocatedResources", namesIn(claim.Status.AllocatedResources))
 	check("allocatedResourceStatuses", namesIn(claim.Status.AllocatedResourceStatuses))
-	return r.faults
+	return r.errs
 }

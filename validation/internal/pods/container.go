@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 func (c *specCheck) containers() {
@@ -130,7 +130,7 @@ func (c *specCheck) lifecycle(container placed) {
 		path := container.path.Child("lifecycle", name)
 		c.exactlyOne(handler, "handler type", path)
 		c.requests(handler.HTTPGet, handler.TCPSocket, path)
-		if sleep, grace := handler.Sleep, opt.Value(c.spec.TerminationGracePeriodSeconds); sleep != nil && (sleep.Seconds < 0 || sleep.Seconds > grace) {
+		if sleep, grace := handler.Sleep, apiutil.Deref(c.spec.TerminationGracePeriodSeconds); sleep != nil && (sleep.Seconds < 0 || sleep.Seconds > grace) {
 			c.invalid(path.Child("sleep"), sleep.Seconds, fmt.Sprintf("must be non-negative and less than terminationGracePeriodSeconds (%d)", grace))
 		}
 	}

@@ -5,8 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 func (c *specCheck) volumeNamed(name string) *corev1.Volume {
@@ -35,10 +36,10 @@ func (c *specCheck) mounts(container placed) {
 		if mount.SubPath != "" && mount.SubPathExpr != "" {
 			c.invalid(path.Child("subPathExpr"), mount.SubPathExpr, "subPathExpr and subPath are mutually exclusive")
 		}
-		if opt.Is(mount.MountPropagation, corev1.MountPropagationBidirectional) && !opt.Is(opt.Value(container.SecurityContext).Privileged, true) {
+		if ptr.Equal(mount.MountPropagation, new(corev1.MountPropagationBidirectional)) && !ptr.Equal(apiutil.Deref(container.SecurityContext).Privileged, new(true)) {
 			c.forbidden(list.Child("mountPropagation"), "Bidirectional mount propagation is available only to privileged containers")
 		}
-		recursive := opt.Is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyEnabled) || opt.Is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyIfPossible)
+		recursive := ptr.Equal(mount.RecursiveReadOnly, new(corev1.RecursiveReadOnlyEnabled)) || ptr.Equal(mount.RecursiveReadOnly, new(corev1.RecursiveReadOnlyIfPossible))
 		if recursive && (!mount.ReadOnly || mount.MountPropagation != nil && *mount.MountPropagation != corev1.MountPropagationNone) {
 			c.forbidden(list.Child("recursiveReadOnly"), "may only be specified when readOnly is true and mountPropagation is None or not specified")
 		}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -57,16 +57,16 @@ func Tolerations(tolerations []corev1.Toleration, path *field.Path) field.ErrorL
 			r.invalid(path.Index(i).Child("effect"), toleration.Effect, "effect must be 'NoExecute' when `tolerationSeconds` is set")
 		}
 	}
-	return r.faults
+	return r.errs
 }
 
 // NodeSelector judges a node selector, which may be nil.
 func NodeSelector(selector *corev1.NodeSelector, path *field.Path) field.ErrorList {
 	var r report
-	for i, term := range opt.Value(selector).NodeSelectorTerms {
+	for i, term := range apiutil.Deref(selector).NodeSelectorTerms {
 		r.nodeTerm(term, true, path.Child("nodeSelectorTerms").Index(i))
 	}
-	return r.faults
+	return r.errs
 }
 
 // nodeTerm lets a term that is only a preference have values that no label can.
@@ -133,8 +133,8 @@ func podTerms(affinity *corev1.Affinity, spec *field.Path) iter.Seq2[corev1.PodA
 			}
 			return true
 		}
-		if all(opt.Value(affinity.PodAffinity), spec.Child("affinity", "podAffinity")) {
-			all(corev1.PodAffinity(opt.Value(affinity.PodAntiAffinity)), spec.Child("affinity", "podAntiAffinity"))
+		if all(apiutil.Deref(affinity.PodAffinity), spec.Child("affinity", "podAffinity")) {
+			all(corev1.PodAffinity(apiutil.Deref(affinity.PodAntiAffinity)), spec.Child("affinity", "podAntiAffinity"))
 		}
 	}
 }

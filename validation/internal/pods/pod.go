@@ -8,8 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -23,11 +22,11 @@ func checkPod(pod *corev1.Pod) field.ErrorList {
 	for i := range pod.Spec.Volumes {
 		c.podVolume(pod.Name, &pod.Spec.Volumes[i], c.path.Child("volumes").Index(i))
 	}
-	return c.faults
+	return c.errs
 }
 
 func (c *specCheck) podVolume(pod string, volume *corev1.Volume, path *field.Path) {
-	for i, source := range opt.Value(volume.Projected).Sources {
+	for i, source := range apiutil.Deref(volume.Projected).Sources {
 		if source.ServiceAccountToken != nil && c.spec.ServiceAccountName == "" {
 			c.forbidden(path.Child("projected", "sources").Index(i).Child("serviceAccountToken"), "must not be specified when serviceAccountName is not set")
 		}
@@ -43,7 +42,7 @@ func (c *specCheck) podVolume(pod string, volume *corev1.Volume, path *field.Pat
 		c.invalid(path.Child("name"), volume.Name, "PVC name "+claim+": "+problem)
 	}
 	for i := range c.spec.Volumes {
-		if opt.Value(c.spec.Volumes[i].PersistentVolumeClaim).ClaimName == claim {
+		if apiutil.Deref(c.spec.Volumes[i].PersistentVolumeClaim).ClaimName == claim {
 			c.invalid(c.path.Child("volumes").Index(i).Child("persistentVolumeClaim", "claimName"), claim,
 				"must not reference a PVC that gets created for an ephemeral volume")
 		}
@@ -59,7 +58,7 @@ func checkNewPod(pod *corev1.Pod) field.ErrorList {
 		c.forbidden(c.path.Child("nodeName"), "cannot be set until all schedulingGates have been cleared")
 	}
 	c.profilesAgree(pod.Annotations)
-	return c.faults
+	return c.errs
 }
 
 // checkPodUpdate judges each change that a pod allows, and then asks that nothing else has changed.
@@ -67,7 +66,7 @@ func checkPodUpdate(pod, old *corev1.Pod) field.ErrorList {
 	c := specCheck{spec: &pod.Spec, path: rule.Spec()}
 	c.fixedAnnotations(pod.Annotations, old.Annotations)
 	if !c.sameContainerCount(&old.Spec) {
-		return c.faults
+		return c.errs
 	}
 	deadline, before := pod.Spec.ActiveDeadlineSeconds, old.Spec.ActiveDeadlineSeconds
 	if before != nil && (deadline == nil || *deadline > *before) {
@@ -87,7 +86,7 @@ func checkPodUpdate(pod, old *corev1.Pod) field.ErrorList {
 	if len(old.Spec.SchedulingGates) > 0 {
 		c.placementNarrowed(&old.Spec)
 		rest.NodeSelector = old.Spec.NodeSelector
-		affinity, oldAffinity := opt.Value(rest.Affinity), opt.Value(old.Spec.Affinity)
+		affinity, oldAffinity := apiutil.Deref(rest.Affinity), apiutil.Deref(old.Spec.Affinity)
 		affinity.NodeAffinity = oldAffinity.NodeAffinity
 		if same(&affinity, &oldAffinity) {
 			rest.Affinity = old.Spec.Affinity
@@ -97,7 +96,7 @@ func checkPodUpdate(pod, old *corev1.Pod) field.ErrorList {
 		c.forbidden(c.path, "pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"+
 			"`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),`spec.schedulingGates` (only removals)")
 	}
-	return c.faults
+	return c.errs
 }
 
 func (c *specCheck) sameContainerCount(old *corev1.PodSpec) bool {
@@ -138,7 +137,7 @@ func (c *specCheck) placementNarrowed(old *corev1.PodSpec) {
 			break
 		}
 	}
-	terms, before := podstate.RequiredNodeTerms(c.spec), podstate.RequiredNodeTerms(old)
+	terms, before := apiutil.RequiredNodeTerms(c.spec), apiutil.RequiredNodeTerms(old)
 	path := c.path.Child("affinity", "nodeAffinity", requiredTerms, "nodeSelectorTerms")
 	if len(before) > 0 && len(terms) != len(before) {
 		c.invalid(path, terms, "no additions/deletions to non-empty NodeSelectorTerms list are allowed")
@@ -169,5 +168,5 @@ func checkEphemeralUpdate(pod, old *corev1.Pod) field.ErrorList {
 			r.forbidden(rule.Spec(string(ephemeral)), "existing ephemeral containers \""+before.Name+"\" may not be changed or removed")
 		}
 	}
-	return r.faults
+	return r.errs
 }

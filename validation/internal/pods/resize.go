@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -17,14 +17,14 @@ func checkResize(pod, old *corev1.Pod) field.ErrorList {
 	switch {
 	case isStatic(pod):
 		return refuse(field.NewPath(""), "static pods cannot be resized")
-	case opt.Value(pod.Spec.OS).Name == corev1.Windows:
+	case apiutil.Deref(pod.Spec.OS).Name == corev1.Windows:
 		return refuse(field.NewPath(""), "windows pods cannot be resized")
 	case pod.Spec.Resources != nil:
 		return refuse(rule.Spec(), "pods with pod-level resources cannot be resized")
 	}
 	c := specCheck{report: report{checkPod(pod)}, spec: &pod.Spec, path: rule.Spec()}
 	if !c.sameContainerCount(&old.Spec) {
-		return c.faults
+		return c.errs
 	}
 	// A kubelet that can resize says what each running container has.
 	statuses := old.Status.ContainerStatuses
@@ -35,7 +35,7 @@ func checkResize(pod, old *corev1.Pod) field.ErrorList {
 	for i, container := range slices.Collect(containersOf(c.spec, c.path)) {
 		c.resizedContainer(container, before[i].Container)
 	}
-	return c.faults
+	return c.errs
 }
 
 func (c *specCheck) resizedContainer(container placed, old *corev1.Container) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/quantity"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -32,7 +32,7 @@ func namesIn[V any](list map[corev1.ResourceName]V) []corev1.ResourceName {
 func Overhead(overhead corev1.ResourceList, path *field.Path) field.ErrorList {
 	var r report
 	r.requirements(&corev1.ResourceRequirements{Limits: overhead}, path)
-	return r.faults
+	return r.errs
 }
 
 func (r *report) requirements(wanted *corev1.ResourceRequirements, path *field.Path) {
@@ -74,7 +74,7 @@ func (r *report) amount(name corev1.ResourceName, amount resource.Quantity, list
 	case !strings.Contains(string(name), "/") && !rule.IsContainerResource(name):
 		r.invalid(path, name, "must be a standard resource for containers")
 	case rule.IsHugePages(name):
-		page, err := quantity.Parse(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
+		page, err := apiutil.ParseQuantity(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
 		if err != nil || page.Value() <= 0 || rule.IsFractional(page) || amount.Value()%page.Value() != 0 {
 			r.invalid(path, amount.String(), fmt.Sprintf("%s is not positive integer multiple of %s", &amount, name))
 		}

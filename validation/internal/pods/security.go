@@ -9,15 +9,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/component-helpers/node/util/sysctl"
+	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 func (c *specCheck) podSecurity() {
-	if c.spec.HostPID && opt.Is(c.spec.ShareProcessNamespace, true) {
+	if c.spec.HostPID && ptr.Equal(c.spec.ShareProcessNamespace, new(true)) {
 		c.invalid(c.path.Child("shareProcessNamespace"), true, "ShareProcessNamespace and HostPID cannot both be enabled")
 	}
-	if opt.Is(c.spec.HostUsers, false) {
+	if ptr.Equal(c.spec.HostUsers, new(false)) {
 		c.forbidFields(c.spec, c.path, needsHostUsers, "hostNetwork", "hostPID", "hostIPC")
 	}
 	context := c.spec.SecurityContext
@@ -44,7 +45,7 @@ func (c *specCheck) podSecurity() {
 const needsHostUsers = "may not be set when `hostUsers` is false"
 
 func (c *specCheck) containerSecurity(container placed) {
-	if opt.Is(c.spec.HostUsers, false) && len(container.VolumeDevices) > 0 {
+	if ptr.Equal(c.spec.HostUsers, new(false)) && len(container.VolumeDevices) > 0 {
 		c.forbidden(container.path.Child("volumeDevices"), needsHostUsers)
 	}
 	context := container.SecurityContext
@@ -54,16 +55,16 @@ func (c *specCheck) containerSecurity(container placed) {
 	path := container.path.Child("securityContext")
 	c.profiles(context.SeccompProfile, context.AppArmorProfile, path)
 	c.windowsUser(context.WindowsOptions, path)
-	if opt.Is(context.ProcMount, corev1.UnmaskedProcMount) && !opt.Is(c.spec.HostUsers, false) {
+	if ptr.Equal(context.ProcMount, new(corev1.UnmaskedProcMount)) && !ptr.Equal(c.spec.HostUsers, new(false)) {
 		c.invalid(path.Child("procMount"), *context.ProcMount, "`hostUsers` must be false to use `Unmasked`")
 	}
-	if !opt.Is(context.AllowPrivilegeEscalation, false) {
+	if !ptr.Equal(context.AllowPrivilegeEscalation, new(false)) {
 		return
 	}
-	if opt.Is(context.Privileged, true) {
+	if ptr.Equal(context.Privileged, new(true)) {
 		c.invalid(path, field.OmitValueType{}, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
 	}
-	if slices.Contains(opt.Value(context.Capabilities).Add, "CAP_SYS_ADMIN") {
+	if slices.Contains(apiutil.Deref(context.Capabilities).Add, "CAP_SYS_ADMIN") {
 		c.invalid(path, field.OmitValueType{}, "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN")
 	}
 }
@@ -81,7 +82,7 @@ func (r *report) profiles(seccomp *corev1.SeccompProfile, appArmor *corev1.AppAr
 	if appArmor == nil {
 		return
 	}
-	path, name := context.Child("appArmorProfile", "localhostProfile"), opt.Value(appArmor.LocalhostProfile)
+	path, name := context.Child("appArmorProfile", "localhostProfile"), apiutil.Deref(appArmor.LocalhostProfile)
 	switch appArmor.Type {
 	case corev1.AppArmorProfileTypeLocalhost:
 		if name == "" {
@@ -127,7 +128,7 @@ func (r *report) windowsUser(options *corev1.WindowsSecurityContextOptions, cont
 // operatingSystem refuses the settings that mean nothing on the pod's system.
 func (c *specCheck) operatingSystem() {
 	var foreign []string
-	system := opt.Value(c.spec.OS).Name
+	system := apiutil.Deref(c.spec.OS).Name
 	why := "cannot be set for a " + string(system) + " pod"
 	switch system {
 	case corev1.Linux:
@@ -148,15 +149,15 @@ func (c *specCheck) operatingSystem() {
 
 // hostProcesses asks that all of a Windows pod's containers are host processes, or none.
 func (c *specCheck) hostProcesses() {
-	ofPod := opt.Value(opt.Value(c.spec.SecurityContext).WindowsOptions).HostProcess
+	ofPod := apiutil.Deref(apiutil.Deref(c.spec.SecurityContext).WindowsOptions).HostProcess
 	var some, notAll bool
 	for container := range containersOf(c.spec, c.path) {
-		own := opt.Value(opt.Value(container.SecurityContext).WindowsOptions).HostProcess
+		own := apiutil.Deref(apiutil.Deref(container.SecurityContext).WindowsOptions).HostProcess
 		if own != nil && ofPod != nil && *own != *ofPod {
 			c.invalid(container.path.Child("securityContext", "windowsOptions", "hostProcess"), *own,
 				"pod hostProcess value must be identical if both are specified")
 		}
-		isHostProcess := opt.Is(own, true) || own == nil && opt.Is(ofPod, true)
+		isHostProcess := ptr.Equal(own, new(true)) || own == nil && ptr.Equal(ofPod, new(true))
 		some, notAll = some || isHostProcess, notAll || !isHostProcess
 	}
 	if some && notAll {

@@ -9,7 +9,7 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -32,7 +32,7 @@ func (c *specCheck) volumes() {
 		if source := volume.Projected; source != nil {
 			c.projected(source, path.Child("projected"))
 		}
-		if template := opt.Value(volume.Ephemeral).VolumeClaimTemplate; template != nil {
+		if template := apiutil.Deref(volume.Ephemeral).VolumeClaimTemplate; template != nil {
 			c.claimTemplate(template, path.Child("ephemeral", "volumeClaimTemplate"))
 		}
 	}
@@ -132,10 +132,10 @@ func (r *report) projected(volume *corev1.ProjectedVolumeSource, path *field.Pat
 
 // projectedFiles returns the files that a source names, but for a token's, which Kubernetes lets others overwrite.
 func projectedFiles(source *corev1.VolumeProjection) (files []string) {
-	for _, item := range slices.Concat(opt.Value(source.Secret).Items, opt.Value(source.ConfigMap).Items) {
+	for _, item := range slices.Concat(apiutil.Deref(source.Secret).Items, apiutil.Deref(source.ConfigMap).Items) {
 		files = append(files, item.Path)
 	}
-	for _, item := range opt.Value(source.DownwardAPI).Items {
+	for _, item := range apiutil.Deref(source.DownwardAPI).Items {
 		files = append(files, item.Path)
 	}
 	if bundle := source.ClusterTrustBundle; bundle != nil {

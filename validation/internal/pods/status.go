@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -43,7 +43,7 @@ func checkPodStatus(pod, old *corev1.Pod) field.ErrorList {
 			c.add(field.NotFound(path.Child("volumeHealth").Index(i).Child("name"), health.Name))
 		}
 	}
-	return c.faults
+	return c.errs
 }
 
 func podIPs(status *corev1.PodStatus) (addresses []string) {
@@ -73,7 +73,7 @@ func (r *report) addresses(addresses []string, path *field.Path) {
 
 func (c *specCheck) containerStatuses(statuses, old []corev1.ContainerStatus, path *field.Path) {
 	for i, status := range statuses {
-		if status.User != nil && status.User.Linux != nil && opt.Value(c.spec.OS).Name == corev1.Windows {
+		if status.User != nil && status.User.Linux != nil && apiutil.Deref(c.spec.OS).Name == corev1.Windows {
 			c.forbidden(path.Index(i).Child("user", "linux"), "cannot be set for a windows pod")
 		}
 		j := slices.IndexFunc(old, func(before corev1.ContainerStatus) bool { return before.Name == status.Name })
@@ -88,7 +88,7 @@ func (c *specCheck) mayRestart(name string, exitCode int32) bool {
 	policy := c.spec.RestartPolicy
 	for container := range containersOf(c.spec, nil) {
 		for _, rule := range container.RestartPolicyRules {
-			codes := opt.Value(rule.ExitCodes)
+			codes := apiutil.Deref(rule.ExitCodes)
 			matches := slices.Contains(codes.Values, exitCode) == (codes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn)
 			if rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers || container.Name == name && matches {
 				return true

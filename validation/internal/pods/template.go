@@ -11,9 +11,9 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // Template judges a pod template.
@@ -26,7 +26,7 @@ func Template(template *corev1.PodTemplateSpec, path *field.Path) field.ErrorLis
 	if len(template.Spec.EphemeralContainers) > 0 {
 		c.forbidden(c.path.Child("ephemeralContainers"), "ephemeral containers not allowed in pod template")
 	}
-	return c.faults
+	return c.errs
 }
 
 // specCheck is the report on one pod spec, which many rules need to see whole.
@@ -71,7 +71,7 @@ type placed struct {
 }
 
 func (p placed) isSidecar() bool {
-	return p.role == initial && podstate.IsSidecar(p.Container)
+	return p.role == initial && apiutil.IsSidecar(p.Container)
 }
 
 // containersOf yields the regular, init and ephemeral containers, in that order.
@@ -141,7 +141,7 @@ func (c *specCheck) dns() {
 }
 
 func (c *specCheck) hostnameOverride() {
-	if c.spec.HostnameOverride != nil && (c.spec.HostNetwork || opt.Is(c.spec.SetHostnameAsFQDN, true)) {
+	if c.spec.HostnameOverride != nil && (c.spec.HostNetwork || ptr.Equal(c.spec.SetHostnameAsFQDN, new(true))) {
 		c.forbidden(c.path.Child("hostnameOverride"), "may not be set when hostNetwork or setHostnameAsFQDN is true")
 	}
 }

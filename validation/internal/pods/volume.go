@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -34,7 +34,7 @@ func checkVolume(volume *corev1.PersistentVolume) field.ErrorList {
 	if spec.VolumeAttributesClassName != nil && spec.CSI == nil {
 		r.required(at.Child("csi"), "has to be specified when using volumeAttributesClassName")
 	}
-	return r.faults
+	return r.errs
 }
 
 // VolumeSpec judges how a volume is reached.
@@ -46,7 +46,7 @@ func VolumeSpec(name string, spec *corev1.PersistentVolumeSpec, at *field.Path) 
 	if source := spec.ISCSI; source != nil {
 		r.iscsiName(name, source.TargetPortal, source.InitiatorName, at.Child("iscsi", "targetPortal"))
 	}
-	return r.faults
+	return r.errs
 }
 
 func (r *report) accessModes(modes []corev1.PersistentVolumeAccessMode, at *field.Path) {
@@ -76,13 +76,13 @@ func checkVolumeUpdate(volume, old *corev1.PersistentVolume) field.ErrorList {
 	if old.Spec.VolumeAttributesClassName != nil && volume.Spec.VolumeAttributesClassName == nil {
 		r.forbidden(rule.Spec("volumeAttributesClassName"), "update from non-nil value to nil is forbidden")
 	}
-	return r.faults
+	return r.errs
 }
 
 // withCurrentLabels returns the affinity with each deprecated node label replaced by its successor.
 func withCurrentLabels(affinity *corev1.VolumeNodeAffinity) *corev1.VolumeNodeAffinity {
 	affinity = affinity.DeepCopy()
-	for _, term := range opt.Value(affinity.Required).NodeSelectorTerms {
+	for _, term := range apiutil.Deref(affinity.Required).NodeSelectorTerms {
 		for i, wanted := range term.MatchExpressions {
 			if successor := successorOf(wanted.Key); successor != "" {
 				term.MatchExpressions[i].Key = successor

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -69,7 +69,7 @@ func (a *advice) pod(annotations map[string]string, spec *corev1.PodSpec, root *
 		}
 		a.address(alias.IP, at)
 	}
-	for i, server := range opt.Value(spec.DNSConfig).Nameservers {
+	for i, server := range apiutil.Deref(spec.DNSConfig).Nameservers {
 		a.address(server, path.Child("dnsConfig", "nameservers").Index(i))
 	}
 	for i, secret := range spec.ImagePullSecrets {
@@ -79,13 +79,13 @@ func (a *advice) pod(annotations map[string]string, spec *corev1.PodSpec, root *
 			a.add(at, "duplicate name %q", secret.Name)
 		}
 	}
-	if opt.Value(spec.TerminationGracePeriodSeconds) < 0 {
+	if apiutil.Deref(spec.TerminationGracePeriodSeconds) < 0 {
 		a.add(path.Child("terminationGracePeriodSeconds"), "must be >= 0; negative values are invalid and will be treated as 1")
 	}
 }
 
 func (a *advice) annotations(annotations map[string]string, spec *corev1.PodSpec, path *field.Path) {
-	ofPod := opt.Value(spec.SecurityContext)
+	ofPod := apiutil.Deref(spec.SecurityContext)
 	for _, key := range keysOf(annotations) {
 		_, name, _ := strings.Cut(key, "/")
 		switch container := containerNamed(spec, name); {
@@ -94,10 +94,10 @@ func (a *advice) annotations(annotations map[string]string, spec *corev1.PodSpec
 		case key == "security.alpha.kubernetes.io/sysctls", key == "security.alpha.kubernetes.io/unsafe-sysctls":
 			a.add(path.Key(key), `non-functional in v1.11+; use the "sysctls" field instead`)
 		case key == corev1.SeccompPodAnnotationKey && ofPod.SeccompProfile == nil,
-			strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix) && container.Container != nil && opt.Value(container.SecurityContext).SeccompProfile == nil:
+			strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix) && container.Container != nil && apiutil.Deref(container.SecurityContext).SeccompProfile == nil:
 			a.add(path.Key(key), `non-functional in v1.27+; use the "seccompProfile" field instead`)
 		case strings.HasPrefix(key, appArmorPrefix) && container.Container != nil &&
-			(opt.Value(container.SecurityContext).AppArmorProfile != nil || ofPod.AppArmorProfile == nil):
+			(apiutil.Deref(container.SecurityContext).AppArmorProfile != nil || ofPod.AppArmorProfile == nil):
 			a.add(path.Key(key), `deprecated since v1.30; use the "appArmorProfile" field instead`)
 		}
 	}
@@ -150,7 +150,7 @@ func (a *advice) nodeTerm(term corev1.NodeSelectorTerm, path *field.Path) {
 }
 
 func (a *advice) nodeSelector(selector *corev1.NodeSelector, path *field.Path) {
-	for i, term := range opt.Value(selector).NodeSelectorTerms {
+	for i, term := range apiutil.Deref(selector).NodeSelectorTerms {
 		a.nodeTerm(term, path.Child("nodeSelectorTerms").Index(i))
 	}
 }
@@ -170,7 +170,7 @@ func (a *advice) placement(spec *corev1.PodSpec, path *field.Path) {
 	if spec.Affinity == nil {
 		return
 	}
-	nodes, at := opt.Value(spec.Affinity.NodeAffinity), path.Child("affinity", "nodeAffinity")
+	nodes, at := apiutil.Deref(spec.Affinity.NodeAffinity), path.Child("affinity", "nodeAffinity")
 	a.nodeSelector(nodes.RequiredDuringSchedulingIgnoredDuringExecution, at.Child(requiredTerms))
 	for i, term := range nodes.PreferredDuringSchedulingIgnoredDuringExecution {
 		a.nodeTerm(term.Preference, at.Child(preferredTerms).Index(i).Child("preference"))
@@ -194,19 +194,19 @@ func (a *advice) retiredSources(union any, path *field.Path) {
 
 func (a *advice) volume(volume *corev1.Volume, path *field.Path) {
 	a.retiredSources(&volume.VolumeSource, path)
-	if template := opt.Value(volume.Ephemeral).VolumeClaimTemplate; template != nil {
+	if template := apiutil.Deref(volume.Ephemeral).VolumeClaimTemplate; template != nil {
 		a.claimSpec(&template.Spec, path.Child("ephemeral", "volumeClaimTemplate", "spec"))
 	}
 	files := projectedFiles(&corev1.VolumeProjection{
-		Secret:      &corev1.SecretProjection{Items: opt.Value(volume.Secret).Items},
-		ConfigMap:   &corev1.ConfigMapProjection{Items: opt.Value(volume.ConfigMap).Items},
-		DownwardAPI: &corev1.DownwardAPIProjection{Items: opt.Value(volume.DownwardAPI).Items},
+		Secret:      &corev1.SecretProjection{Items: apiutil.Deref(volume.Secret).Items},
+		ConfigMap:   &corev1.ConfigMapProjection{Items: apiutil.Deref(volume.ConfigMap).Items},
+		DownwardAPI: &corev1.DownwardAPIProjection{Items: apiutil.Deref(volume.DownwardAPI).Items},
 	})
-	for i, source := range opt.Value(volume.Projected).Sources {
+	for i, source := range apiutil.Deref(volume.Projected).Sources {
 		if source == (corev1.VolumeProjection{}) {
 			a.add(path.Child("projected", "sources").Index(i), "has no sources provided")
 		}
-		files = append(append(files, projectedFiles(&source)...), opt.Value(source.ServiceAccountToken).Path)
+		files = append(append(files, projectedFiles(&source)...), apiutil.Deref(source.ServiceAccountToken).Path)
 	}
 	// With a slash at its end, a path sorts just before those that it holds.
 	files = slices.DeleteFunc(files, func(file string) bool { return file == "" })
@@ -314,7 +314,7 @@ func volumeWarnings(volume, _ *corev1.PersistentVolume, subresource string) []st
 	if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle {
 		a.add(rule.Spec("persistentVolumeReclaimPolicy"), "the Recycle policy is deprecated; use dynamic provisioning instead")
 	}
-	a.nodeSelector(opt.Value(volume.Spec.NodeAffinity).Required, rule.Spec("nodeAffinity", "required"))
+	a.nodeSelector(apiutil.Deref(volume.Spec.NodeAffinity).Required, rule.Spec("nodeAffinity", "required"))
 	a.retiredSources(&volume.Spec.PersistentVolumeSource, rule.Spec())
 	return a
 }

@@ -17,11 +17,11 @@ func Immutable[T any](value, old T, path *field.Path) field.ErrorList {
 }
 
 // Invalid makes a fault of each problem, as apimachinery's name checks return them.
-func Invalid(path *field.Path, value any, problems ...string) (faults field.ErrorList) {
+func Invalid(path *field.Path, value any, problems ...string) (errs field.ErrorList) {
 	for _, problem := range problems {
-		faults = append(faults, field.Invalid(path, value, problem))
+		errs = append(errs, field.Invalid(path, value, problem))
 	}
-	return faults
+	return errs
 }
 
 // Selector judges a label selector, which may be nil.
@@ -30,15 +30,15 @@ func Selector(selector *metav1.LabelSelector, path *field.Path) field.ErrorList 
 }
 
 // Repeats refuses each item of a list whose key an earlier one has, at the item's keyField.
-func Repeats[T any, K comparable](items []T, path *field.Path, keyField string, key func(T) K) (faults field.ErrorList) {
+func Repeats[T any, K comparable](items []T, path *field.Path, keyField string, key func(T) K) (errs field.ErrorList) {
 	seen := make(map[K]bool, len(items))
 	for i, item := range items {
 		if seen[key(item)] {
-			faults = append(faults, field.Duplicate(path.Index(i).Child(keyField), key(item)))
+			errs = append(errs, field.Duplicate(path.Index(i).Child(keyField), key(item)))
 		}
 		seen[key(item)] = true
 	}
-	return faults
+	return errs
 }
 
 // FinalizerDomain refuses a finalizer that has no domain, unless it is one of Kubernetes' own.

@@ -48,7 +48,7 @@ func (f For[P]) Metadata() (apivalidation.ValidateNameFunc, bool) {
 }
 
 // Check runs the rules that apply to a write. old is nil for a create.
-func (f For[P]) Check(object, old runtime.Object, subresource string) (faults field.ErrorList) {
+func (f For[P]) Check(object, old runtime.Object, subresource string) (errs field.ErrorList) {
 	if subresource != "" && old != nil {
 		if check := f.Subresources[subresource]; check != nil {
 			return check(object.(P), old.(P))
@@ -56,15 +56,15 @@ func (f For[P]) Check(object, old runtime.Object, subresource string) (faults fi
 		return nil
 	}
 	if f.Object != nil {
-		faults = f.Object(object.(P))
+		errs = f.Object(object.(P))
 	}
 	if old == nil && f.Create != nil {
-		faults = append(faults, f.Create(object.(P))...)
+		errs = append(errs, f.Create(object.(P))...)
 	}
 	if old != nil && f.Update != nil {
-		faults = append(faults, f.Update(object.(P), old.(P))...)
+		errs = append(errs, f.Update(object.(P), old.(P))...)
 	}
-	return faults
+	return errs
 }
 
 // Warn returns the warnings for a write.

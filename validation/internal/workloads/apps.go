@@ -57,11 +57,11 @@ func deploymentRules() rule.Set {
 	type deployment = appsv1.Deployment
 	return rule.For[*deployment]{
 		Object: func(d *deployment) field.ErrorList {
-			faults := append(replicatedPods(d.Spec.Selector, &d.Spec.Template), deploymentStrategy(d.Spec.Strategy)...)
+			errs := append(replicatedPods(d.Spec.Selector, &d.Spec.Template), deploymentStrategy(d.Spec.Strategy)...)
 			if deadline := d.Spec.ProgressDeadlineSeconds; deadline != nil && *deadline <= d.Spec.MinReadySeconds {
-				faults = append(faults, field.Invalid(rule.Spec("progressDeadlineSeconds"), *deadline, "must be greater than minReadySeconds"))
+				errs = append(errs, field.Invalid(rule.Spec("progressDeadlineSeconds"), *deadline, "must be greater than minReadySeconds"))
 			}
-			return faults
+			return errs
 		},
 		Update: func(d, old *deployment) field.ErrorList {
 			return rule.Immutable(d.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))

@@ -18,21 +18,21 @@ func autoscalerRules() rule.Set {
 
 func autoscaler(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList {
 	spec, target := &a.Spec, a.Spec.ScaleTargetRef
-	faults := apiVersion(target, rule.Spec("scaleTargetRef"), target.Kind != "ReplicationController")
+	errs := apiVersion(target, rule.Spec("scaleTargetRef"), target.Kind != "ReplicationController")
 	if spec.MinReplicas != nil && spec.MaxReplicas < *spec.MinReplicas {
-		faults = append(faults, field.Invalid(rule.Spec("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`"))
+		errs = append(errs, field.Invalid(rule.Spec("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`"))
 	}
 	readableWithoutPods := func(metric autoscalingv2.MetricSpec) bool {
 		return metric.Type == autoscalingv2.ObjectMetricSourceType || metric.Type == autoscalingv2.ExternalMetricSourceType
 	}
 	if spec.MinReplicas != nil && *spec.MinReplicas == 0 && !slices.ContainsFunc(spec.Metrics, readableWithoutPods) {
-		faults = append(faults, field.Forbidden(rule.Spec("metrics"), "scaling to zero replicas needs an Object or External metric"))
+		errs = append(errs, field.Forbidden(rule.Spec("metrics"), "scaling to zero replicas needs an Object or External metric"))
 	}
 	for i, metric := range spec.Metrics {
 		path := rule.Spec("metrics").Index(i)
-		faults = append(append(faults, oneSource(metric, path)...), metricSource(metric, path)...)
+		errs = append(append(errs, oneSource(metric, path)...), metricSource(metric, path)...)
 	}
-	return faults
+	return errs
 }
 
 func apiVersion(reference autoscalingv2.CrossVersionObjectReference, path *field.Path, needsGroup bool) field.ErrorList {
@@ -47,7 +47,7 @@ func apiVersion(reference autoscalingv2.CrossVersionObjectReference, path *field
 }
 
 // oneSource asks for the source that the metric's type names, and for no other.
-func oneSource(metric autoscalingv2.MetricSpec, path *field.Path) (faults field.ErrorList) {
+func oneSource(metric autoscalingv2.MetricSpec, path *field.Path) (errs field.ErrorList) {
 	var others []string
 	present := 0
 	for _, source := range []struct {
@@ -68,18 +68,18 @@ func oneSource(metric autoscalingv2.MetricSpec, path *field.Path) (faults field.
 			present++
 			others = append(others, source.name)
 		case wanted:
-			faults = append(faults, field.Required(path.Child(source.name), "must populate information for the given metric source"))
+			errs = append(errs, field.Required(path.Child(source.name), "must populate information for the given metric source"))
 		}
 	}
 	if present > 1 {
 		for _, name := range others {
-			faults = append(faults, field.Forbidden(path.Child(name), "must populate the given metric source only"))
+			errs = append(errs, field.Forbidden(path.Child(name), "must populate the given metric source only"))
 		}
 	}
-	return faults
+	return errs
 }
 
-func metricSource(metric autoscalingv2.MetricSpec, path *field.Path) (faults field.ErrorList) {
+func metricSource(metric autoscalingv2.MetricSpec, path *field.Path) (errs field.ErrorList) {
 	switch {
 	case metric.Object != nil:
 		path = path.Child("object")
@@ -95,9 +95,9 @@ func metricSource(metric autoscalingv2.MetricSpec, path *field.Path) (faults fie
 	case metric.ContainerResource != nil:
 		path = path.Child("containerResource")
 		if name := metric.ContainerResource.Name; name != "" && !isMeasurable(name) {
-			faults = append(faults, field.Invalid(path.Child("name"), name, "must be a standard resource for containers"))
+			errs = append(errs, field.Invalid(path.Child("name"), name, "must be a standard resource for containers"))
 		}
-		return append(faults, resourceTarget(metric.ContainerResource.Target, path)...)
+		return append(errs, resourceTarget(metric.ContainerResource.Target, path)...)
 	}
 	return nil
 }

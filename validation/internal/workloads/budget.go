@@ -15,11 +15,11 @@ func budgetRules() rule.Set {
 		Name:         func(name string, _ bool) []string { return content.IsPathSegmentName(name) },
 		AnyFinalizer: true,
 		Object: func(b *budget) field.ErrorList {
-			faults := rule.Selector(b.Spec.Selector, rule.Spec("selector"))
+			errs := rule.Selector(b.Spec.Selector, rule.Spec("selector"))
 			if b.Spec.MinAvailable != nil && b.Spec.MaxUnavailable != nil {
-				faults = append(faults, field.Invalid(rule.Spec(), b.Spec, "minAvailable and maxUnavailable cannot be both set"))
+				errs = append(errs, field.Invalid(rule.Spec(), b.Spec, "minAvailable and maxUnavailable cannot be both set"))
 			}
-			return faults
+			return errs
 		},
 		Subresources: onStatus(func(b, _ *budget) field.ErrorList {
 			return metavalidation.ValidateConditions(b.Status.Conditions, rule.Status("conditions"))

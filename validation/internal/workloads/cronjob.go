@@ -28,23 +28,23 @@ func cronJobRules() rule.Set {
 
 func cronJob(c *batchv1.CronJob) field.ErrorList {
 	job, jobPath := &c.Spec.JobTemplate.Spec, rule.Spec("jobTemplate", "spec")
-	faults := jobSpec(job, jobPath)
+	errs := jobSpec(job, jobPath)
 	if job.Selector != nil {
-		faults = append(faults, field.Invalid(jobPath.Child("selector"), job.Selector, "`selector` will be auto-generated"))
+		errs = append(errs, field.Invalid(jobPath.Child("selector"), job.Selector, "`selector` will be auto-generated"))
 	}
 	if ptr.Deref(job.ManualSelector, false) {
-		faults = append(faults, field.NotSupported(jobPath.Child("manualSelector"), true, []string{"nil", "false"}))
+		errs = append(errs, field.NotSupported(jobPath.Child("manualSelector"), true, []string{"nil", "false"}))
 	}
 	if len(c.Name) > maxCronJobName {
-		faults = append(faults, field.Invalid(field.NewPath("metadata", "name"), c.Name, "must be no more than 52 characters"))
+		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), c.Name, "must be no more than 52 characters"))
 	}
 	if problem := scheduleProblem(c.Spec.Schedule); problem != "" {
-		faults = append(faults, field.Invalid(rule.Spec("schedule"), c.Spec.Schedule, problem))
+		errs = append(errs, field.Invalid(rule.Spec("schedule"), c.Spec.Schedule, problem))
 	}
 	if zone := c.Spec.TimeZone; zone != nil && !isTimeZone(*zone) {
-		faults = append(faults, field.Invalid(rule.Spec("timeZone"), *zone, "unknown time zone: must be a name from the IANA database"))
+		errs = append(errs, field.Invalid(rule.Spec("timeZone"), *zone, "unknown time zone: must be a name from the IANA database"))
 	}
-	return faults
+	return errs
 }
 
 func scheduleProblem(schedule string) string {

@@ -13,8 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -40,7 +39,7 @@ func jobRules() rule.Set {
 
 // jobSpec judges what a Job shares with a CronJob's template, which has no defaults.
 func jobSpec(spec *batchv1.JobSpec, path *field.Path) field.ErrorList {
-	faults := slices.Concat(pods.Template(&spec.Template, path.Child("template")),
+	errs := slices.Concat(pods.Template(&spec.Template, path.Child("template")),
 		indexLimits(spec, path), failurePolicy(spec, path), successPolicy(spec, path.Child("successPolicy")))
 
 	restart := path.Child("template", "spec", "restartPolicy")
@@ -48,38 +47,38 @@ func jobSpec(spec *batchv1.JobSpec, path *field.Path) field.ErrorList {
 	case corev1.RestartPolicyNever:
 	case corev1.RestartPolicyOnFailure:
 		if spec.PodFailurePolicy != nil {
-			faults = append(faults, field.Invalid(restart, policy, `only "Never" is supported when podFailurePolicy is specified`))
+			errs = append(errs, field.Invalid(restart, policy, `only "Never" is supported when podFailurePolicy is specified`))
 		}
 	case corev1.RestartPolicyAlways: // the default, so most likely left out
-		faults = append(faults, field.Required(restart, `valid values: "OnFailure", "Never"`))
+		errs = append(errs, field.Required(restart, `valid values: "OnFailure", "Never"`))
 	default:
-		faults = append(faults, field.NotSupported(restart, policy, []string{"OnFailure", "Never"}))
+		errs = append(errs, field.NotSupported(restart, policy, []string{"OnFailure", "Never"}))
 	}
-	return faults
+	return errs
 }
 
-func indexLimits(spec *batchv1.JobSpec, path *field.Path) (faults field.ErrorList) {
+func indexLimits(spec *batchv1.JobSpec, path *field.Path) (errs field.ErrorList) {
 	limit := func(name string, value *int32, most int32, when string) {
 		if value != nil && *value > most {
-			faults = append(faults, field.Invalid(path.Child(name), *value, fmt.Sprintf("must be less than or equal to %d %s", most, when)))
+			errs = append(errs, field.Invalid(path.Child(name), *value, fmt.Sprintf("must be less than or equal to %d %s", most, when)))
 		}
 	}
 	unset := func(name string, value *int32) {
 		if value != nil && ptr.Deref(spec.CompletionMode, batchv1.NonIndexedCompletion) == batchv1.NonIndexedCompletion {
-			faults = append(faults, field.Invalid(path.Child(name), *value, "requires indexed completion mode"))
+			errs = append(errs, field.Invalid(path.Child(name), *value, "requires indexed completion mode"))
 		}
 	}
 	if spec.MaxFailedIndexes != nil && spec.BackoffLimitPerIndex == nil {
-		faults = append(faults, field.Required(path.Child("backoffLimitPerIndex"), "when maxFailedIndexes is specified"))
+		errs = append(errs, field.Required(path.Child("backoffLimitPerIndex"), "when maxFailedIndexes is specified"))
 	}
-	if !jobs.IsIndexed(spec) {
+	if !apiutil.IsIndexedJob(spec) {
 		unset("backoffLimitPerIndex", spec.BackoffLimitPerIndex)
 		unset("maxFailedIndexes", spec.MaxFailedIndexes)
-		return faults
+		return errs
 	}
 	limit("parallelism", spec.Parallelism, manyIndexes, "when completion mode is Indexed")
 	if spec.Completions == nil {
-		return append(faults, field.Required(path.Child("completions"), "when completion mode is Indexed"))
+		return append(errs, field.Required(path.Child("completions"), "when completion mode is Indexed"))
 	}
 	limit("maxFailedIndexes", spec.MaxFailedIndexes, *spec.Completions, "(the completions)")
 	if *spec.Completions > manyIndexes && spec.BackoffLimitPerIndex != nil {
@@ -87,40 +86,40 @@ func indexLimits(spec *batchv1.JobSpec, path *field.Path) (faults field.ErrorLis
 		limit("parallelism", spec.Parallelism, manyFailedIndexes, when)
 		limit("maxFailedIndexes", spec.MaxFailedIndexes, manyFailedIndexes, when)
 		if spec.MaxFailedIndexes == nil {
-			faults = append(faults, field.Required(path.Child("maxFailedIndexes"), when))
+			errs = append(errs, field.Required(path.Child("maxFailedIndexes"), when))
 		}
 	}
-	return faults
+	return errs
 }
 
 func jobSelector(job *batchv1.Job) field.ErrorList {
 	selector, template := job.Spec.Selector, &job.Spec.Template
-	faults := ownsTemplate(selector, template)
+	errs := ownsTemplate(selector, template)
 	if selector == nil {
-		return append(faults, field.Required(rule.Spec("selector"), ""))
+		return append(errs, field.Required(rule.Spec("selector"), ""))
 	}
 	if ptr.Deref(job.Spec.ManualSelector, false) {
-		return faults
+		return errs
 	}
 	uid := string(job.UID)
 	generated := labels.Set{"controller-uid": uid, batchv1.ControllerUidLabel: uid, "job-name": job.Name, batchv1.JobNameLabel: job.Name}
 	for _, key := range slices.Sorted(maps.Keys(generated)) {
 		path := rule.Spec("template", "metadata", "labels").Key(key)
 		if value, found := template.Labels[key]; !found {
-			faults = append(faults, field.Required(path, fmt.Sprintf("must be '%s'", generated[key])))
+			errs = append(errs, field.Required(path, fmt.Sprintf("must be '%s'", generated[key])))
 		} else if value != generated[key] {
-			faults = append(faults, field.Invalid(path, value, fmt.Sprintf("must be '%s'", generated[key])))
+			errs = append(errs, field.Invalid(path, value, fmt.Sprintf("must be '%s'", generated[key])))
 		}
 	}
 	if parsed, err := metav1.LabelSelectorAsSelector(selector); err == nil && !parsed.Matches(generated) {
-		faults = append(faults, field.Invalid(rule.Spec("selector"), selector, "`selector` not auto-generated"))
+		errs = append(errs, field.Invalid(rule.Spec("selector"), selector, "`selector` not auto-generated"))
 	}
-	return faults
+	return errs
 }
 
 func indexedHostnames(job *batchv1.Job) field.ErrorList {
 	completions := ptr.Deref(job.Spec.Completions, 0)
-	if !jobs.IsIndexed(&job.Spec) || completions <= 0 {
+	if !apiutil.IsIndexedJob(&job.Spec) || completions <= 0 {
 		return nil
 	}
 	if last := fmt.Sprintf("%s-%d", job.Name, completions-1); len(validation.IsDNS1123Label(last)) > 0 {
@@ -129,10 +128,10 @@ func indexedHostnames(job *batchv1.Job) field.ErrorList {
 	return nil
 }
 
-func jobUpdate(job, old *batchv1.Job) (faults field.ErrorList) {
+func jobUpdate(job, old *batchv1.Job) (errs field.ErrorList) {
 	spec, was := &job.Spec, &old.Spec
 	fixed := func(name string, value, oldValue any) {
-		faults = append(faults, rule.Immutable(value, oldValue, rule.Spec(name))...)
+		errs = append(errs, rule.Immutable(value, oldValue, rule.Spec(name))...)
 	}
 	fixed("selector", spec.Selector, was.Selector)
 	fixed("completionMode", spec.CompletionMode, was.CompletionMode)
@@ -146,12 +145,12 @@ func jobUpdate(job, old *batchv1.Job) (faults field.ErrorList) {
 	} else {
 		fixed("template", &spec.Template, &was.Template)
 	}
-	if !jobs.IsIndexed(spec) {
+	if !apiutil.IsIndexedJob(spec) {
 		fixed("completions", spec.Completions, was.Completions)
 	} else if spec.Completions != nil && !ptr.Equal(spec.Completions, was.Completions) && !ptr.Equal(spec.Completions, spec.Parallelism) {
-		faults = append(faults, field.Invalid(rule.Spec("completions"), *spec.Completions, "can only be modified in tandem with spec.parallelism"))
+		errs = append(errs, field.Invalid(rule.Spec("completions"), *spec.Completions, "can only be modified in tandem with spec.parallelism"))
 	}
-	return faults
+	return errs
 }
 
 // withoutPlacement clears what a queue may still change in a Job that has never started.
@@ -159,7 +158,7 @@ func withoutPlacement(template corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 	template.Labels, template.Annotations = nil, nil
 	pod := &template.Spec
 	pod.NodeSelector, pod.Tolerations, pod.SchedulingGates = nil, nil, nil
-	affinity := opt.Value(pod.Affinity)
+	affinity := apiutil.Deref(pod.Affinity)
 	affinity.NodeAffinity = nil
 	pod.Affinity = &affinity
 	return &template

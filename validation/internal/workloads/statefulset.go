@@ -22,11 +22,11 @@ func statefulSetRules() rule.Set {
 			return slices.Concat(replicatedPods(s.Spec.Selector, templateWithClaims(&s.Spec)),
 				claimNames(s.Spec.VolumeClaimTemplates), statefulSetStrategy(s.Spec.UpdateStrategy))
 		},
-		Create: func(s *set) (faults field.ErrorList) {
+		Create: func(s *set) (errs field.ErrorList) {
 			for i := range s.Spec.VolumeClaimTemplates {
-				faults = append(faults, pods.ClaimSpec(&s.Spec.VolumeClaimTemplates[i].Spec, rule.Spec("volumeClaimTemplates").Index(i).Child("spec"))...)
+				errs = append(errs, pods.ClaimSpec(&s.Spec.VolumeClaimTemplates[i].Spec, rule.Spec("volumeClaimTemplates").Index(i).Child("spec"))...)
 			}
-			return faults
+			return errs
 		},
 		Update: statefulSetUpdate,
 		Subresources: onStatus(func(s, old *set) field.ErrorList {
@@ -63,17 +63,17 @@ func templateWithClaims(spec *appsv1.StatefulSetSpec) *corev1.PodTemplateSpec {
 }
 
 // claimNames asks for names that the claims' volumes can have. Kubernetes blames those volumes, and so do we.
-func claimNames(claims []corev1.PersistentVolumeClaim) (faults field.ErrorList) {
+func claimNames(claims []corev1.PersistentVolumeClaim) (errs field.ErrorList) {
 	for i, claim := range claims {
 		volume := rule.Spec("template", "spec", "volumes").Index(i)
 		if claim.Name != "" {
-			faults = append(faults, rule.Invalid(volume.Child("name"), claim.Name, apivalidation.NameIsDNSLabel(claim.Name, false)...)...)
+			errs = append(errs, rule.Invalid(volume.Child("name"), claim.Name, apivalidation.NameIsDNSLabel(claim.Name, false)...)...)
 			continue
 		}
 		source := "comes from " + rule.Spec("volumeClaimTemplates").Index(i).Child("metadata", "name").String()
-		faults = append(faults, field.Required(volume.Child("name"), source), field.Required(volume.Child("persistentVolumeClaim", "claimName"), source))
+		errs = append(errs, field.Required(volume.Child("name"), source), field.Required(volume.Child("persistentVolumeClaim", "claimName"), source))
 	}
-	return faults
+	return errs
 }
 
 func statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) field.ErrorList {

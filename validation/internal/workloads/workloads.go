@@ -42,57 +42,57 @@ func selectsTemplate(selector labels.Selector, template *corev1.PodTemplateSpec)
 
 // ownsTemplate judges a selector, which must pick the pods that the template makes.
 func ownsTemplate(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
-	faults := rule.Selector(selector, rule.Spec("selector"))
+	errs := rule.Selector(selector, rule.Spec("selector"))
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
-		return faults
+		return errs
 	}
-	return append(faults, selectsTemplate(parsed, template)...)
+	return append(errs, selectsTemplate(parsed, template)...)
 }
 
 // replicatedPods is [lastingPods] for the kinds with replicas, which also blame a bad selector as a whole.
 func replicatedPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
-	faults := lastingPods(selector, template)
+	errs := lastingPods(selector, template)
 	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
-		faults = append(faults, field.Invalid(rule.Spec("selector"), selector, "invalid label selector"))
+		errs = append(errs, field.Invalid(rule.Spec("selector"), selector, "invalid label selector"))
 	}
-	return faults
+	return errs
 }
 
 // lastingPods judges the selector and the template of a kind of the apps group.
 func lastingPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
-	faults := append(ownsTemplate(selector, template), lastingTemplate(template)...)
+	errs := append(ownsTemplate(selector, template), lastingTemplate(template)...)
 	if selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
-		faults = append(faults, field.Invalid(rule.Spec("selector"), selector, "empty selector is invalid"))
+		errs = append(errs, field.Invalid(rule.Spec("selector"), selector, "empty selector is invalid"))
 	}
-	return faults
+	return errs
 }
 
 // lastingTemplate judges a template of pods that are meant to run for ever.
 func lastingTemplate(template *corev1.PodTemplateSpec) field.ErrorList {
-	faults := pods.Template(template, rule.Spec("template"))
+	errs := pods.Template(template, rule.Spec("template"))
 	if policy := template.Spec.RestartPolicy; policy != corev1.RestartPolicyAlways {
-		faults = append(faults, field.NotSupported(rule.Spec("template", "spec", "restartPolicy"), policy,
+		errs = append(errs, field.NotSupported(rule.Spec("template", "spec", "restartPolicy"), policy,
 			[]corev1.RestartPolicy{corev1.RestartPolicyAlways}))
 	}
 	if template.Spec.ActiveDeadlineSeconds != nil {
-		faults = append(faults, field.Forbidden(rule.Spec("template", "spec", "activeDeadlineSeconds"),
+		errs = append(errs, field.Forbidden(rule.Spec("template", "spec", "activeDeadlineSeconds"),
 			"activeDeadlineSeconds is not supported for pods that are kept running"))
 	}
-	return faults
+	return errs
 }
 
 // replicaCounts judges the counts of a status. parts are its further counts of some of the replicas.
-func replicaCounts(replicas, ready, available int32, parts ...replicaCount) (faults field.ErrorList) {
+func replicaCounts(replicas, ready, available int32, parts ...replicaCount) (errs field.ErrorList) {
 	for _, part := range append(parts, replicaCount{"readyReplicas", ready}, replicaCount{"availableReplicas", available}) {
 		if part.value > replicas {
-			faults = append(faults, field.Invalid(rule.Status(part.name), part.value, "cannot be greater than status.replicas"))
+			errs = append(errs, field.Invalid(rule.Status(part.name), part.value, "cannot be greater than status.replicas"))
 		}
 	}
 	if available > ready {
-		faults = append(faults, field.Invalid(rule.Status("availableReplicas"), available, "cannot be greater than readyReplicas"))
+		errs = append(errs, field.Invalid(rule.Status("availableReplicas"), available, "cannot be greater than readyReplicas"))
 	}
-	return faults
+	return errs
 }
 
 type replicaCount struct {

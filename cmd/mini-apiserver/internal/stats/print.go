@@ -9,7 +9,7 @@ import (
 	statsv1 "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // summary is the kubelet's type, with the volume health that it has dropped.
@@ -66,7 +66,7 @@ func Print(out io.Writer, document []byte) error {
 const wholeNode = "node"
 
 func (r *report) addNode(node statsv1.NodeStats, pods int) {
-	cpu, memory, limit := opt.Value(node.CPU), opt.Value(node.Memory), opt.Value(node.Rlimit)
+	cpu, memory, limit := apiutil.Deref(node.CPU), apiutil.Deref(node.Memory), apiutil.Deref(node.Rlimit)
 	processes := unknown
 	if limit.NumOfRunningProcesses != nil {
 		processes = count(limit.NumOfRunningProcesses) + " of " + count(limit.MaxPID)
@@ -75,11 +75,11 @@ func (r *report) addNode(node statsv1.NodeStats, pods int) {
 		size(memory.WorkingSetBytes), size(memory.AvailableBytes), processes, strconv.Itoa(pods))
 
 	r.addFilesystem(wholeNode, node.Fs)
-	r.addFilesystem("images", opt.Value(node.Runtime).ImageFs)
-	r.addFilesystem("containers", opt.Value(node.Runtime).ContainerFs)
+	r.addFilesystem("images", apiutil.Deref(node.Runtime).ImageFs)
+	r.addFilesystem("containers", apiutil.Deref(node.Runtime).ContainerFs)
 	r.addContention(wholeNode, node.CPU, node.Memory, node.IO, node.Swap)
 
-	network := opt.Value(node.Network)
+	network := apiutil.Deref(node.Network)
 	if len(network.Interfaces) == 0 && (network.RxBytes != nil || network.TxBytes != nil) {
 		network.Interfaces = []statsv1.InterfaceStats{network.InterfaceStats}
 	}
@@ -116,7 +116,7 @@ func (r *report) addVolume(pod string, v volume) {
 	} else if v.Health != nil {
 		health = "normal"
 	}
-	r.volumes.add(append([]string{v.Name, pod, opt.Value(v.PVCRef).Name, health}, filesystemCells(v.FsStats)...)...)
+	r.volumes.add(append([]string{v.Name, pod, apiutil.Deref(v.PVCRef).Name, health}, filesystemCells(v.FsStats)...)...)
 }
 
 func filesystemCells(fs statsv1.FsStats) []string {
@@ -136,10 +136,10 @@ func (r *report) addContention(name string, cpu *statsv1.CPUStats, memory *stats
 			r.pressure.add(name, resource, averages(psi.Some), averages(psi.Full))
 		}
 	}
-	addPressure("cpu", opt.Value(cpu).PSI)
-	addPressure("memory", opt.Value(memory).PSI)
-	addPressure("io", opt.Value(io).PSI)
-	if swap != nil && (name == wholeNode || opt.Value(swap.SwapUsageBytes) > 0) {
+	addPressure("cpu", apiutil.Deref(cpu).PSI)
+	addPressure("memory", apiutil.Deref(memory).PSI)
+	addPressure("io", apiutil.Deref(io).PSI)
+	if swap != nil && (name == wholeNode || apiutil.Deref(swap.SwapUsageBytes) > 0) {
 		r.swap.add(name, size(swap.SwapUsageBytes), size(swap.SwapAvailableBytes))
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 // Source is where a node's figures come from: see [Host] and [Relay].
@@ -76,7 +76,7 @@ func (p Pusher) Run(ctx context.Context, interval time.Duration) error {
 			isWorking, rest = false, backoff.Step()
 			fmt.Fprintf(p.Log, "Push failed, trying again in %v: %s\n", rest.Round(10*time.Millisecond), printable(err.Error()))
 		}
-		if !pause.For(ctx, rest) {
+		if !sysutil.Sleep(ctx, rest) {
 			return nil
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // unknown fills the cell of a figure that was not measured.
@@ -76,7 +76,7 @@ func size(bytes *uint64) string {
 }
 
 func share(part, whole *uint64) string {
-	if part == nil || opt.Value(whole) == 0 {
+	if part == nil || apiutil.Deref(whole) == 0 {
 		return unknown
 	}
 	return fmt.Sprintf("%.1f%%", float64(*part)/float64(*whole)*100)

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -59,7 +59,7 @@ func expireEvents(ctx context.Context, cluster kind.Cluster) {
 	for ctx.Err() == nil {
 		if err := expirePresentEvents(ctx, cluster.Store(), cluster.Settings().EventTTL); err != nil && ctx.Err() == nil {
 			cluster.Settings().Log.Warn("cannot remove expired events", zap.Error(err))
-			pause.For(ctx, retryPause)
+			sysutil.Sleep(ctx, retryPause)
 		}
 	}
 }
@@ -88,7 +88,7 @@ func expirePresentEvents(ctx context.Context, store *storage.Store, ttl time.Dur
 	removals, ctx := errgroup.WithContext(ctx)
 	removals.SetLimit(expiriesAtOnce)
 	for _, next := range queue {
-		if !pause.For(ctx, time.Until(next.due)) {
+		if !sysutil.Sleep(ctx, time.Until(next.due)) {
 			break
 		}
 		removals.Go(func() error { return next.remove(ctx, store) })

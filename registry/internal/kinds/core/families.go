@@ -60,15 +60,15 @@ func chooseFamilies(spec, old *corev1.ServiceSpec, ours corev1.IPFamily) field.E
 	default:
 		spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack)
 	}
-	if faults := fitFamiliesToPolicy(spec, old); len(faults) > 0 {
-		return faults
+	if errs := fitFamiliesToPolicy(spec, old); len(errs) > 0 {
+		return errs
 	}
 
-	var faults field.ErrorList
+	var errs field.ErrorList
 	needFamily := func(family corev1.IPFamily, path *field.Path, value any) {
 		// A Service from before the range changed its family stays usable.
 		if family != ours && (spec.ClusterIP == corev1.ClusterIPNone || !slices.Contains(old.IPFamilies, family)) {
-			faults = append(faults, field.Invalid(path, value, fmt.Sprintf("%s is not configured on this cluster", family)))
+			errs = append(errs, field.Invalid(path, value, fmt.Sprintf("%s is not configured on this cluster", family)))
 		}
 	}
 	for i, text := range spec.ClusterIPs {
@@ -77,8 +77,8 @@ func chooseFamilies(spec, old *corev1.ServiceSpec, ours corev1.IPFamily) field.E
 			spec.IPFamilies = append(spec.IPFamilies, familyOf(address))
 		}
 	}
-	if len(faults) > 0 {
-		return faults
+	if len(errs) > 0 {
+		return errs
 	}
 	if len(spec.IPFamilies) == 0 {
 		spec.IPFamilies = []corev1.IPFamily{ours}
@@ -92,12 +92,12 @@ func chooseFamilies(spec, old *corev1.ServiceSpec, ours corev1.IPFamily) field.E
 		return nil
 	}
 	if *spec.IPFamilyPolicy == corev1.IPFamilyPolicyRequireDualStack {
-		faults = badPolicy(spec, "this cluster is not configured for dual-stack services")
+		errs = badPolicy(spec, "this cluster is not configured for dual-stack services")
 	}
 	for i, family := range spec.IPFamilies {
 		needFamily(family, field.NewPath("spec", "ipFamilies").Index(i), family)
 	}
-	return faults
+	return errs
 }
 
 // fitFamiliesToPolicy lets a Service have a second family only, and lose it only, by its policy.

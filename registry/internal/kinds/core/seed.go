@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/pause"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -117,7 +117,7 @@ func keepSeeded(ctx context.Context, cluster kind.Cluster) {
 			}
 		} else if !errors.Is(err, context.Canceled) {
 			cluster.Settings().Log.Warn("cannot restore a system object", zap.Error(err))
-			pause.For(ctx, retryPause)
+			sysutil.Sleep(ctx, retryPause)
 		}
 		service.Close()
 		namespace.Close()

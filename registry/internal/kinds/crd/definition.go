@@ -49,20 +49,20 @@ func recordStorageVersion(_ *kind.Write, d, _ *definition) error {
 	return nil
 }
 
-func definitionFaults(w *kind.Write) (faults field.ErrorList, err error) {
+func definitionFaults(w *kind.Write) (errs field.ErrorList, err error) {
 	var warnings []string
 	if d := w.Object.(*definition); w.Old == nil {
-		faults, warnings, err = judgeNew(w.Context, d)
-		faults = append(faults, checkNotBuiltIn(w.Cluster, d)...)
+		errs, warnings, err = judgeNew(w.Context, d)
+		errs = append(errs, checkNotBuiltIn(w.Cluster, d)...)
 	} else {
-		faults, warnings, err = judgeChange(w, d, w.Old.(*definition))
+		errs, warnings, err = judgeChange(w, d, w.Old.(*definition))
 	}
-	if len(faults) == 0 {
+	if len(errs) == 0 {
 		for _, warning := range warnings {
 			w.Warn(warning)
 		}
 	}
-	return faults, err
+	return errs, err
 }
 
 // checkNotBuiltIn keeps custom objects out of the storage of a built-in kind. Every such kind has a v1.
@@ -91,11 +91,11 @@ func judgeNew(ctx context.Context, d *definition) (field.ErrorList, []string, er
 	if err != nil {
 		return nil, nil, err
 	}
-	faults, warnings := definitionvalidation.ValidateCustomResourceDefinition(ctx, internal), formatWarnings(internal)
-	if len(faults) == 0 {
+	errs, warnings := definitionvalidation.ValidateCustomResourceDefinition(ctx, internal), formatWarnings(internal)
+	if len(errs) == 0 {
 		passedDefinitions().Add(digest, warnings)
 	}
-	return faults, warnings, nil
+	return errs, warnings, nil
 }
 
 func judgeChange(w *kind.Write, d, old *definition) (field.ErrorList, []string, error) {

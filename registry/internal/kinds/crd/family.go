@@ -79,7 +79,7 @@ func newFamily(key storage.Key, content []byte) *family {
 			Namespaced: outline.Spec.Scope == apiextensionsv1.NamespaceScoped,
 			Strategy: kind.Strategy{
 				Prepare:              f.refuseIfTerminating,
-				Faults:               v.faults,
+				Faults:               v.errs,
 				Check:                warnOfBareFinalizers,
 				Committed:            f.releaseIfEmpty,
 				NewGeneration:        v.contentChanged,

@@ -48,7 +48,7 @@ func (v *version) compileRules() (*rules, error) {
 	return r, nil
 }
 
-func (v *version) faults(w *kind.Write) (field.ErrorList, error) {
+func (v *version) errs(w *kind.Write) (field.ErrorList, error) {
 	r, err := v.rules()
 	if err != nil {
 		return nil, err
@@ -59,12 +59,12 @@ func (v *version) faults(w *kind.Write) (field.ErrorList, error) {
 		c.pairs = celcommon.NewCorrelatedObject(c.content, c.old, &model.Structural{Structural: r.shape})
 	}
 	statusOnly := w.Subresource == "status"
-	faults := slices.Concat(withoutRangeEchoes(c.schemaFaults(statusOnly)), v.scaleFaults(c.content, statusOnly))
+	errs := slices.Concat(withoutRangeEchoes(c.schemaFaults(statusOnly)), v.scaleFaults(c.content, statusOnly))
 	if !statusOnly {
-		faults = append(faults, objectmeta.Validate(w.Context, nil, c.content, r.shape, false)...)
+		errs = append(errs, objectmeta.Validate(w.Context, nil, c.content, r.shape, false)...)
 	}
-	faults = append(faults, c.listFaults()...)
-	return append(faults, c.expressionFaults(faults)...), nil
+	errs = append(errs, c.listFaults()...)
+	return append(errs, c.expressionFaults(errs)...), nil
 }
 
 // change is one write under judgement.
@@ -93,12 +93,12 @@ func (c change) schemaFaults(statusOnly bool) field.ErrorList {
 }
 
 // withoutRangeEchoes drops the second, pathless fault that the library reports for a fraction where an integer belongs.
-func withoutRangeEchoes(faults field.ErrorList) field.ErrorList {
+func withoutRangeEchoes(errs field.ErrorList) field.ErrorList {
 	mistyped := map[string]bool{}
-	for _, fault := range faults {
+	for _, fault := range errs {
 		mistyped[fault.Field] = mistyped[fault.Field] || fault.Type == field.ErrorTypeTypeInvalid
 	}
-	return slices.DeleteFunc(faults, func(fault *field.Error) bool {
+	return slices.DeleteFunc(errs, func(fault *field.Error) bool {
 		text, isRange := strings.CutPrefix(fault.Detail, "Checked value must be of type")
 		_, path, _ := strings.Cut(text, " in ")
 		return isRange && (mistyped[path] || mistyped["status."+path])
@@ -107,11 +107,11 @@ func withoutRangeEchoes(faults field.ErrorList) field.ErrorList {
 
 // listFaults finds repeats in sets and keyed lists. An object that already had some may keep them.
 func (c change) listFaults() field.ErrorList {
-	faults := listtype.ValidateListSetsAndMaps(nil, c.shape, c.content)
-	if len(faults) > 0 && c.old != nil && len(listtype.ValidateListSetsAndMaps(nil, c.shape, c.old)) > 0 {
+	errs := listtype.ValidateListSetsAndMaps(nil, c.shape, c.content)
+	if len(errs) > 0 && c.old != nil && len(listtype.ValidateListSetsAndMaps(nil, c.shape, c.old)) > 0 {
 		return nil
 	}
-	return faults
+	return errs
 }
 
 func (c change) expressionFaults(earlier field.ErrorList) field.ErrorList {
@@ -127,8 +127,8 @@ func (c change) expressionFaults(earlier field.ErrorList) field.ErrorList {
 	if c.old != nil {
 		old, options = c.old, []cel.Option{cel.WithRatcheting(c.pairs)}
 	}
-	faults, _ := c.expressions.Validate(c.write.Context, nil, c.shape, c.content, old, celconfig.RuntimeCELCostBudget, options...)
-	return faults
+	errs, _ := c.expressions.Validate(c.write.Context, nil, c.shape, c.content, old, celconfig.RuntimeCELCostBudget, options...)
+	return errs
 }
 
 // voidsCostEstimates picks the faults after which a value may lack the type or bounds that its rules were compiled for.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -103,7 +103,7 @@ func stampConditions(request, old *signingRequest) {
 }
 
 func conditionOf(request *signingRequest, conditionType certificatesv1.RequestConditionType) *signingCondition {
-	return lists.Find(request.Status.Conditions, func(c signingCondition) bool { return c.Type == conditionType })
+	return apiutil.Find(request.Status.Conditions, func(c signingCondition) bool { return c.Type == conditionType })
 }
 
 func signingRequestTable() kind.Table {

@@ -7,7 +7,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -99,7 +99,7 @@ func storageClassTable() kind.Table {
 		}).As("string"),
 	)
 	shown.Columns[0].Cell = func(c kind.Object) any {
-		if classes.IsDefaultStorage(c) {
+		if apiutil.IsDefaultStorageClass(c) {
 			return c.GetName() + " (default)"
 		}
 		return c.GetName()

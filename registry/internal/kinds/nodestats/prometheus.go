@@ -12,27 +12,27 @@ import (
 )
 
 // serveResourceMetrics answers as a kubelet's /metrics/resource does.
-func serveResourceMetrics(call kind.RawCall) (kind.RawAnswer, error) {
+func serveResourceMetrics(call kind.RawCall) (kind.RawResponse, error) {
 	record, err := pushed(call, digestKey(call.Name))
 	if err != nil {
-		return kind.RawAnswer{}, err
+		return kind.RawResponse{}, err
 	}
 	d, err := digestOf(record)
 	if err != nil {
-		return kind.RawAnswer{}, err
+		return kind.RawResponse{}, err
 	}
 	registry := prometheus.NewRegistry()
 	if err := registry.Register(resourceCollector{d}); err != nil {
-		return kind.RawAnswer{}, err
+		return kind.RawResponse{}, err
 	}
 	families, err := registry.Gather()
 	if err != nil {
-		return kind.RawAnswer{}, err
+		return kind.RawResponse{}, err
 	}
 	var text bytes.Buffer
 	for _, family := range families {
 		if _, err := expfmt.MetricFamilyToText(&text, family); err != nil {
-			return kind.RawAnswer{}, err
+			return kind.RawResponse{}, err
 		}
 	}
 	return answerWith(string(expfmt.NewFormat(expfmt.TypeTextPlain)), text.Bytes()), nil

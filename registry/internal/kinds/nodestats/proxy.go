@@ -17,13 +17,13 @@ import (
 )
 
 // serveProxy answers for the node's kubelet from what was pushed. The server never dials a node.
-func serveProxy(call kind.RawCall) (kind.RawAnswer, error) {
+func serveProxy(call kind.RawCall) (kind.RawResponse, error) {
 	switch {
 	case call.Path != "stats/summary" && call.Path != "metrics/resource":
-		return kind.RawAnswer{}, errNoSuchPath(call,
+		return kind.RawResponse{}, errNoSuchPath(call,
 			"mini-apiserver never connects to a node: its proxy serves only stats/summary and metrics/resource, not %q", call.Path)
 	case call.Verb != "get":
-		return kind.RawAnswer{}, apierrors.NewMethodNotSupported(schema.GroupResource{Resource: "nodes/proxy"}, call.Verb)
+		return kind.RawResponse{}, apierrors.NewMethodNotSupported(schema.GroupResource{Resource: "nodes/proxy"}, call.Verb)
 	case call.Path == "stats/summary":
 		return serveSummary(call)
 	default:
@@ -31,23 +31,23 @@ func serveProxy(call kind.RawCall) (kind.RawAnswer, error) {
 	}
 }
 
-func serveSummary(call kind.RawCall) (kind.RawAnswer, error) {
+func serveSummary(call kind.RawCall) (kind.RawResponse, error) {
 	record, err := pushed(call, summaryKey(call.Name))
 	if err != nil {
-		return kind.RawAnswer{}, err
+		return kind.RawResponse{}, err
 	}
 	body, err := s2.Decode(nil, record.Value)
 	if err != nil {
-		return kind.RawAnswer{}, fmt.Errorf("read the Summary of node %s: %w", call.Name, err)
+		return kind.RawResponse{}, fmt.Errorf("read the Summary of node %s: %w", call.Name, err)
 	}
 	if option := call.Query.Get("only_cpu_and_memory"); option != "" {
 		only, err := strconv.ParseBool(option)
 		if err != nil {
-			return kind.RawAnswer{}, apierrors.NewBadRequest("only_cpu_and_memory must be true or false")
+			return kind.RawResponse{}, apierrors.NewBadRequest("only_cpu_and_memory must be true or false")
 		}
 		if only {
 			if body, err = json.Marshal(onlyCPUAndMemory(gjson.ParseBytes(body))); err != nil {
-				return kind.RawAnswer{}, err
+				return kind.RawResponse{}, err
 			}
 		}
 	}
@@ -85,8 +85,8 @@ func pushed(call kind.RawCall, key storage.Key) (*storage.Record, error) {
 	return nil, errNoSuchPath(call, "no stats have been pushed to node %q", call.Name)
 }
 
-func answerWith(mediaType string, body []byte) kind.RawAnswer {
-	return kind.RawAnswer{MediaType: mediaType, Write: func(out io.Writer) error {
+func answerWith(mediaType string, body []byte) kind.RawResponse {
+	return kind.RawResponse{MediaType: mediaType, Write: func(out io.Writer) error {
 		_, err := out.Write(body)
 		return err
 	}}

@@ -26,18 +26,18 @@ func isSummary(body []byte) bool {
 }
 
 // serveStats answers below nodes/NAME/status, and for a Summary sent to the status itself.
-func serveStats(call kind.RawCall) (kind.RawAnswer, error) {
+func serveStats(call kind.RawCall) (kind.RawResponse, error) {
 	switch {
 	case call.Path != "stats" && call.Path != "":
-		return kind.RawAnswer{}, errNoSuchPath(call,
+		return kind.RawResponse{}, errNoSuchPath(call,
 			"a node's status has nothing at %q; its Summary is at status/stats", call.Path)
 	case call.Verb == "get":
 		return serveSummary(call)
 	case call.Verb == "create" || call.Verb == "update":
 		node, err := push(call)
-		return kind.RawAnswer{Object: node}, err
+		return kind.RawResponse{Object: node}, err
 	default:
-		return kind.RawAnswer{}, apierrors.NewMethodNotSupported(schema.GroupResource{Resource: "nodes/status/stats"}, call.Verb)
+		return kind.RawResponse{}, apierrors.NewMethodNotSupported(schema.GroupResource{Resource: "nodes/status/stats"}, call.Verb)
 	}
 }
 

@@ -86,14 +86,14 @@ func (t timestamp) instant() instant {
 
 // readSummary checks a body, and returns it as it is stored and as far as it has effects.
 func readSummary(body []byte, node string) ([]byte, *summary, error) {
-	faults, err := validation.CheckSummary(body, node)
+	errs, err := validation.CheckSummary(body, node)
 	if err != nil {
 		return nil, nil, apierrors.NewBadRequest("the body is not a Summary: " + err.Error())
 	}
-	if len(faults) > 0 {
+	if len(errs) > 0 {
 		// One mistake in a pusher repeats for every container, and wording them all takes quadratic time.
-		const mostFaults = 100
-		return nil, nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Summary"}, node, faults[:min(len(faults), mostFaults)])
+		const maxErrs = 100
+		return nil, nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Summary"}, node, errs[:min(len(errs), maxErrs)])
 	}
 	var read summary
 	err = codec.Pick(body, &read)

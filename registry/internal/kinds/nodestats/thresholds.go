@@ -12,7 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/quantity"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -129,7 +129,7 @@ func parseThreshold(text string) (kind.Threshold, error) {
 		}
 		return threshold, nil
 	}
-	amount, err := quantity.Parse(limit)
+	amount, err := apiutil.ParseQuantity(limit)
 	if err != nil || amount.Sign() <= 0 || amount.CmpInt64(math.MaxInt64) > 0 {
 		return threshold, errors.New("the limit must be a positive quantity such as 100Mi, or a percentage such as 10%")
 	}

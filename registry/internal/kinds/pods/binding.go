@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -48,14 +48,14 @@ func bind(w *kind.Write) (runtime.Object, error) {
 
 // checkTarget returns a plain error, which is a 500, because that is what a real server answers here.
 func checkTarget(target corev1.ObjectReference) error {
-	var faults field.ErrorList
+	var errs field.ErrorList
 	if target.Kind != "" && target.Kind != "Node" {
-		faults = append(faults, field.NotSupported(field.NewPath("target", "kind"), target.Kind, []string{"Node", "<empty>"}))
+		errs = append(errs, field.NotSupported(field.NewPath("target", "kind"), target.Kind, []string{"Node", "<empty>"}))
 	}
 	if target.Name == "" {
-		faults = append(faults, field.Required(field.NewPath("target", "name"), ""))
+		errs = append(errs, field.Required(field.NewPath("target", "name"), ""))
 	}
-	return faults.ToAggregate()
+	return errs.ToAggregate()
 }
 
 func checkBindable(pod *corev1.Pod, request *corev1.Binding) error {
@@ -80,5 +80,5 @@ func assign(pod *corev1.Pod, request *corev1.Binding) {
 		pod.Annotations = map[string]string{}
 	}
 	maps.Copy(pod.Annotations, request.Annotations)
-	podstate.SetCondition(&pod.Status, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
+	apiutil.SetPodCondition(&pod.Status, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -36,7 +36,7 @@ func claimKind() *kind.Kind {
 			kind.Cells("Capacity", "That volume's size.", onceBound(func(c claim) string { return c.Status.Capacity.Storage().String() })),
 			kind.Cells("Access Modes", "How that can be mounted.", onceBound(func(c claim) string { return accessModesCell(c.Status.AccessModes) })),
 			kind.Cells("StorageClass", "The wanted storage class.", func(c claim) string {
-				name, _ := classes.OfClaim(c)
+				name, _ := apiutil.PVCClass(c)
 				return name
 			}),
 			kind.Cells("VolumeAttributesClass", "The wanted attributes class.", func(c claim) string { return orUnset(c.Spec.VolumeAttributesClassName) }),

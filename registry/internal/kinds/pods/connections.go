@@ -22,6 +22,6 @@ func connections() []kind.Subresource {
 	}
 }
 
-func refuseForLackOfContainers(call kind.RawCall) (kind.RawAnswer, error) {
-	return kind.RawAnswer{}, apierrors.NewBadRequest(fmt.Sprintf("pods/%s is not supported: mini-apiserver runs no containers", call.Subresource))
+func refuseForLackOfContainers(call kind.RawCall) (kind.RawResponse, error) {
+	return kind.RawResponse{}, apierrors.NewBadRequest(fmt.Sprintf("pods/%s is not supported: mini-apiserver runs no containers", call.Subresource))
 }

@@ -17,7 +17,7 @@ import (
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -42,8 +42,8 @@ func evict(w *kind.Write) (runtime.Object, error) {
 		return nil, apierrors.NewBadRequest("name in URL does not match name in Eviction object")
 	}
 	options := ptr.Deref(request.DeleteOptions, metav1.DeleteOptions{})
-	if faults := metavalidation.ValidateDeleteOptions(&options); len(faults) > 0 {
-		return nil, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "DeleteOptions"}, "", faults)
+	if errs := metavalidation.ValidateDeleteOptions(&options); len(errs) > 0 {
+		return nil, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "DeleteOptions"}, "", errs)
 	}
 	if w.DryRun {
 		options.DryRun = []string{metav1.DryRunAll}
@@ -69,7 +69,7 @@ func (e evictor) attempt() error {
 	if pod == nil {
 		return apierrors.NewNotFound(e.Kind.GroupResource(), e.Name)
 	}
-	if pod.DeletionTimestamp != nil || podstate.HasEnded(pod) {
+	if pod.DeletionTimestamp != nil || apiutil.IsPodTerminal(pod) {
 		return e.remove(pod, false)
 	}
 	if pod.Status.Phase == corev1.PodPending {
@@ -81,7 +81,7 @@ func (e evictor) attempt() error {
 		return err
 	case budget == nil:
 		return e.remove(pod, false)
-	case !podstate.IsReady(pod) && releasesUnready(budget):
+	case !apiutil.IsPodReady(pod) && releasesUnready(budget):
 		return e.remove(pod, true)
 	}
 	if err := e.spend(budget, pod); err != nil {
@@ -186,7 +186,7 @@ func (e evictor) remove(judged *corev1.Pod, mustBeUnchanged bool) error {
 		if pod.UID != judged.UID || mustBeUnchanged && pod.ResourceVersion != judged.ResourceVersion {
 			return errPodChanged
 		}
-		podstate.SetCondition(&pod.Status, corev1.PodCondition{
+		apiutil.SetPodCondition(&pod.Status, corev1.PodCondition{
 			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
 		})
 		return e.checkPreconditions(pod)

@@ -22,26 +22,26 @@ func log() kind.Subresource {
 }
 
 // serveLog tells the story of one run of a container, as far as the pod's status knows it.
-func serveLog(call kind.RawCall) (kind.RawAnswer, error) {
+func serveLog(call kind.RawCall) (kind.RawResponse, error) {
 	options, err := readLogOptions(call.Query, call.Name)
 	if err != nil {
-		return kind.RawAnswer{}, err
+		return kind.RawResponse{}, err
 	}
 	pod := kind.Get[corev1.Pod](call.Cluster, call.Kind.Stored(), call.Namespace, call.Name)
 	if pod == nil {
-		return kind.RawAnswer{}, apierrors.NewNotFound(call.Kind.GroupResource(), call.Name)
+		return kind.RawResponse{}, apierrors.NewNotFound(call.Kind.GroupResource(), call.Name)
 	}
 	if err := checkContainerChoice(pod, options.Container); err != nil {
-		return kind.RawAnswer{}, err
+		return kind.RawResponse{}, err
 	}
 	if pod.Spec.NodeName == "" {
-		return kind.RawAnswer{}, nil
+		return kind.RawResponse{}, nil
 	}
 	run, err := chooseRun(pod, cmp.Or(options.Container, pod.Spec.Containers[0].Name), options.Previous)
 	if err != nil {
-		return kind.RawAnswer{}, err
+		return kind.RawResponse{}, err
 	}
-	return kind.RawAnswer{MediaType: "text/plain", Write: func(out io.Writer) error {
+	return kind.RawResponse{MediaType: "text/plain", Write: func(out io.Writer) error {
 		w := logWriter{out: out, options: options, room: ptr.Deref(options.LimitBytes, 1<<62)}
 		lines := run.lines(pod)
 		if tail := options.TailLines; tail != nil {

@@ -36,23 +36,23 @@ func readLogOptions(query url.Values, pod string) (*corev1.PodLogOptions, error)
 		return nil, apierrors.NewBadRequest(unreadable.Error())
 	}
 
-	var faults field.ErrorList
+	var errs field.ErrorList
 	atLeast := func(least int64, value *int64, name, detail string) {
 		if value != nil && *value < least {
-			faults = append(faults, field.Invalid(field.NewPath(name), *value, detail))
+			errs = append(errs, field.Invalid(field.NewPath(name), *value, detail))
 		}
 	}
 	atLeast(0, options.TailLines, "tailLines", "must be greater than or equal to 0")
 	atLeast(1, options.LimitBytes, "limitBytes", "must be greater than 0")
 	atLeast(1, options.SinceSeconds, "sinceSeconds", "must be greater than 0")
 	if options.SinceSeconds != nil && options.SinceTime != nil {
-		faults = append(faults, field.Forbidden(field.NewPath(""), "at most one of `sinceTime` or `sinceSeconds` may be specified"))
+		errs = append(errs, field.Forbidden(field.NewPath(""), "at most one of `sinceTime` or `sinceSeconds` may be specified"))
 	}
 	if stream := query.Get("stream"); stream != "" && stream != corev1.LogStreamAll {
-		faults = append(faults, field.NotSupported(field.NewPath("stream"), stream, []string{corev1.LogStreamAll}))
+		errs = append(errs, field.NotSupported(field.NewPath("stream"), stream, []string{corev1.LogStreamAll}))
 	}
-	if len(faults) > 0 {
-		return nil, apierrors.NewInvalid(schema.GroupKind{Kind: "PodLogOptions"}, pod, faults)
+	if len(errs) > 0 {
+		return nil, apierrors.NewInvalid(schema.GroupKind{Kind: "PodLogOptions"}, pod, errs)
 	}
 	return options, nil
 }

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -48,7 +48,7 @@ func preparePod(_ *kind.Write, pod, old *corev1.Pod) error {
 	}
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
 	if len(pod.Spec.SchedulingGates) > 0 {
-		podstate.SetCondition(&pod.Status, corev1.PodCondition{
+		apiutil.SetPodCondition(&pod.Status, corev1.PodCondition{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
 			Reason: corev1.PodReasonSchedulingGated, Message: "Scheduling is blocked due to non-empty scheduling gates",
 		})
@@ -112,7 +112,7 @@ func preparePodStatus(_ *kind.Write, pod, old *corev1.Pod) error {
 	kind.Fill(&pod.Status.QOSClass, old.Status.QOSClass)
 	kind.Fill(&pod.Status.ObservedGeneration, old.Status.ObservedGeneration)
 	for i := range pod.Status.Conditions {
-		if before := podstate.Condition(&old.Status, pod.Status.Conditions[i].Type); before != nil {
+		if before := apiutil.PodCondition(&old.Status, pod.Status.Conditions[i].Type); before != nil {
 			kind.Fill(&pod.Status.Conditions[i].ObservedGeneration, before.ObservedGeneration)
 		}
 	}
@@ -121,7 +121,7 @@ func preparePodStatus(_ *kind.Write, pod, old *corev1.Pod) error {
 
 func gracePeriod(object kind.Object, requested *int64) int64 {
 	pod := object.(*corev1.Pod)
-	if pod.Spec.NodeName == "" || podstate.HasEnded(pod) {
+	if pod.Spec.NodeName == "" || apiutil.IsPodTerminal(pod) {
 		return 0 // no kubelet has anything to stop
 	}
 	seconds := *cmp.Or(requested, pod.Spec.TerminationGracePeriodSeconds, new(int64))

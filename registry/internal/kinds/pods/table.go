@@ -10,8 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/lists"
-	"github.com/mini-apiserver/mini-apiserver/internal/podstate"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -36,7 +35,7 @@ func podTable() kind.Table {
 
 func rowConditions(object kind.Object) []metav1.TableRowCondition {
 	pod := object.(*corev1.Pod)
-	if !podstate.HasEnded(pod) {
+	if !apiutil.IsPodTerminal(pod) {
 		return nil
 	}
 	message := "The pod has completed successfully."
@@ -47,7 +46,7 @@ func rowConditions(object kind.Object) []metav1.TableRowCondition {
 }
 
 func isTrue(pod *corev1.Pod, conditionType corev1.PodConditionType) bool {
-	found := podstate.Condition(&pod.Status, conditionType)
+	found := apiutil.PodCondition(&pod.Status, conditionType)
 	return found != nil && found.Status == corev1.ConditionTrue
 }
 
@@ -64,7 +63,7 @@ type progress struct {
 func progressOf(pod *corev1.Pod) (p progress) {
 	for i, status := range pod.Status.InitContainerStatuses {
 		lasts := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
-			return c.Name == status.Name && podstate.IsSidecar(&c)
+			return c.Name == status.Name && apiutil.IsSidecar(&c)
 		})
 		p.reached = append(p.reached, status)
 		if lasts {
@@ -108,11 +107,11 @@ func trouble(status corev1.ContainerStatus) string {
 
 func readyCell(pod *corev1.Pod) string {
 	p := progressOf(pod)
-	ready := lists.Count(p.sidecars, func(s corev1.ContainerStatus) bool { return s.Ready && hasStarted(s) })
+	ready := apiutil.Count(p.sidecars, func(s corev1.ContainerStatus) bool { return s.Ready && hasStarted(s) })
 	if p.begun {
-		ready += lists.Count(pod.Status.ContainerStatuses, isServing)
+		ready += apiutil.Count(pod.Status.ContainerStatuses, isServing)
 	}
-	sidecars := lists.Count(pod.Spec.InitContainers, func(c corev1.Container) bool { return podstate.IsSidecar(&c) })
+	sidecars := apiutil.Count(pod.Spec.InitContainers, func(c corev1.Container) bool { return apiutil.IsSidecar(&c) })
 	return fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)+int(sidecars))
 }
 
@@ -120,11 +119,11 @@ func statusCell(pod *corev1.Pod) string {
 	switch {
 	case pod.DeletionTimestamp != nil && pod.Status.Reason == "NodeLost":
 		return "Unknown"
-	case pod.DeletionTimestamp != nil && !podstate.HasEnded(pod):
+	case pod.DeletionTimestamp != nil && !apiutil.IsPodTerminal(pod):
 		return "Terminating"
 	}
 	status := cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
-	if scheduled := podstate.Condition(&pod.Status, corev1.PodScheduled); scheduled != nil && scheduled.Reason == corev1.PodReasonSchedulingGated {
+	if scheduled := apiutil.PodCondition(&pod.Status, corev1.PodScheduled); scheduled != nil && scheduled.Reason == corev1.PodReasonSchedulingGated {
 		status = scheduled.Reason
 	}
 	p := progressOf(pod)
@@ -141,7 +140,7 @@ func statusCell(pod *corev1.Pod) string {
 	switch {
 	case status != "Completed" || !slices.ContainsFunc(containers, isServing):
 		return status
-	case podstate.IsReady(pod): // one container's completion says little while another runs
+	case apiutil.IsPodReady(pod): // one container's completion says little while another runs
 		return "Running"
 	}
 	return "NotReady"
@@ -172,5 +171,5 @@ func gatesCell(pod *corev1.Pod) string {
 	if len(gates) == 0 {
 		return kind.OrNone("")
 	}
-	return fmt.Sprintf("%d/%d", lists.Count(gates, func(g corev1.PodReadinessGate) bool { return isTrue(pod, g.ConditionType) }), len(gates))
+	return fmt.Sprintf("%d/%d", apiutil.Count(gates, func(g corev1.PodReadinessGate) bool { return isTrue(pod, g.ConditionType) }), len(gates))
 }

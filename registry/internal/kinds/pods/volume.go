@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/classes"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -33,7 +33,7 @@ func volumeKind() *kind.Kind {
 				}
 				return v.Spec.ClaimRef.Namespace + "/" + v.Spec.ClaimRef.Name
 			}),
-			kind.Cells("StorageClass", "Its storage class.", classes.OfVolume),
+			kind.Cells("StorageClass", "Its storage class.", apiutil.PVClass),
 			kind.Cells("VolumeAttributesClass", "Its attributes class.", func(v volume) string { return orUnset(v.Spec.VolumeAttributesClassName) }),
 			kind.Cells("Reason", "Why it has failed.", func(v volume) string { return v.Status.Reason }),
 			kind.AgeColumn(),

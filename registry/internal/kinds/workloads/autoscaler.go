@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -96,16 +96,16 @@ func showMetrics(a *autoscaler) string {
 func showMetric(metric autoscalingv2.MetricSpec, reading autoscalingv2.MetricStatus) string {
 	switch metric.Type {
 	case autoscalingv2.ResourceMetricSourceType:
-		return string(metric.Resource.Name) + ": " + showReading(opt.Value(reading.Resource).Current, metric.Resource.Target, "")
+		return string(metric.Resource.Name) + ": " + showReading(apiutil.Deref(reading.Resource).Current, metric.Resource.Target, "")
 	case autoscalingv2.ContainerResourceMetricSourceType:
 		source := metric.ContainerResource
-		return string(source.Name) + ": " + showReading(opt.Value(reading.ContainerResource).Current, source.Target, "")
+		return string(source.Name) + ": " + showReading(apiutil.Deref(reading.ContainerResource).Current, source.Target, "")
 	case autoscalingv2.PodsMetricSourceType:
-		return showReading(opt.Value(reading.Pods).Current, metric.Pods.Target, "")
+		return showReading(apiutil.Deref(reading.Pods).Current, metric.Pods.Target, "")
 	case autoscalingv2.ObjectMetricSourceType:
-		return showReading(opt.Value(reading.Object).Current, metric.Object.Target, " (avg)")
+		return showReading(apiutil.Deref(reading.Object).Current, metric.Object.Target, " (avg)")
 	default:
-		return showReading(opt.Value(reading.External).Current, metric.External.Target, " (avg)")
+		return showReading(apiutil.Deref(reading.External).Current, metric.External.Target, " (avg)")
 	}
 }
 

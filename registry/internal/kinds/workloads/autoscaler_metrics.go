@@ -5,7 +5,7 @@ import (
 	v2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 func metricToV1(from v2.MetricSpec) v1.MetricSpec {
@@ -13,12 +13,12 @@ func metricToV1(from v2.MetricSpec) v1.MetricSpec {
 	if s := from.Object; s != nil {
 		to.Object = &v1.ObjectMetricSource{
 			Target: v1.CrossVersionObjectReference(s.DescribedObject), MetricName: s.Metric.Name, Selector: s.Metric.Selector,
-			TargetValue: opt.Value(s.Target.Value), AverageValue: s.Target.AverageValue,
+			TargetValue: apiutil.Deref(s.Target.Value), AverageValue: s.Target.AverageValue,
 		}
 	}
 	if s := from.Pods; s != nil {
 		to.Pods = &v1.PodsMetricSource{
-			MetricName: s.Metric.Name, Selector: s.Metric.Selector, TargetAverageValue: opt.Value(s.Target.AverageValue),
+			MetricName: s.Metric.Name, Selector: s.Metric.Selector, TargetAverageValue: apiutil.Deref(s.Target.AverageValue),
 		}
 	}
 	if s := from.Resource; s != nil {
@@ -92,29 +92,29 @@ func readingToV1(from v2.MetricStatus) v1.MetricStatus {
 	if s := from.Object; s != nil {
 		to.Object = &v1.ObjectMetricStatus{
 			Target: v1.CrossVersionObjectReference(s.DescribedObject), MetricName: s.Metric.Name, Selector: s.Metric.Selector,
-			CurrentValue: opt.Value(s.Current.Value), AverageValue: s.Current.AverageValue,
+			CurrentValue: apiutil.Deref(s.Current.Value), AverageValue: s.Current.AverageValue,
 		}
 	}
 	if s := from.Pods; s != nil {
 		to.Pods = &v1.PodsMetricStatus{
-			MetricName: s.Metric.Name, Selector: s.Metric.Selector, CurrentAverageValue: opt.Value(s.Current.AverageValue),
+			MetricName: s.Metric.Name, Selector: s.Metric.Selector, CurrentAverageValue: apiutil.Deref(s.Current.AverageValue),
 		}
 	}
 	if s := from.Resource; s != nil {
 		to.Resource = &v1.ResourceMetricStatus{
-			Name: s.Name, CurrentAverageUtilization: s.Current.AverageUtilization, CurrentAverageValue: opt.Value(s.Current.AverageValue),
+			Name: s.Name, CurrentAverageUtilization: s.Current.AverageUtilization, CurrentAverageValue: apiutil.Deref(s.Current.AverageValue),
 		}
 	}
 	if s := from.ContainerResource; s != nil {
 		to.ContainerResource = &v1.ContainerResourceMetricStatus{
 			Name: s.Name, Container: s.Container,
-			CurrentAverageUtilization: s.Current.AverageUtilization, CurrentAverageValue: opt.Value(s.Current.AverageValue),
+			CurrentAverageUtilization: s.Current.AverageUtilization, CurrentAverageValue: apiutil.Deref(s.Current.AverageValue),
 		}
 	}
 	if s := from.External; s != nil {
 		to.External = &v1.ExternalMetricStatus{
 			MetricName: s.Metric.Name, MetricSelector: s.Metric.Selector,
-			CurrentValue: opt.Value(s.Current.Value), CurrentAverageValue: s.Current.AverageValue,
+			CurrentValue: apiutil.Deref(s.Current.Value), CurrentAverageValue: s.Current.AverageValue,
 		}
 	}
 	return to

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/opt"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -95,7 +95,7 @@ func autoscalerToV1(from *autoscaler) (*autoscalerV1, error) {
 
 	var others []autoscalingv1.MetricSpec
 	for _, metric := range from.Spec.Metrics {
-		if source := opt.Value(metric.Resource); source.Name == corev1.ResourceCPU && source.Target.AverageUtilization != nil {
+		if source := apiutil.Deref(metric.Resource); source.Name == corev1.ResourceCPU && source.Target.AverageUtilization != nil {
 			kind.FillPointer(&to.Spec.TargetCPUUtilizationPercentage, *source.Target.AverageUtilization)
 		} else {
 			others = append(others, metricToV1(metric))
@@ -103,7 +103,7 @@ func autoscalerToV1(from *autoscaler) (*autoscalerV1, error) {
 	}
 	var readings []autoscalingv1.MetricStatus
 	for _, reading := range from.Status.CurrentMetrics {
-		if source := opt.Value(reading.Resource); source.Name == corev1.ResourceCPU && source.Current.AverageUtilization != nil {
+		if source := apiutil.Deref(reading.Resource); source.Name == corev1.ResourceCPU && source.Current.AverageUtilization != nil {
 			to.Status.CurrentCPUUtilizationPercentage = source.Current.AverageUtilization
 		}
 		readings = append(readings, readingToV1(reading))
@@ -117,7 +117,7 @@ func autoscalerToV1(from *autoscaler) (*autoscalerV1, error) {
 		metav1.SetMetaDataAnnotation(&to.ObjectMeta, key, string(text))
 		return err
 	}
-	behavior := opt.Value(from.Spec.Behavior)
+	behavior := apiutil.Deref(from.Spec.Behavior)
 	return to, errors.Join(
 		carry(metricsCarrier, len(others) > 0, others),
 		carry(readingsCarrier, len(readings) > 0, readings),

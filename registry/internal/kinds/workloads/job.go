@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/jobs"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
@@ -109,7 +109,7 @@ func generateSelector(_ *kind.Write, job, old *batchv1.Job) error {
 func jobState(job *batchv1.Job) string {
 	firstOf := func(types ...batchv1.JobConditionType) string {
 		for _, conditionType := range types {
-			if jobs.Holds(job, conditionType) {
+			if apiutil.HasJobCondition(job, conditionType) {
 				return string(conditionType)
 			}
 		}

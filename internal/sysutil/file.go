@@ -1,5 +1,4 @@
-// Package privatefile writes files that hold credentials.
-package privatefile
+package sysutil
 
 import (
 	"errors"
@@ -7,8 +6,8 @@ import (
 	"path/filepath"
 )
 
-// Write makes or replaces a file that only its owner can read, all at once, so that a crash cannot cut it short.
-func Write(path string, data []byte) error {
+// WritePrivateFile makes or replaces a file that only its owner can read, all at once, so that a crash cannot cut it short.
+func WritePrivateFile(path string, data []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}

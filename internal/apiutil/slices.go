@@ -1,5 +1,4 @@
-// Package lists has the few operations on slices that package slices lacks, mostly for the lists in API objects.
-package lists
+package apiutil
 
 import "slices"
 
@@ -21,8 +20,8 @@ func FindOrAdd[T any](items *[]T, test func(T) bool) *T {
 	return &(*items)[len(*items)-1]
 }
 
-// Where returns the items that pass a test, in a new slice.
-func Where[T any](items []T, test func(T) bool) (passed []T) {
+// Filter returns the items that pass a test, in a new slice.
+func Filter[T any](items []T, test func(T) bool) (passed []T) {
 	for _, item := range items {
 		if test(item) {
 			passed = append(passed, item)
@@ -33,7 +32,7 @@ func Where[T any](items []T, test func(T) bool) (passed []T) {
 
 // Without returns the items that differ from one, in a new slice.
 func Without[T comparable](items []T, unwanted T) []T {
-	return Where(items, func(item T) bool { return item != unwanted })
+	return Filter(items, func(item T) bool { return item != unwanted })
 }
 
 // Count returns how many items pass a test, in the type that API objects count in.

@@ -1,6 +1,4 @@
-// Package quantity reads a quantity that stands inside other text, such as an annotation or a resource's name,
-// where the limits on a body do not see it.
-package quantity
+package apiutil
 
 import (
 	"strings"
@@ -8,8 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Parse is [resource.ParseQuantity], except that it refuses a number that would take very long to work with.
-func Parse(text string) (resource.Quantity, error) {
+// ParseQuantity is [resource.ParseQuantity], except that it refuses a number that would take very long to work with.
+// It is for a quantity inside other text, such as an annotation, which the limits on a body do not see.
+func ParseQuantity(text string) (resource.Quantity, error) {
 	const longest, longestExponent = 100, 3
 	_, exponent, _ := strings.Cut(strings.ToLower(text), "e")
 	if len(text) > longest || len(strings.TrimLeft(exponent, "+-")) > longestExponent {

@@ -1,4 +1,4 @@
-package jobs
+package apiutil
 
 import (
 	"cmp"
@@ -8,13 +8,13 @@ import (
 	"strings"
 )
 
-// Indexes is a set of completion indexes, as spans in order that do not touch.
-type Indexes []span
+// JobIndexes is a set of completion indexes, as spans in order that do not touch.
+type JobIndexes []span
 
 type span struct{ first, last int32 }
 
-// ParseIndexes reads a list such as "1,3-5,7", whose indexes must rise and be below the number of completions.
-func ParseIndexes(text string, completions int32) (set Indexes, err error) {
+// ParseJobIndexes reads a list such as "1,3-5,7", whose indexes must rise and be below the number of completions.
+func ParseJobIndexes(text string, completions int32) (set JobIndexes, err error) {
 	if text == "" {
 		return nil, nil
 	}
@@ -40,7 +40,7 @@ func ParseIndexes(text string, completions int32) (set Indexes, err error) {
 }
 
 // Below returns the indexes that are less than a limit.
-func (s Indexes) Below(limit int32) (kept Indexes) {
+func (s JobIndexes) Below(limit int32) (kept JobIndexes) {
 	for _, sp := range s {
 		if sp.first < limit {
 			kept = append(kept, span{sp.first, min(sp.last, limit-1)})
@@ -50,19 +50,19 @@ func (s Indexes) Below(limit int32) (kept Indexes) {
 }
 
 // locate returns the place of the span that has an index, or else of the next one.
-func (s Indexes) locate(index int32) (at int, found bool) {
+func (s JobIndexes) locate(index int32) (at int, found bool) {
 	at, _ = slices.BinarySearchFunc(s, index, func(sp span, index int32) int { return cmp.Compare(sp.last, index) })
 	return at, at < len(s) && s[at].first <= index
 }
 
 // Has reports whether an index is in the set.
-func (s Indexes) Has(index int32) bool {
+func (s JobIndexes) Has(index int32) bool {
 	_, found := s.locate(index)
 	return found
 }
 
 // Add puts an index into the set.
-func (s *Indexes) Add(index int32) {
+func (s *JobIndexes) Add(index int32) {
 	from, found := s.locate(index)
 	if found {
 		return
@@ -78,10 +78,10 @@ func (s *Indexes) Add(index int32) {
 }
 
 // Len returns the number of indexes.
-func (s Indexes) Len() int32 { return s.Overlap(s) }
+func (s JobIndexes) Len() int32 { return s.Overlap(s) }
 
 // Overlap returns the number of indexes that are in both sets.
-func (s Indexes) Overlap(other Indexes) (n int32) {
+func (s JobIndexes) Overlap(other JobIndexes) (n int32) {
 	for _, a := range s {
 		for at, _ := other.locate(a.first); at < len(other) && other[at].first <= a.last; at++ {
 			n += min(a.last, other[at].last) - max(a.first, other[at].first) + 1
@@ -91,7 +91,7 @@ func (s Indexes) Overlap(other Indexes) (n int32) {
 }
 
 // String returns the list as a Job's status has it.
-func (s Indexes) String() string {
+func (s JobIndexes) String() string {
 	parts := make([]string, len(s))
 	for i, sp := range s {
 		switch sp.last - sp.first {

@@ -4,7 +4,7 @@
 // It makes one promise: when a step begins, every cache holds all that was written before then, and its
 // handlers have run. So a step never acts on a view that lacks the writes of the step before it.
 //
-// Start reading at [Hub], then at [Watch] and [NewQueue].
+// Start reading at [Manager], then at [Watch] and [NewQueue].
 package loop
 
 import (
@@ -29,11 +29,11 @@ type Settings struct {
 	RootCA []byte
 }
 
-// Hub is one run of the controllers. They set up their caches, handlers and queues on it, all from one
-// goroutine, and then [Hub.Run] sets these going.
-type Hub struct {
+// Manager is one run of the controllers. They set up their caches, handlers and queues on it, all from one
+// goroutine, and then [Manager.Run] sets these going.
+type Manager struct {
 	Settings
-	// Resources is what was served when the hub was made.
+	// Resources is what was served when the manager was made.
 	Resources []registry.Resource
 
 	feeds  Feeds
@@ -41,28 +41,28 @@ type Hub struct {
 	tasks  []func(context.Context)
 }
 
-// NewHub returns a hub with no controllers.
-func NewHub(settings Settings) *Hub {
-	return &Hub{Settings: settings, Resources: settings.Registry.Resources(), shared: map[any]any{}}
+// NewManager returns a manager with no controllers.
+func NewManager(settings Settings) *Manager {
+	return &Manager{Settings: settings, Resources: settings.Registry.Resources(), shared: map[any]any{}}
 }
 
 // Go adds a task, which must return once its context ends.
-func (h *Hub) Go(task func(context.Context)) { h.tasks = append(h.tasks, task) }
+func (mgr *Manager) Go(task func(context.Context)) { mgr.tasks = append(mgr.tasks, task) }
 
 // Run runs all that was set up, and returns when ctx has ended and all of it has stopped.
-func (h *Hub) Run(ctx context.Context) {
+func (mgr *Manager) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, task := range h.tasks {
+	for _, task := range mgr.tasks {
 		running.Go(func() { task(ctx) })
 	}
 	running.Wait()
 }
 
-// Shared returns the hub's one value of a type, which the first caller's function makes. It is for set-up.
-func Shared[T any](h *Hub, create func(*Hub) *T) *T {
+// Shared returns the manager's one value of a type, which the first caller's function makes. It is for set-up.
+func Shared[T any](mgr *Manager, create func(*Manager) *T) *T {
 	key := (*T)(nil)
-	if h.shared[key] == nil {
-		h.shared[key] = create(h)
+	if mgr.shared[key] == nil {
+		mgr.shared[key] = create(mgr)
 	}
-	return h.shared[key].(*T)
+	return mgr.shared[key].(*T)
 }
