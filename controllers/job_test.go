@@ -6,6 +6,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
 )
 
 const (
@@ -13,58 +15,58 @@ const (
 	jobOutcome     = "status.conditions.#.[type,reason]"
 )
 
-func (s *stage) createJob(spec string) {
-	s.Helper()
-	s.create("jobs", "{metadata: {name: j}, spec: {%s, %s}}", oneOffTemplate, spec)
+func createJob(f *controllertest.Fixture, spec string) {
+	f.Helper()
+	f.Create("jobs", "{metadata: {name: j}, spec: {%s, %s}}", oneOffTemplate, spec)
 }
 
-func (s *stage) endNextPod(exitCode int) {
-	s.Helper()
-	s.endPod(s.podNames(pendingPods)[0], exitCode)
+func endNextPod(f *controllertest.Fixture, exitCode int) {
+	f.Helper()
+	f.EndPod(f.PodNames(controllertest.PendingPods)[0], exitCode)
 }
 
-func (s *stage) endIndex(index, exitCode int) {
-	s.Helper()
-	s.endPod(s.read("pods", fmt.Sprintf(`#(spec.hostname=="j-%d")#|#(%s).metadata.name`, index, pendingPods)).Str, exitCode)
+func endIndex(f *controllertest.Fixture, index, exitCode int) {
+	f.Helper()
+	f.EndPod(f.Read("pods", fmt.Sprintf(`#(spec.hostname=="j-%d")#|#(%s).metadata.name`, index, controllertest.PendingPods)).Str, exitCode)
 }
 
 func TestAJobCountsEachPodOnceAndExpires(t *testing.T) {
-	onStage(t, "job,ttl-after-finished,garbagecollector", func(s *stage) {
-		s.createJob("completions: 3, parallelism: 2, ttlSecondsAfterFinished: 7200")
-		s.expect("jobs/j", "status.active", "2")
-		s.manager.Stop()
-		pod := s.podNames(pendingPods)[0]
-		s.endPod(pod, 0)
-		s.delete("pods/"+pod, metav1.DeletePropagationBackground)
-		s.start()
-		s.expect("jobs/j", "status.[active,succeeded]", "[2,1]")
+	controllertest.Run(t, "job,ttl-after-finished,garbagecollector", func(f *controllertest.Fixture) {
+		createJob(f, "completions: 3, parallelism: 2, ttlSecondsAfterFinished: 7200")
+		f.Expect("jobs/j", "status.active", "2")
+		f.Manager.Stop()
+		pod := f.PodNames(controllertest.PendingPods)[0]
+		f.EndPod(pod, 0)
+		f.Delete("pods/"+pod, metav1.DeletePropagationBackground)
+		f.Start()
+		f.Expect("jobs/j", "status.[active,succeeded]", "[2,1]")
 
-		s.patch("jobs/j", "{spec: {suspend: true}}")
-		s.expectNames("pods", "")
-		s.patch("jobs/j", "{spec: {suspend: false}}")
-		s.endNextPod(0)
-		s.endNextPod(0)
-		s.expect("jobs/j", "status.[succeeded,failed,ready,terminating,uncountedTerminatedPods]", "[3,0,0,{}]")
-		s.expect("jobs/j", jobOutcome, "[[Suspended,JobResumed],[SuccessCriteriaMet,CompletionsReached],[Complete,CompletionsReached]]")
-		s.expectIdle()
-		s.pass(time.Hour)
-		s.expectNames("jobs", "")
-		s.expectNames("pods", "")
+		f.Patch("jobs/j", "{spec: {suspend: true}}")
+		f.ExpectNames("pods", "")
+		f.Patch("jobs/j", "{spec: {suspend: false}}")
+		endNextPod(f, 0)
+		endNextPod(f, 0)
+		f.Expect("jobs/j", "status.[succeeded,failed,ready,terminating,uncountedTerminatedPods]", "[3,0,0,{}]")
+		f.Expect("jobs/j", jobOutcome, "[[Suspended,JobResumed],[SuccessCriteriaMet,CompletionsReached],[Complete,CompletionsReached]]")
+		f.ExpectIdle()
+		f.Sleep(time.Hour)
+		f.ExpectNames("jobs", "")
+		f.ExpectNames("pods", "")
 	})
 }
 
 func TestAJobBacksOffAndGivesUp(t *testing.T) {
-	onStage(t, "job", func(s *stage) {
-		s.createJob("backoffLimit: 2")
+	controllertest.Run(t, "job", func(f *controllertest.Fixture) {
+		createJob(f, "backoffLimit: 2")
 		for _, pause := range []time.Duration{10 * time.Second, 20 * time.Second} {
-			s.endNextPod(1)
-			s.pass(pause - 2*time.Second)
-			s.expect("jobs/j", "status.active", "")
-			s.pass(2 * time.Second)
+			endNextPod(f, 1)
+			f.Sleep(pause - 2*time.Second)
+			f.Expect("jobs/j", "status.active", "")
+			f.Sleep(2 * time.Second)
 		}
-		s.endNextPod(1)
-		s.expect("jobs/j", "status.[failed,conditions.1.type,conditions.1.reason]", "[3,Failed,BackoffLimitExceeded]")
-		s.expectIdle()
+		endNextPod(f, 1)
+		f.Expect("jobs/j", "status.[failed,conditions.1.type,conditions.1.reason]", "[3,Failed,BackoffLimitExceeded]")
+		f.ExpectIdle()
 	})
 }
 
@@ -73,82 +75,82 @@ func TestHowJobsEnd(t *testing.T) {
 	const onCode = "podFailurePolicy: {rules: [{action: %s, onExitCodes: {operator: In, values: [7]}}]}"
 	for name, c := range map[string]struct {
 		spec string
-		play func(*stage)
+		play func(*controllertest.Fixture)
 		want string // the last condition with its reason, succeeded, failed, and the indexes of both
 	}{
-		"deadline":   {"activeDeadlineSeconds: 60", func(s *stage) { s.pass(time.Minute) }, "[Failed,DeadlineExceeded,1]"},
-		"fatal code": {fmt.Sprintf(onCode, "FailJob"), func(s *stage) { s.endNextPod(7) }, "[Failed,PodFailurePolicy,1]"},
-		"ignored code": {"backoffLimit: 0, " + fmt.Sprintf(onCode, "Ignore"), func(s *stage) {
-			s.endNextPod(7)
-			s.pass(10 * time.Second)
-			s.endNextPod(0)
+		"deadline":   {"activeDeadlineSeconds: 60", func(f *controllertest.Fixture) { f.Sleep(time.Minute) }, "[Failed,DeadlineExceeded,1]"},
+		"fatal code": {fmt.Sprintf(onCode, "FailJob"), func(f *controllertest.Fixture) { endNextPod(f, 7) }, "[Failed,PodFailurePolicy,1]"},
+		"ignored code": {"backoffLimit: 0, " + fmt.Sprintf(onCode, "Ignore"), func(f *controllertest.Fixture) {
+			endNextPod(f, 7)
+			f.Sleep(10 * time.Second)
+			endNextPod(f, 0)
 		}, "[Complete,CompletionsReached,1]"},
-		"work queue": {"parallelism: 2", func(s *stage) {
-			s.endNextPod(0)
-			s.endNextPod(1)
+		"work queue": {"parallelism: 2", func(f *controllertest.Fixture) {
+			endNextPod(f, 0)
+			endNextPod(f, 1)
 		}, "[Complete,CompletionsReached,1,1]"},
-		"success policy": {indexed + `successPolicy: {rules: [{succeededIndexes: "1-3", succeededCount: 2}]}`, func(s *stage) {
+		"success policy": {indexed + `successPolicy: {rules: [{succeededIndexes: "1-3", succeededCount: 2}]}`, func(f *controllertest.Fixture) {
 			for _, index := range []int{3, 0, 1} {
-				s.endIndex(index, 0)
+				endIndex(f, index, 0)
 			}
 		}, "[Complete,SuccessPolicy,3,0,1,3]"},
-		"limit per index": {indexed + "backoffLimitPerIndex: 1, " + fmt.Sprintf(onCode, "FailIndex"), func(s *stage) {
+		"limit per index": {indexed + "backoffLimitPerIndex: 1, " + fmt.Sprintf(onCode, "FailIndex"), func(f *controllertest.Fixture) {
 			for index, code := range []int{0, 1, 0, 7, 1} {
-				s.endIndex(index, code)
+				endIndex(f, index, code)
 			}
-			s.pass(10 * time.Second)
-			s.endIndex(1, 0)
-			s.endIndex(4, 1)
+			f.Sleep(10 * time.Second)
+			endIndex(f, 1, 0)
+			endIndex(f, 4, 1)
 		}, "[Failed,FailedIndexes,3,4,0-2,3,4]"},
-		"too many failed indexes": {indexed + "backoffLimitPerIndex: 0, maxFailedIndexes: 0", func(s *stage) { s.endIndex(2, 1) },
+		"too many failed indexes": {indexed + "backoffLimitPerIndex: 0, maxFailedIndexes: 0", func(f *controllertest.Fixture) { endIndex(f, 2, 1) },
 			"[Failed,MaxFailedIndexesExceeded,5,0-4]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onStage(t, "job", func(s *stage) {
-				s.createJob(c.spec)
-				c.play(s)
-				s.settle()
-				s.expect("jobs/j", "status.[conditions.1.type,conditions.1.reason,succeeded,failed,completedIndexes,failedIndexes]", c.want)
-				s.expect("pods", "#.metadata.finalizers", "")
-				s.expectIdle()
+			controllertest.Run(t, "job", func(f *controllertest.Fixture) {
+				createJob(f, c.spec)
+				c.play(f)
+				f.Settle()
+				f.Expect("jobs/j", "status.[conditions.1.type,conditions.1.reason,succeeded,failed,completedIndexes,failedIndexes]", c.want)
+				f.Expect("pods", "#.metadata.finalizers", "")
+				f.ExpectIdle()
 			})
 		})
 	}
 }
 
 func TestADeletedJobLetsGoOfItsPods(t *testing.T) {
-	onStage(t, "job,garbagecollector", func(s *stage) {
+	controllertest.Run(t, "job,garbagecollector", func(f *controllertest.Fixture) {
 		for _, policy := range []metav1.DeletionPropagation{"Background", "Foreground", "Orphan"} {
-			s.expectNames("pods", "")
-			s.createJob("parallelism: 2")
-			s.delete("jobs/j", policy)
-			s.expectNames("jobs", "")
+			f.ExpectNames("pods", "")
+			createJob(f, "parallelism: 2")
+			f.Delete("jobs/j", policy)
+			f.ExpectNames("jobs", "")
 		}
-		s.expect("pods", "#.metadata.[generateName,finalizers,ownerReferences]", "[j-] [j-]")
+		f.Expect("pods", "#.metadata.[generateName,finalizers,ownerReferences]", "[j-] [j-]")
 	})
 }
 
 func TestACronJobKeepsItsScheduleAndHistory(t *testing.T) {
-	onStage(t, "cronjob,job,garbagecollector", func(s *stage) {
+	controllertest.Run(t, "cronjob,job,garbagecollector", func(f *controllertest.Fixture) {
 		// Virtual time begins at midnight UTC on 1 January 2000.
 		const scheduled = `#.metadata.annotations.batch\.kubernetes\.io/cronjob-scheduled-timestamp`
-		s.create("cronjobs", `{metadata: {name: c}, spec: {schedule: "30 * * * *", timeZone: UTC, concurrencyPolicy: Forbid,
+		f.Create("cronjobs", `{metadata: {name: c}, spec: {schedule: "30 * * * *", timeZone: UTC, concurrencyPolicy: Forbid,
 		  successfulJobsHistoryLimit: 1, jobTemplate: {spec: {%s}}}}`, oneOffTemplate)
-		s.pass(3 * time.Hour)
-		s.expectNames("jobs", "c-15778110")
-		s.endNextPod(0) // the latest run that was held back starts now
-		s.expect("jobs", scheduled, "2000-01-01T00:30:00Z 2000-01-01T02:30:00Z")
-		s.endNextPod(0)
-		s.expect("jobs", scheduled, "2000-01-01T02:30:00Z")
-		s.expect("cronjobs/c", "status", "{lastScheduleTime:2000-01-01T02:30:00Z,lastSuccessfulTime:2000-01-01T03:00:00Z}")
+		f.Sleep(3 * time.Hour)
+		f.ExpectNames("jobs", "c-15778110")
+		endNextPod(f, 0) // the latest run that was held back starts now
+		f.Expect("jobs", scheduled, "2000-01-01T00:30:00Z 2000-01-01T02:30:00Z")
+		endNextPod(f, 0)
+		f.Expect("jobs", scheduled, "2000-01-01T02:30:00Z")
+		f.Expect("cronjobs/c", "status", "{lastScheduleTime:2000-01-01T02:30:00Z,lastSuccessfulTime:2000-01-01T03:00:00Z}")
 
-		s.patch("cronjobs/c", "{spec: {concurrencyPolicy: Replace, successfulJobsHistoryLimit: 0, startingDeadlineSeconds: 60}}")
-		s.pass(2 * time.Hour)
-		s.expect("jobs", scheduled, "2000-01-01T04:30:00Z")
-		s.patch("cronjobs/c", "{spec: {suspend: true}}")
-		s.expectIdle()
-		s.patch("cronjobs/c", "{spec: {suspend: false}}")
-		s.expect("jobs", scheduled, "2000-01-01T04:30:00Z")
-		s.expectEvent("MissSchedule", "05:30:00")
+		f.Patch("cronjobs/c", "{spec: {concurrencyPolicy: Replace, successfulJobsHistoryLimit: 0, startingDeadlineSeconds: 60}}")
+		f.Sleep(2 * time.Hour)
+		f.Expect("jobs", scheduled, "2000-01-01T04:30:00Z")
+		f.Patch("cronjobs/c", "{spec: {suspend: true}}")
+		f.ExpectIdle()
+		f.Patch("cronjobs/c", "{spec: {suspend: false}}")
+		f.Expect("jobs", scheduled, "2000-01-01T04:30:00Z")
+		f.ExpectEvent("MissSchedule", "05:30:00")
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
 )
 
 func TestSelect(t *testing.T) {
@@ -26,46 +27,46 @@ func TestSelect(t *testing.T) {
 const controllersLease = "leases/mini-apiserver-controllers"
 
 func TestOnlyTheHolderOfTheLeaseWorks(t *testing.T) {
-	onStage(t, "none", func(s *stage) {
+	controllertest.Run(t, "none", func(f *controllertest.Fixture) {
 		const published = "configmaps/kube-root-ca.crt"
-		s.namespace = "kube-system"
+		f.Namespace = "kube-system"
 		// Two at work would fight over the authority for ever.
-		s.options.Names, s.options.Elect, s.options.RootCA = []string{"root-ca-cert-publisher"}, true, []byte("first")
-		s.start()
-		first := s.manager
+		f.Options.Names, f.Options.Elect, f.Options.RootCA = []string{"root-ca-cert-publisher"}, true, []byte("first")
+		f.Start()
+		first := f.Manager
 		defer first.Stop()
-		s.options.RootCA = []byte("second")
-		s.start()
-		s.pass(time.Minute)
-		s.expect(published, `data.ca\.crt`, "first")
+		f.Options.RootCA = []byte("second")
+		f.Start()
+		f.Sleep(time.Minute)
+		f.Expect(published, `data.ca\.crt`, "first")
 
 		first.Stop()
-		s.pass(2 * time.Second)
-		s.expect(published, `data.ca\.crt`, "second")
-		s.expect(controllersLease, "spec.leaseTransitions", "1")
+		f.Sleep(2 * time.Second)
+		f.Expect(published, `data.ca\.crt`, "second")
+		f.Expect(controllersLease, "spec.leaseTransitions", "1")
 
-		s.patch(controllersLease, "{spec: {holderIdentity: a-server-that-dies}}")
-		s.pass(2 * time.Second)
-		s.patch(published, "{data: {ca.crt: stale}}")
-		s.pass(12 * time.Second)
-		s.expect(published, `data.ca\.crt`, "stale")
-		s.pass(5 * time.Second)
-		s.expect(published, `data.ca\.crt`, "second")
+		f.Patch(controllersLease, "{spec: {holderIdentity: a-server-that-dies}}")
+		f.Sleep(2 * time.Second)
+		f.Patch(published, "{data: {ca.crt: stale}}")
+		f.Sleep(12 * time.Second)
+		f.Expect(published, `data.ca\.crt`, "stale")
+		f.Sleep(5 * time.Second)
+		f.Expect(published, `data.ca\.crt`, "second")
 	})
 }
 
 func TestAHolderThatCannotRenewStopsBeforeTheLeaseLapses(t *testing.T) {
-	onStage(t, "none", func(s *stage) {
-		s.namespace, s.options.Names, s.options.Elect = "kube-system", []string{"serviceaccount"}, true
-		s.start()
-		s.create("resourcequotas", `{metadata: {name: q}, spec: {hard: {count/leases.coordination.k8s.io: "0"}}}`)
-		s.patch("resourcequotas/q/status", "{status: {hard: %s, used: %[1]s}}", s.read("resourcequotas/q", "spec.hard").Raw)
-		s.delete(controllersLease, "Background")
-		s.delete("serviceaccounts/default", "Background")
-		s.expectNames("serviceaccounts", "default")
+	controllertest.Run(t, "none", func(f *controllertest.Fixture) {
+		f.Namespace, f.Options.Names, f.Options.Elect = "kube-system", []string{"serviceaccount"}, true
+		f.Start()
+		f.Create("resourcequotas", `{metadata: {name: q}, spec: {hard: {count/leases.coordination.k8s.io: "0"}}}`)
+		f.Patch("resourcequotas/q/status", "{status: {hard: %s, used: %[1]s}}", f.Read("resourcequotas/q", "spec.hard").Raw)
+		f.Delete(controllersLease, "Background")
+		f.Delete("serviceaccounts/default", "Background")
+		f.ExpectNames("serviceaccounts", "default")
 
-		s.pass(11 * time.Second)
-		s.delete("serviceaccounts/default", "Background")
-		s.expectNames("serviceaccounts", "")
+		f.Sleep(11 * time.Second)
+		f.Delete("serviceaccounts/default", "Background")
+		f.ExpectNames("serviceaccounts", "")
 	})
 }

@@ -5,14 +5,16 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
 )
 
 const placement = `[spec.nodeName,status.conditions.#(type=="PodScheduled").message]`
 
 // createPod makes a pod with the label app=APP from the further fields of its container and its spec.
-func (s *stage) createPod(name, app, container, spec string) {
-	s.Helper()
-	s.create("pods", `{metadata: {name: %s, labels: {app: %s}}, spec: {containers: [{name: c, image: web, %s}], %s}}`, name, app, container, spec)
+func createPod(f *controllertest.Fixture, name, app, container, spec string) {
+	f.Helper()
+	f.Create("pods", `{metadata: {name: %s, labels: {app: %s}}, spec: {containers: [{name: c, image: web, %s}], %s}}`, name, app, container, spec)
 }
 
 func podRule(sort, app string) string {
@@ -21,10 +23,10 @@ func podRule(sort, app string) string {
 }
 
 func TestWhyAPodIsUnschedulable(t *testing.T) {
-	onNodes(t, 3, "", func(s *stage) {
-		s.patch("nodes/sim-node-2", `{spec: {unschedulable: true}}`)
-		s.patch("nodes/sim-node-3", `{spec: {taints: [{key: team, value: db, effect: NoSchedule}]}}`)
-		s.createPod("resident", "db", "ports: [{containerPort: 80, hostPort: 80}], resources: {requests: {cpu: 31}}", podRule("podAntiAffinity", "noisy"))
+	onNodes(t, 3, "", func(f *controllertest.Fixture) {
+		f.Patch("nodes/sim-node-2", `{spec: {unschedulable: true}}`)
+		f.Patch("nodes/sim-node-3", `{spec: {taints: [{key: team, value: db, effect: NoSchedule}]}}`)
+		createPod(f, "resident", "db", "ports: [{containerPort: 80, hostPort: 80}], resources: {requests: {cpu: 31}}", podRule("podAntiAffinity", "noisy"))
 		for _, c := range []struct{ app, container, spec, want string }{
 			{"web", "resources: {requests: {cpu: 2, memory: 1Ti}}", "", "1 Insufficient cpu, 1 Insufficient memory"},
 			{"web", "resources: {limits: {a.test/gpu: 1}}", "", "1 Insufficient a.test/gpu"},
@@ -34,53 +36,53 @@ func TestWhyAPodIsUnschedulable(t *testing.T) {
 			{"web", "", podRule("podAntiAffinity", "db"), "1 node(s) didn't match pod anti-affinity rules"},
 			{"noisy", "", "", "1 node(s) didn't satisfy existing pods anti-affinity rules"},
 		} {
-			s.createPod("pod", c.app, c.container, c.spec)
-			s.expect("pods/pod", placement, "[0/3 nodes are available: "+c.want+", 1 node(s) had untolerated taint {team: db}, 1 node(s) were unschedulable.]")
-			s.expectEvent("FailedScheduling", c.want)
-			s.delete("pods/pod", metav1.DeletePropagationBackground)
+			createPod(f, "pod", c.app, c.container, c.spec)
+			f.Expect("pods/pod", placement, "[0/3 nodes are available: "+c.want+", 1 node(s) had untolerated taint {team: db}, 1 node(s) were unschedulable.]")
+			f.ExpectEvent("FailedScheduling", c.want)
+			f.Delete("pods/pod", metav1.DeletePropagationBackground)
 		}
 
-		s.createPod("tolerant", "noisy", "", "tolerations: [{key: team, operator: Exists}]")
-		s.expect("pods/tolerant", placement, "[sim-node-3]")
-		s.createPod("big", "web", "resources: {requests: {cpu: 2}}", "")
-		s.delete("pods/resident", metav1.DeletePropagationBackground)
-		s.expect("pods/big", placement, "[sim-node-1]")
+		createPod(f, "tolerant", "noisy", "", "tolerations: [{key: team, operator: Exists}]")
+		f.Expect("pods/tolerant", placement, "[sim-node-3]")
+		createPod(f, "big", "web", "resources: {requests: {cpu: 2}}", "")
+		f.Delete("pods/resident", metav1.DeletePropagationBackground)
+		f.Expect("pods/big", placement, "[sim-node-1]")
 	})
 }
 
 func TestPodsSpreadAndKeepCompany(t *testing.T) {
-	onNodes(t, 3, "replicaset", func(s *stage) {
+	onNodes(t, 3, "replicaset", func(f *controllertest.Fixture) {
 		const set = `{metadata: {name: %[1]s}, spec: {replicas: %[2]d, selector: {matchLabels: {app: %[1]s}},
 			template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: c, image: web}], %[3]s}}}}`
 		nodesOf := func(app string) string { return `#(metadata.labels.app=="` + app + `")#.spec.nodeName` }
-		s.createPod("follower", "follower", "", podRule("podAffinity", "leader"))
-		s.createPod("leader", "leader", "", "nodeSelector: {kubernetes.io/hostname: sim-node-2}")
-		s.expect("pods/follower", placement, "[sim-node-2]")
+		createPod(f, "follower", "follower", "", podRule("podAffinity", "leader"))
+		createPod(f, "leader", "leader", "", "nodeSelector: {kubernetes.io/hostname: sim-node-2}")
+		f.Expect("pods/follower", placement, "[sim-node-2]")
 
-		s.create("replicasets", set, "web", 6, "")
-		s.expect("pods", nodesOf("web"), "sim-node-1 sim-node-1 sim-node-2 sim-node-2 sim-node-3 sim-node-3")
-		s.create("replicasets", set, "loner", 4, podRule("podAntiAffinity", "loner"))
-		s.expect("pods", nodesOf("loner"), "sim-node-1 sim-node-2 sim-node-3")
-		s.create("replicasets", set, "herd", 3, podRule("podAffinity", "herd"))
-		first := s.read("pods", nodesOf("herd")).Array()[0].Str
-		s.expect("pods", nodesOf("herd"), first+" "+first+" "+first)
+		f.Create("replicasets", set, "web", 6, "")
+		f.Expect("pods", nodesOf("web"), "sim-node-1 sim-node-1 sim-node-2 sim-node-2 sim-node-3 sim-node-3")
+		f.Create("replicasets", set, "loner", 4, podRule("podAntiAffinity", "loner"))
+		f.Expect("pods", nodesOf("loner"), "sim-node-1 sim-node-2 sim-node-3")
+		f.Create("replicasets", set, "herd", 3, podRule("podAffinity", "herd"))
+		first := f.Read("pods", nodesOf("herd")).Array()[0].Str
+		f.Expect("pods", nodesOf("herd"), first+" "+first+" "+first)
 
-		s.restartWithNodes(4)
-		s.expect("pods", nodesOf("loner"), "sim-node-1 sim-node-2 sim-node-3 sim-node-4")
+		restartWithNodes(f, 4)
+		f.Expect("pods", nodesOf("loner"), "sim-node-1 sim-node-2 sim-node-3 sim-node-4")
 	})
 }
 
 func TestTheSchedulerLeavesSomePodsAndNamesWhatItSkips(t *testing.T) {
-	onNodes(t, 0, "", func(s *stage) {
-		s.createPod("early", "web", "", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]")
-		s.expect("pods/early", placement, "[no nodes available to schedule pods]")
-		s.expectIdle()
-		s.createPod("gated", "web", "", "schedulingGates: [{name: a}]")
-		s.createPod("foreign", "web", "", "schedulerName: other")
-		s.restartWithNodes(1)
-		s.expect("pods", "#.[metadata.name,spec.nodeName]", "[early,sim-node-1] [foreign] [gated]")
-		s.expectEvent("ConstraintNotEvaluated", "spec.topologySpreadConstraints")
-		s.patch("pods/gated", `{spec: {schedulingGates: null}}`)
-		s.expect("pods/gated", placement, "[sim-node-1]")
+	onNodes(t, 0, "", func(f *controllertest.Fixture) {
+		createPod(f, "early", "web", "", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]")
+		f.Expect("pods/early", placement, "[no nodes available to schedule pods]")
+		f.ExpectIdle()
+		createPod(f, "gated", "web", "", "schedulingGates: [{name: a}]")
+		createPod(f, "foreign", "web", "", "schedulerName: other")
+		restartWithNodes(f, 1)
+		f.Expect("pods", "#.[metadata.name,spec.nodeName]", "[early,sim-node-1] [foreign] [gated]")
+		f.ExpectEvent("ConstraintNotEvaluated", "spec.topologySpreadConstraints")
+		f.Patch("pods/gated", `{spec: {schedulingGates: null}}`)
+		f.Expect("pods/gated", placement, "[sim-node-1]")
 	})
 }
