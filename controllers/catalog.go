@@ -1,6 +1,10 @@
 package controllers
 
 import (
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/apps"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/autoscaling"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/batch"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/disruption"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/housekeeping"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/nodehealth"
@@ -8,7 +12,6 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/services"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/simulator"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/volumes"
-	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
 )
 
 type controller struct {
@@ -24,16 +27,16 @@ func catalog() []controller {
 		{"root-ca-cert-publisher", housekeeping.RootCA},
 		{"garbagecollector", housekeeping.GarbageCollector},
 		{"resourcequota", housekeeping.Quotas},
-		{"replicationcontroller", workloads.ReplicationControllers},
-		{"replicaset", workloads.ReplicaSets},
-		{"deployment", workloads.Deployments},
-		{"statefulset", workloads.StatefulSets},
-		{"daemonset", workloads.DaemonSets},
-		{"job", workloads.Jobs},
-		{"ttl-after-finished", workloads.FinishedJobs},
-		{"cronjob", workloads.CronJobs},
-		{"disruption", workloads.DisruptionBudgets},
-		{"horizontalpodautoscaling", workloads.Autoscalers},
+		{"replicationcontroller", apps.ReplicationControllers},
+		{"replicaset", apps.ReplicaSets},
+		{"deployment", apps.Deployments},
+		{"statefulset", apps.StatefulSets},
+		{"daemonset", apps.DaemonSets},
+		{"job", batch.Jobs},
+		{"ttl-after-finished", batch.TTLAfterFinished},
+		{"cronjob", batch.CronJobs},
+		{"disruption", disruption.PodDisruptionBudgets},
+		{"horizontalpodautoscaling", autoscaling.HorizontalPodAutoscalers},
 		{"endpoint", services.Endpoints},
 		{"endpointslice", services.EndpointSlices},
 		{"endpointslicemirroring", services.Mirroring},

@@ -1,6 +1,5 @@
-// Package workloads holds the controllers that run pods, and those that scale and protect them.
+// Package workloads is what the controllers of packages apps, batch, autoscaling and disruption share.
 //
-// Each kind has files named for it, and replicas.go is the simplest to start reading at. What they share is in
-// base.go (a kind's cache and queue), family.go (who belongs to whom), pods.go (making, judging and removing pods)
-// and revisions.go (the history of a template).
+// Start reading at [Controller], a kind's cache and queue. [ControllerRefManager] adopts and releases children,
+// and [PodControl] creates and deletes pods.
 package workloads

@@ -1,4 +1,4 @@
-package workloads
+package apps
 
 import (
 	"cmp"
@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
@@ -37,28 +38,28 @@ func hashedName(name, hash string) string {
 
 // history keeps the templates that an owner has had, as ControllerRevisions.
 type history[O loop.Object] struct {
-	*family[O, *appsv1.ControllerRevision]
-	owners    base[O]
+	*workloads.ControllerRefManager[O, *appsv1.ControllerRevision]
+	Owners    workloads.Controller[O]
 	hashLabel string
-	// partsOf points into an owner.
-	partsOf func(O) (template *corev1.PodTemplateSpec, collisions **int32)
+	// fieldsOf points into an owner.
+	fieldsOf func(O) (template *corev1.PodTemplateSpec, collisions **int32)
 }
 
-func newHistory[O loop.Object](mgr *loop.Manager, pods podFamily[O], hashLabel string, partsOf func(O) (*corev1.PodTemplateSpec, **int32)) history[O] {
-	return history[O]{newFamily[O, *appsv1.ControllerRevision](mgr, pods.owners, pods.selectorOf), pods.owners, hashLabel, partsOf}
+func newHistory[O loop.Object](mgr *loop.Manager, pods workloads.PodControl[O], hashLabel string, fieldsOf func(O) (*corev1.PodTemplateSpec, **int32)) history[O] {
+	return history[O]{workloads.NewControllerRefManager[O, *appsv1.ControllerRevision](mgr, pods.Owners, pods.SelectorOf), pods.Owners, hashLabel, fieldsOf}
 }
 
-// record returns an owner's revisions in order, the last being that of its present template.
-// If it has to write to make that so it returns none, and the write brings the next step.
-func (mgr history[O]) record(ctx context.Context, owner O) ([]*appsv1.ControllerRevision, error) {
-	revisions, ok, err := mgr.claim(ctx, owner)
+// syncRevisions returns an owner's revisions in order, the last being that of its present template.
+// If it has to write to make that so it returns none, and the write brings the next sync.
+func (h history[O]) syncRevisions(ctx context.Context, owner O) ([]*appsv1.ControllerRevision, error) {
+	revisions, ok, err := h.Claim(ctx, owner)
 	if !ok {
 		return nil, err
 	}
 	slices.SortFunc(revisions, func(a, b *appsv1.ControllerRevision) int {
 		return cmp.Or(cmp.Compare(a.Revision, b.Revision), loop.OldestFirst(a, b))
 	})
-	template, collisions := mgr.partsOf(owner)
+	template, collisions := h.fieldsOf(owner)
 	number := int64(1)
 	for i, revision := range slices.Backward(revisions) {
 		number = max(number, revision.Revision+1)
@@ -70,35 +71,35 @@ func (mgr history[O]) record(ctx context.Context, owner O) ([]*appsv1.Controller
 		}
 		revived := revision.DeepCopy()
 		revived.Revision = number
-		return nil, mgr.Update(ctx, revived)
+		return nil, h.Update(ctx, revived)
 	}
 	if owner.GetDeletionTimestamp() != nil {
 		return nil, nil
 	}
 
 	hash := templateHash(template, *collisions)
-	revision := &appsv1.ControllerRevision{ObjectMeta: childMeta(owner, hashedName(owner.GetName(), hash), template.Labels, owner.GetAnnotations()), Revision: number}
-	metav1.SetMetaDataLabel(&revision.ObjectMeta, mgr.hashLabel, hash)
-	if revision.Data.Raw, err = restoringPatch(template); err != nil {
+	revision := &appsv1.ControllerRevision{ObjectMeta: workloads.ChildMeta(owner, hashedName(owner.GetName(), hash), template.Labels, owner.GetAnnotations()), Revision: number}
+	metav1.SetMetaDataLabel(&revision.ObjectMeta, h.hashLabel, hash)
+	if revision.Data.Raw, err = revisionPatch(template); err != nil {
 		return nil, err
 	}
-	if _, err = mgr.Create(ctx, revision); !apierrors.IsAlreadyExists(err) {
+	if _, err = h.Create(ctx, revision); !apierrors.IsAlreadyExists(err) {
 		return nil, err
 	}
 	next := owner.DeepCopyObject().(O)
-	_, collisions = mgr.partsOf(next)
+	_, collisions = h.fieldsOf(next)
 	*collisions = new(ptr.Deref(*collisions, 0) + 1)
-	return nil, mgr.owners.saveStatus(ctx, owner, next)
+	return nil, h.Owners.UpdateStatus(ctx, owner, next)
 }
 
-// trim deletes the oldest of the revisions that are not in use, down to a limit.
-func (mgr history[O]) trim(ctx context.Context, revisions []*appsv1.ControllerRevision, limit int32, inUse func(*appsv1.ControllerRevision) bool) error {
+// truncate deletes the oldest of the revisions that are not in use, down to a limit.
+func (h history[O]) truncate(ctx context.Context, revisions []*appsv1.ControllerRevision, limit int32, inUse func(*appsv1.ControllerRevision) bool) error {
 	unused := apiutil.Filter(revisions[:len(revisions)-1], func(revision *appsv1.ControllerRevision) bool { return !inUse(revision) })
-	return loop.Each(beyond(unused, limit), func(revision *appsv1.ControllerRevision) error { return mgr.Delete(ctx, revision) })
+	return loop.Each(workloads.OverLimit(unused, limit), func(revision *appsv1.ControllerRevision) error { return h.Delete(ctx, revision) })
 }
 
-// restoringPatch returns what kubectl rollout undo sends to bring a template back.
-func restoringPatch(template *corev1.PodTemplateSpec) ([]byte, error) {
+// revisionPatch returns what kubectl rollout undo sends to bring a template back.
+func revisionPatch(template *corev1.PodTemplateSpec) ([]byte, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(template)
 	if err != nil {
 		return nil, err
@@ -116,12 +117,4 @@ func templateOf(revision *appsv1.ControllerRevision) *corev1.PodTemplateSpec {
 		return nil
 	}
 	return patch.Spec.Template
-}
-
-// beyond returns all but the last few items. A negative limit, which only a StatefulSet can have, keeps all.
-func beyond[T any](items []T, limit int32) []T {
-	if limit < 0 {
-		return nil
-	}
-	return items[:max(0, len(items)-int(limit))]
 }

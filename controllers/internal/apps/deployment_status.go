@@ -1,4 +1,4 @@
-package workloads
+package apps
 
 import (
 	"cmp"
@@ -15,30 +15,30 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
-// The reasons of the Progressing condition that a later step reads back.
+// The reasons of the Progressing condition that a later sync reads back.
 const (
-	reasonPaused    = "DeploymentPaused"
-	reasonRolledOut = "NewReplicaSetAvailable"
-	reasonTimedOut  = "ProgressDeadlineExceeded"
+	reasonPaused   = "DeploymentPaused"
+	reasonComplete = "NewReplicaSetAvailable"
+	reasonTimedOut = "ProgressDeadlineExceeded"
 )
 
-// tally adds up the sets, and sets the conditions that follow from them alone.
-func (r *rollout) tally() {
+// calculateStatus adds up the sets, and sets the conditions that follow from them alone.
+func (r *rollout) calculateStatus() {
 	status := &r.Status
 	*status = appsv1.DeploymentStatus{ObservedGeneration: r.Generation, Conditions: status.Conditions, CollisionCount: status.CollisionCount}
 	var failure *appsv1.ReplicaSetCondition
-	for _, set := range r.sets {
-		status.Replicas += set.Status.Replicas
-		status.ReadyReplicas += set.Status.ReadyReplicas
-		status.AvailableReplicas += set.Status.AvailableReplicas
-		failure = cmp.Or(apiutil.Find(set.Status.Conditions, isReplicaFailure), failure)
+	for _, rs := range r.replicaSets {
+		status.Replicas += rs.Status.Replicas
+		status.ReadyReplicas += rs.Status.ReadyReplicas
+		status.AvailableReplicas += rs.Status.AvailableReplicas
+		failure = cmp.Or(apiutil.Find(rs.Status.Conditions, isReplicaFailure), failure)
 	}
-	if r.newest != nil {
-		status.UpdatedReplicas = r.newest.Status.Replicas
+	if r.newRS != nil {
+		status.UpdatedReplicas = r.newRS.Status.Replicas
 	}
-	status.UnavailableReplicas = max(0, total(r.sets, size)-status.AvailableReplicas)
+	status.UnavailableReplicas = max(0, sumOf(r.replicaSets, specReplicas)-status.AvailableReplicas)
 
-	if floor, _ := r.bounds(); status.AvailableReplicas >= floor {
+	if minAvailable, _ := r.bounds(); status.AvailableReplicas >= minAvailable {
 		r.setCondition(appsv1.DeploymentAvailable, corev1.ConditionTrue, "MinimumReplicasAvailable", "Deployment has minimum availability.")
 	} else {
 		r.setCondition(appsv1.DeploymentAvailable, corev1.ConditionFalse, "MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
@@ -46,7 +46,7 @@ func (r *rollout) tally() {
 	if failure != nil {
 		r.setCondition(appsv1.DeploymentReplicaFailure, failure.Status, failure.Reason, failure.Message)
 	} else {
-		r.dropCondition(appsv1.DeploymentReplicaFailure)
+		r.removeCondition(appsv1.DeploymentReplicaFailure)
 	}
 }
 
@@ -55,7 +55,7 @@ func (r *rollout) isComplete() bool {
 	return r.Status.UpdatedReplicas == wanted && r.Status.Replicas == wanted && r.Status.AvailableReplicas == wanted
 }
 
-func (r *rollout) notePause() {
+func (r *rollout) syncPausedCondition() {
 	switch reason := r.condition(appsv1.DeploymentProgressing).Reason; {
 	case reason == reasonTimedOut:
 	case r.Spec.Paused:
@@ -65,30 +65,30 @@ func (r *rollout) notePause() {
 	}
 }
 
-// noteProgress sets the Progressing condition, and returns the time left if a deadline is running.
-func (r *rollout) noteProgress(before appsv1.DeploymentStatus) (left time.Duration, due bool) {
+// syncProgressCondition sets the Progressing condition, and returns the time left if a deadline is running.
+func (r *rollout) syncProgressCondition(before appsv1.DeploymentStatus) (left time.Duration, due bool) {
 	now, progress := r.Status, r.condition(appsv1.DeploymentProgressing)
 	subject := fmt.Sprintf("Deployment %q", r.Name)
-	if r.newest != nil {
-		subject = fmt.Sprintf("ReplicaSet %q", r.newest.Name)
+	if r.newRS != nil {
+		subject = fmt.Sprintf("ReplicaSet %q", r.newRS.Name)
 	}
 	switch {
 	case !r.hasDeadline():
-		r.dropCondition(appsv1.DeploymentProgressing)
+		r.removeCondition(appsv1.DeploymentProgressing)
 		return 0, false
 	case r.Spec.Paused:
 		return 0, false
 	case r.isComplete():
-		r.setProgress(corev1.ConditionTrue, reasonRolledOut, subject+" has successfully progressed.")
+		r.setProgress(corev1.ConditionTrue, reasonComplete, subject+" has successfully progressed.")
 		return 0, false
-	case progress.Reason == reasonRolledOut && now.Replicas == now.UpdatedReplicas:
+	case progress.Reason == reasonComplete && now.Replicas == now.UpdatedReplicas:
 		return 0, false // pods that come and go after a rollout are no new rollout
 	case now.UpdatedReplicas > before.UpdatedReplicas || now.Replicas-now.UpdatedReplicas < before.Replicas-before.UpdatedReplicas ||
 		now.ReadyReplicas > before.ReadyReplicas || now.AvailableReplicas > before.AvailableReplicas:
-		r.stampCondition(appsv1.DeploymentProgressing, corev1.ConditionTrue, "ReplicaSetUpdated", subject+" is progressing.")
-	case progress.Reason == "" && r.newest != nil:
-		r.setProgress(corev1.ConditionTrue, "FoundNewReplicaSet", fmt.Sprintf("Found new replica set %q", r.newest.Name))
-	case progress.Reason == "" || progress.Reason == reasonRolledOut || progress.Reason == reasonTimedOut:
+		r.touchCondition(appsv1.DeploymentProgressing, corev1.ConditionTrue, "ReplicaSetUpdated", subject+" is progressing.")
+	case progress.Reason == "" && r.newRS != nil:
+		r.setProgress(corev1.ConditionTrue, "FoundNewReplicaSet", fmt.Sprintf("Found new replica set %q", r.newRS.Name))
+	case progress.Reason == "" || progress.Reason == reasonComplete || progress.Reason == reasonTimedOut:
 		return 0, false
 	}
 	left = time.Until(r.condition(appsv1.DeploymentProgressing).LastUpdateTime.Add(loop.Seconds(*r.Spec.ProgressDeadlineSeconds)))
@@ -113,21 +113,21 @@ func (r *rollout) condition(kind appsv1.DeploymentConditionType) appsv1.Deployme
 
 func (r *rollout) setCondition(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
 	if old := r.condition(kind); old.Status != status || old.Reason != reason || old.Message != message {
-		r.stampCondition(kind, status, reason, message)
+		r.touchCondition(kind, status, reason, message)
 	}
 }
 
-// stampCondition renews a condition's time even if it says the same. As on a cluster, the latest comes last.
-func (r *rollout) stampCondition(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
+// touchCondition renews a condition's time even if it says the same. As on a cluster, the latest comes last.
+func (r *rollout) touchCondition(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
 	now := metav1.Now().Rfc3339Copy()
 	next := appsv1.DeploymentCondition{Type: kind, Status: status, Reason: reason, Message: message, LastUpdateTime: now, LastTransitionTime: now}
 	if old := r.condition(kind); old.Status == status {
 		next.LastTransitionTime = old.LastTransitionTime
 	}
-	r.dropCondition(kind)
+	r.removeCondition(kind)
 	r.Status.Conditions = append(r.Status.Conditions, next)
 }
 
-func (r *rollout) dropCondition(kind appsv1.DeploymentConditionType) {
+func (r *rollout) removeCondition(kind appsv1.DeploymentConditionType) {
 	r.Status.Conditions = slices.DeleteFunc(r.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == kind })
 }

@@ -1,4 +1,4 @@
-package workloads
+package apps
 
 import (
 	"context"
@@ -11,25 +11,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
-// replicator keeps a number of like pods running. It reads both of its kinds as a ReplicaSet.
-type replicator[O loop.Object] struct {
-	base[O]
-	pods       podFamily[O]
+// replicaSetController keeps a number of like pods running. It reads both of its kinds as a ReplicaSet.
+type replicaSetController[O loop.Object] struct {
+	workloads.Controller[O]
+	pods       workloads.PodControl[O]
 	read       func(O) (appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus)
 	withStatus func(O, appsv1.ReplicaSetStatus) O
 }
 
 // ReplicaSets runs the pods of ReplicaSets.
 func ReplicaSets(mgr *loop.Manager) {
-	(&replicator[*appsv1.ReplicaSet]{
-		read: func(set *appsv1.ReplicaSet) (appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus) {
-			return set.Spec, set.Status
+	(&replicaSetController[*appsv1.ReplicaSet]{
+		read: func(rs *appsv1.ReplicaSet) (appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus) {
+			return rs.Spec, rs.Status
 		},
-		withStatus: func(set *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) *appsv1.ReplicaSet {
-			next := *set
+		withStatus: func(rs *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) *appsv1.ReplicaSet {
+			next := *rs
 			next.Status = status
 			return &next
 		},
@@ -38,7 +39,7 @@ func ReplicaSets(mgr *loop.Manager) {
 
 // ReplicationControllers runs the pods of ReplicationControllers.
 func ReplicationControllers(mgr *loop.Manager) {
-	(&replicator[*corev1.ReplicationController]{read: readAsReplicaSet, withStatus: withReplicaSetStatus}).setUp(mgr, "replication-controller")
+	(&replicaSetController[*corev1.ReplicationController]{read: readAsReplicaSet, withStatus: withReplicaSetStatus}).setUp(mgr, "replication-controller")
 }
 
 func readAsReplicaSet(rc *corev1.ReplicationController) (spec appsv1.ReplicaSetSpec, status appsv1.ReplicaSetStatus) {
@@ -67,34 +68,34 @@ func withReplicaSetStatus(rc *corev1.ReplicationController, status appsv1.Replic
 	return &next
 }
 
-func (r *replicator[O]) setUp(mgr *loop.Manager, component string) {
-	r.base = newBase(mgr, component, r.step)
-	r.pods = newPodFamily(mgr, r.base, func(owner O) *metav1.LabelSelector {
-		spec, _ := r.read(owner)
+func (c *replicaSetController[O]) setUp(mgr *loop.Manager, component string) {
+	c.Controller = workloads.NewController(mgr, component, c.sync)
+	c.pods = workloads.NewPodControl(mgr, c.Controller, func(owner O) *metav1.LabelSelector {
+		spec, _ := c.read(owner)
 		return spec.Selector
 	})
 }
 
-func (r *replicator[O]) step(ctx context.Context, owner O) error {
-	pods, ok, err := r.pods.claim(ctx, owner)
+func (c *replicaSetController[O]) sync(ctx context.Context, owner O) error {
+	pods, ok, err := c.pods.Claim(ctx, owner)
 	if !ok {
 		return err
 	}
-	spec, old := r.read(owner)
-	pods = apiutil.Filter(pods, isActive)
+	spec, old := c.read(owner)
+	pods = apiutil.Filter(pods, workloads.IsPodActive)
 
 	var reason string
 	missing := int(*spec.Replicas) - len(pods)
 	switch {
 	case owner.GetDeletionTimestamp() != nil:
 	case missing > 0:
-		alike := slices.Repeat([]*corev1.Pod{newPod(owner, &spec.Template)}, min(missing, podsPerStep))
-		reason, err = reasonCreateFailed, r.pods.create(ctx, owner, alike)
+		newPods := slices.Repeat([]*corev1.Pod{workloads.NewPod(owner, &spec.Template)}, min(missing, workloads.BurstReplicas))
+		reason, err = workloads.FailedCreate, c.pods.CreatePods(ctx, owner, newPods)
 	case missing < 0:
-		reason, err = reasonDeleteFailed, r.pods.remove(ctx, owner, leastMissed(pods, -missing))
+		reason, err = workloads.FailedDelete, c.pods.DeletePods(ctx, owner, workloads.PodsToDelete(pods, -missing))
 	}
-	if err != nil || max(missing, -missing) <= podsPerStep { // a full batch has paid for its look at the pods
-		r.queue.Rest(loop.KeyOf(owner), len(pods))
+	if err != nil || max(missing, -missing) <= workloads.BurstReplicas { // a full batch has paid for its look at the pods
+		c.Queue.Rest(loop.KeyOf(owner), len(pods))
 	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		err = nil
@@ -102,7 +103,7 @@ func (r *replicator[O]) step(ctx context.Context, owner O) error {
 
 	status := appsv1.ReplicaSetStatus{
 		ObservedGeneration: owner.GetGeneration(), Replicas: int32(len(pods)), ReadyReplicas: apiutil.Count(pods, apiutil.IsPodReady),
-		AvailableReplicas:    apiutil.Count(pods, r.pods.availability(owner, spec.MinReadySeconds)),
+		AvailableReplicas:    apiutil.Count(pods, c.pods.Availability(owner, spec.MinReadySeconds)),
 		FullyLabeledReplicas: apiutil.Count(pods, func(pod *corev1.Pod) bool { return loop.HasLabels(pod, spec.Template.Labels) }),
 		Conditions:           slices.Clone(old.Conditions),
 	}
@@ -114,7 +115,7 @@ func (r *replicator[O]) step(ctx context.Context, owner O) error {
 			Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(), Reason: reason, Message: err.Error(),
 		})
 	}
-	return errors.Join(err, r.saveStatus(ctx, owner, r.withStatus(owner, status)))
+	return errors.Join(err, c.UpdateStatus(ctx, owner, c.withStatus(owner, status)))
 }
 
 func isReplicaFailure(c appsv1.ReplicaSetCondition) bool {

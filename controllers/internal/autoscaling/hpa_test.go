@@ -1,4 +1,4 @@
-package controllers_test
+package autoscaling_test
 
 import (
 	"fmt"

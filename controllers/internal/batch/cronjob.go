@@ -1,4 +1,4 @@
-package workloads
+package batch
 
 import (
 	"context"
@@ -15,56 +15,57 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 type cronJobController struct {
-	base[*batchv1.CronJob]
+	workloads.Controller[*batchv1.CronJob]
 	jobs *loop.Cache[*batchv1.Job]
 }
 
 // CronJobs starts Jobs on their schedules.
 func CronJobs(mgr *loop.Manager) {
 	c := &cronJobController{jobs: loop.Watch[*batchv1.Job](mgr)}
-	c.base = newBase(mgr, "cronjob-controller", c.step)
-	c.jobs.OnEither(func(job *batchv1.Job) { c.wakeController(job) })
+	c.Controller = workloads.NewController(mgr, "cronjob-controller", c.sync)
+	c.jobs.OnEither(func(job *batchv1.Job) { c.EnqueueControllerOf(job) })
 }
 
-func (c *cronJobController) step(ctx context.Context, stored *batchv1.CronJob) error {
+func (c *cronJobController) sync(ctx context.Context, stored *batchv1.CronJob) error {
 	cronJob, owned := stored.DeepCopy(), c.jobs.ControlledBy(stored)
 	slices.SortFunc(owned, loop.OldestFirst)
-	c.observe(cronJob, owned)
+	c.syncActiveList(cronJob, owned)
 	if cronJob.DeletionTimestamp != nil {
-		return c.saveStatus(ctx, stored, cronJob)
+		return c.UpdateStatus(ctx, stored, cronJob)
 	}
 	var err error
 	if !ptr.Deref(cronJob.Spec.Suspend, false) {
 		err = c.startIfDue(ctx, cronJob)
 	}
 	// Jobs go only once the status has what they tell.
-	if err := c.saveStatus(ctx, stored, cronJob); err != nil {
+	if err := c.UpdateStatus(ctx, stored, cronJob); err != nil {
 		return err
 	}
-	endedAs := func(kind batchv1.JobConditionType) []*batchv1.Job {
+	finishedAs := func(kind batchv1.JobConditionType) []*batchv1.Job {
 		return apiutil.Filter(owned, func(job *batchv1.Job) bool { return apiutil.HasJobCondition(job, kind) && job.DeletionTimestamp == nil })
 	}
-	return errors.Join(err, c.remove(ctx, cronJob, slices.Concat(
-		beyond(endedAs(batchv1.JobComplete), *cronJob.Spec.SuccessfulJobsHistoryLimit),
-		beyond(endedAs(batchv1.JobFailed), *cronJob.Spec.FailedJobsHistoryLimit))))
+	return errors.Join(err, c.deleteJobs(ctx, cronJob, slices.Concat(
+		workloads.OverLimit(finishedAs(batchv1.JobComplete), *cronJob.Spec.SuccessfulJobsHistoryLimit),
+		workloads.OverLimit(finishedAs(batchv1.JobFailed), *cronJob.Spec.FailedJobsHistoryLimit))))
 }
 
-// observe takes the Jobs that are over out of the status.
-func (c *cronJobController) observe(cronJob *batchv1.CronJob, owned []*batchv1.Job) {
+// syncActiveList takes the Jobs that are over out of the status.
+func (c *cronJobController) syncActiveList(cronJob *batchv1.CronJob, owned []*batchv1.Job) {
 	status := &cronJob.Status
 	status.Active = slices.DeleteFunc(status.Active, func(reference corev1.ObjectReference) bool {
 		job := c.jobs.Get(loop.Key{Namespace: cronJob.Namespace, Name: reference.Name})
 		if job == nil || job.UID != reference.UID {
-			c.events.Normal(cronJob, "MissingJob", "Active job went missing: %s", reference.Name)
+			c.Events.Normal(cronJob, "MissingJob", "Active job went missing: %s", reference.Name)
 			return true
 		}
 		final := apiutil.JobFinishedCondition(job)
 		if final != nil {
-			c.events.Normal(cronJob, "SawCompletedJob", "Saw completed job: %s, condition: %s", job.Name, final.Type)
+			c.Events.Normal(cronJob, "SawCompletedJob", "Saw completed job: %s, condition: %s", job.Name, final.Type)
 		}
 		return final != nil
 	})
@@ -75,11 +76,11 @@ func (c *cronJobController) observe(cronJob *batchv1.CronJob, owned []*batchv1.J
 	}
 }
 
-func (c *cronJobController) remove(ctx context.Context, cronJob *batchv1.CronJob, owned []*batchv1.Job) error {
+func (c *cronJobController) deleteJobs(ctx context.Context, cronJob *batchv1.CronJob, owned []*batchv1.Job) error {
 	return loop.Each(owned, func(job *batchv1.Job) error {
 		err := c.jobs.Delete(ctx, job)
 		if err == nil {
-			c.events.Normal(cronJob, reasonDeleted, "Deleted job %s", job.Name)
+			c.Events.Normal(cronJob, workloads.SuccessfulDelete, "Deleted job %s", job.Name)
 		}
 		return err
 	})
@@ -93,37 +94,37 @@ func (c *cronJobController) startIfDue(ctx context.Context, cronJob *batchv1.Cro
 	}
 	schedule, err := cron.ParseStandard(text)
 	if err != nil {
-		c.events.Warning(cronJob, "UnparseableSchedule", "unparseable schedule: %q : %v", text, err)
+		c.Events.Warning(cronJob, "UnparseableSchedule", "unparseable schedule: %q : %v", text, err)
 		return nil
 	}
 	since := ptr.Deref(status.LastScheduleTime, cronJob.CreationTimestamp).Time
-	due, next := around(schedule, since, now)
+	due, next := scheduleTimes(schedule, since, now)
 	if !next.IsZero() {
-		c.queue.AddAfter(loop.KeyOf(cronJob), next.Sub(now))
+		c.Queue.AddAfter(loop.KeyOf(cronJob), next.Sub(now))
 	}
 	switch {
 	case due.IsZero():
 		return nil
 	case spec.StartingDeadlineSeconds != nil && now.Sub(due) > loop.Seconds(*spec.StartingDeadlineSeconds):
-		c.events.Warning(cronJob, "MissSchedule", "Missed scheduled time to start a job: %s", due.UTC().Format(time.RFC1123Z))
+		c.Events.Warning(cronJob, "MissSchedule", "Missed scheduled time to start a job: %s", due.UTC().Format(time.RFC1123Z))
 		return nil
 	case spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(status.Active) > 0:
-		c.events.Normal(cronJob, "JobAlreadyActive", "Not starting job because prior execution is running and concurrency policy is Forbid")
+		c.Events.Normal(cronJob, "JobAlreadyActive", "Not starting job because prior execution is running and concurrency policy is Forbid")
 		return nil
 	case spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent:
 		running := apiutil.Filter(c.jobs.ControlledBy(cronJob), func(job *batchv1.Job) bool {
 			return job.Name != jobName(cronJob, due) && slices.ContainsFunc(status.Active, func(r corev1.ObjectReference) bool { return r.UID == job.UID })
 		})
-		if err := c.remove(ctx, cronJob, running); err != nil {
+		if err := c.deleteJobs(ctx, cronJob, running); err != nil {
 			return err
 		}
 		status.Active = nil
 	}
-	return c.start(ctx, cronJob, due)
+	return c.createJob(ctx, cronJob, due)
 }
 
-// around returns a schedule's last time after since that has come, and its next. Either is zero if there is none.
-func around(schedule cron.Schedule, since, now time.Time) (due, next time.Time) {
+// scheduleTimes returns a schedule's last time after since that has come, and its next. Either is zero if there is none.
+func scheduleTimes(schedule cron.Schedule, since, now time.Time) (due, next time.Time) {
 	// Looking back in growing strides spares a walk through every minute of a long stop.
 	for stride := time.Hour; ; stride *= 16 {
 		from := since
@@ -144,18 +145,18 @@ func jobName(cronJob *batchv1.CronJob, due time.Time) string {
 	return fmt.Sprintf("%s-%d", cronJob.Name, due.Unix()/60)
 }
 
-func (c *cronJobController) start(ctx context.Context, cronJob *batchv1.CronJob, due time.Time) error {
+func (c *cronJobController) createJob(ctx context.Context, cronJob *batchv1.CronJob, due time.Time) error {
 	template := &cronJob.Spec.JobTemplate
-	job := &batchv1.Job{ObjectMeta: childMeta(cronJob, jobName(cronJob, due), template.Labels, template.Annotations), Spec: template.Spec}
+	job := &batchv1.Job{ObjectMeta: workloads.ChildMeta(cronJob, jobName(cronJob, due), template.Labels, template.Annotations), Spec: template.Spec}
 	zone, err := time.LoadLocation(ptr.Deref(cronJob.Spec.TimeZone, "UTC"))
 	if err != nil {
 		return err
 	}
 	metav1.SetMetaDataAnnotation(&job.ObjectMeta, batchv1.CronJobScheduledTimestampAnnotation, due.In(zone).Format(time.RFC3339))
 	if _, err := c.jobs.Create(ctx, job); err == nil {
-		c.events.Normal(cronJob, reasonCreated, "Created job %s", job.Name)
+		c.Events.Normal(cronJob, workloads.SuccessfulCreate, "Created job %s", job.Name)
 	} else if !apierrors.IsAlreadyExists(err) {
-		c.events.Warning(cronJob, reasonCreateFailed, "Error creating job: %v", err)
+		c.Events.Warning(cronJob, workloads.FailedCreate, "Error creating job: %v", err)
 		return err
 	}
 

@@ -1,0 +1,136 @@
+package apps
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+)
+
+type deploymentController struct {
+	workloads.Controller[*appsv1.Deployment]
+	replicaSets *workloads.ControllerRefManager[*appsv1.Deployment, *appsv1.ReplicaSet]
+	pods        *loop.Cache[*corev1.Pod]
+}
+
+// Deployments rolls Deployments out through ReplicaSets. This file reads and writes; the [rollout] decides.
+func Deployments(mgr *loop.Manager) {
+	c := &deploymentController{pods: loop.Watch[*corev1.Pod](mgr)}
+	c.Controller = workloads.NewController(mgr, "deployment-controller", c.sync)
+	c.replicaSets = workloads.NewControllerRefManager[*appsv1.Deployment, *appsv1.ReplicaSet](mgr, c.Controller, func(d *appsv1.Deployment) *metav1.LabelSelector { return d.Spec.Selector })
+	// The Recreate strategy waits for terminating pods, which no set's status counts.
+	c.pods.OnChange(func(old, pod *corev1.Pod) {
+		if old == nil || pod != nil && !apiutil.IsPodTerminal(pod) {
+			return
+		}
+		owner := apiutil.Deref(metav1.GetControllerOfNoCopy(old))
+		if rs := c.replicaSets.Get(loop.Key{Namespace: old.Namespace, Name: owner.Name}); rs != nil && specReplicas(rs) == 0 {
+			c.EnqueueControllerOf(rs)
+		}
+	})
+}
+
+// sync plans on copies of the Deployment and its sets, and then writes those that have changed.
+func (c *deploymentController) sync(ctx context.Context, stored *appsv1.Deployment) error {
+	replicaSets, ok, err := c.replicaSets.Claim(ctx, stored)
+	if !ok {
+		return err
+	}
+	slices.SortFunc(replicaSets, func(a, b *appsv1.ReplicaSet) int {
+		return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), loop.OldestFirst(a, b))
+	})
+	r := newRollout(stored.DeepCopy(), replicaSets)
+	if stored.DeletionTimestamp != nil {
+		r.calculateStatus()
+		return c.UpdateStatus(ctx, stored, r.Deployment)
+	}
+
+	r.syncPausedCondition()
+	switch {
+	case r.Spec.Paused || r.isScalingEvent():
+		r.scaleOnly()
+	case r.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
+		r.recreate(slices.ContainsFunc(r.old(), c.hasRunningPods))
+	default:
+		r.rollingUpdate()
+	}
+	r.syncRevision()
+	if err := c.updateReplicaSets(ctx, r, replicaSets); err != nil {
+		return err
+	}
+	if r.newRS != nil && r.newRS.UID == "" {
+		return c.createReplicaSet(ctx, stored, r)
+	}
+
+	r.calculateStatus()
+	if wait, due := r.syncProgressCondition(stored.Status); due {
+		c.Queue.AddAfter(loop.KeyOf(stored), wait)
+	}
+	if r.Spec.Paused || r.isComplete() {
+		err = loop.Each(r.overHistoryLimit(), func(rs *appsv1.ReplicaSet) error { return c.replicaSets.Delete(ctx, rs) })
+	}
+	return errors.Join(err, c.UpdateStatus(ctx, stored, r.Deployment))
+}
+
+func (c *deploymentController) hasRunningPods(rs *appsv1.ReplicaSet) bool {
+	return rs.Status.Replicas > 0 || rs.Status.ObservedGeneration < rs.Generation ||
+		slices.ContainsFunc(c.pods.ControlledBy(rs), func(pod *corev1.Pod) bool { return !apiutil.IsPodTerminal(pod) })
+}
+
+func (c *deploymentController) updateReplicaSets(ctx context.Context, r *rollout, stored []*appsv1.ReplicaSet) error {
+	for i, was := range slices.Backward(stored) {
+		rs := r.replicaSets[i]
+		if specReplicas(rs) == specReplicas(was) && rs.Spec.MinReadySeconds == was.Spec.MinReadySeconds && maps.Equal(rs.Annotations, was.Annotations) {
+			continue
+		}
+		if err := c.replicaSets.Update(ctx, rs); err != nil {
+			return err
+		}
+		c.recordScaling(r.Deployment, rs, specReplicas(was))
+	}
+	return nil
+}
+
+func (c *deploymentController) recordScaling(d *appsv1.Deployment, rs *appsv1.ReplicaSet, from int32) {
+	direction := "up"
+	if specReplicas(rs) < from {
+		direction = "down"
+	}
+	if specReplicas(rs) != from {
+		c.Events.Normal(d, "ScalingReplicaSet", "Scaled %s replica set %s from %d to %d", direction, rs.Name, from, specReplicas(rs))
+	}
+}
+
+func (c *deploymentController) createReplicaSet(ctx context.Context, stored *appsv1.Deployment, r *rollout) error {
+	_, err := c.replicaSets.Create(ctx, r.newRS)
+	switch {
+	case err == nil:
+		c.recordScaling(stored, r.newRS, 0)
+		r.setProgress(corev1.ConditionTrue, "NewReplicaSetCreated", fmt.Sprintf("Created new replica set %q", r.newRS.Name))
+		return c.UpdateStatus(ctx, stored, r.Deployment)
+	case apierrors.IsAlreadyExists(err): // and it is not this template's, or the sync would have begun with it
+		next := stored.DeepCopy()
+		next.Status.CollisionCount = new(ptr.Deref(next.Status.CollisionCount, 0) + 1)
+		return c.UpdateStatus(ctx, stored, next)
+	case loop.IsRace(err):
+		return err
+	default:
+		message := fmt.Sprintf("Failed to create new replica set %q: %v", r.newRS.Name, err)
+		c.Events.Warning(stored, "ReplicaSetCreateError", "%s", message)
+		r.Annotations = stored.Annotations
+		r.setProgress(corev1.ConditionFalse, "ReplicaSetCreateError", message)
+		return errors.Join(err, c.UpdateStatus(ctx, stored, r.Deployment))
+	}
+}

@@ -1,0 +1,117 @@
+package apps
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+)
+
+const (
+	revisionAnnotation = "deployment.kubernetes.io/revision"
+	// revisionHistoryAnnotation lists the numbers that a set had before it was rolled back to.
+	revisionHistoryAnnotation = "deployment.kubernetes.io/revision-history"
+	// These two record the Deployment's size when a set was last scaled, without and with the surge.
+	desiredReplicasAnnotation = "deployment.kubernetes.io/desired-replicas"
+	maxReplicasAnnotation     = "deployment.kubernetes.io/max-replicas"
+
+	maxRevisionHistoryBytes = 2000
+)
+
+// rollout is a Deployment and its sets as a sync means to leave them.
+type rollout struct {
+	*appsv1.Deployment
+	// sets are in the order of their revisions.
+	replicaSets []*appsv1.ReplicaSet
+	// newRS is the set of the present template, or nil. It has no UID if it is yet to be created.
+	newRS *appsv1.ReplicaSet
+}
+
+func newRollout(d *appsv1.Deployment, replicaSets []*appsv1.ReplicaSet) *rollout {
+	r := &rollout{Deployment: d}
+	for _, stored := range replicaSets {
+		rs := *stored // shallow: a sync replaces what it changes
+		rs.Annotations = maps.Clone(rs.Annotations)
+		r.replicaSets = append(r.replicaSets, &rs)
+		if (r.newRS == nil || loop.OldestFirst(&rs, r.newRS) < 0) && equality.Semantic.DeepEqual(withoutHash(rs.Spec.Template), withoutHash(d.Spec.Template)) {
+			r.newRS = &rs
+		}
+	}
+	return r
+}
+
+func withoutHash(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
+	template.Labels = maps.Clone(template.Labels)
+	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return template
+}
+
+func (r *rollout) old() []*appsv1.ReplicaSet {
+	return apiutil.Filter(r.replicaSets, func(rs *appsv1.ReplicaSet) bool { return rs != r.newRS })
+}
+
+// ensureNewRS plans a set for the present template if there is none.
+func (r *rollout) ensureNewRS() {
+	if r.newRS != nil {
+		return
+	}
+	hash := templateHash(&r.Spec.Template, r.Status.CollisionCount)
+	label := labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hash}
+	template, selector := r.Spec.Template, r.Spec.Selector.DeepCopy()
+	template.Labels, selector.MatchLabels = labels.Merge(template.Labels, label), labels.Merge(selector.MatchLabels, label)
+	r.newRS = &appsv1.ReplicaSet{
+		ObjectMeta: workloads.ChildMeta(r.Deployment, hashedName(r.Name, hash), template.Labels, nil),
+		Spec:       appsv1.ReplicaSetSpec{Selector: selector, Template: template},
+	}
+	r.replicaSets = append(r.replicaSets, r.newRS)
+	r.scale(r.newRS, 0)
+}
+
+// syncRevision gives the newest set the highest revision, and what it inherits from the Deployment.
+func (r *rollout) syncRevision() {
+	if r.newRS == nil {
+		return
+	}
+	rs := &r.newRS.ObjectMeta
+	r.newRS.Spec.MinReadySeconds = r.Spec.MinReadySeconds
+	for key, value := range r.Annotations {
+		if !slices.Contains([]string{corev1.LastAppliedConfigAnnotation, revisionAnnotation, revisionHistoryAnnotation, desiredReplicasAnnotation, maxReplicasAnnotation}, key) {
+			metav1.SetMetaDataAnnotation(rs, key, value)
+		}
+	}
+	next := int64(1)
+	for _, old := range r.old() {
+		next = max(next, revisionOf(old)+1)
+	}
+	if revisionOf(r.newRS) < next {
+		if was := rs.Annotations[revisionAnnotation]; was != "" {
+			former := strings.TrimPrefix(rs.Annotations[revisionHistoryAnnotation]+","+was, ",")
+			for len(former) > maxRevisionHistoryBytes {
+				_, former, _ = strings.Cut(former, ",")
+			}
+			rs.Annotations[revisionHistoryAnnotation] = former
+		}
+		metav1.SetMetaDataAnnotation(rs, revisionAnnotation, strconv.FormatInt(next, 10))
+	}
+	metav1.SetMetaDataAnnotation(&r.ObjectMeta, revisionAnnotation, rs.Annotations[revisionAnnotation])
+}
+
+// overHistoryLimit returns the empty sets that are beyond the history limit.
+func (r *rollout) overHistoryLimit() []*appsv1.ReplicaSet {
+	old := apiutil.Filter(r.old(), func(rs *appsv1.ReplicaSet) bool { return rs.DeletionTimestamp == nil })
+	return apiutil.Filter(workloads.OverLimit(old, *r.Spec.RevisionHistoryLimit), func(rs *appsv1.ReplicaSet) bool {
+		return specReplicas(rs) == 0 && rs.Status.Replicas == 0 && rs.Status.ObservedGeneration >= rs.Generation
+	})
+}
+
+func revisionOf(rs *appsv1.ReplicaSet) int64 { return workloads.IntAnnotation(rs, revisionAnnotation) }

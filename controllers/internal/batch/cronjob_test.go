@@ -1,0 +1,33 @@
+package batch_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
+)
+
+func TestACronJobKeepsItsScheduleAndHistory(t *testing.T) {
+	controllertest.Run(t, "cronjob,job,garbagecollector", func(f *controllertest.Fixture) {
+		// Virtual time begins at midnight UTC on 1 January 2000.
+		const scheduled = `#.metadata.annotations.batch\.kubernetes\.io/cronjob-scheduled-timestamp`
+		f.Create("cronjobs", `{metadata: {name: c}, spec: {schedule: "30 * * * *", timeZone: UTC, concurrencyPolicy: Forbid,
+		  successfulJobsHistoryLimit: 1, jobTemplate: {spec: {%s}}}}`, oneOffTemplate)
+		f.Sleep(3 * time.Hour)
+		f.ExpectNames("jobs", "c-15778110")
+		endNextPod(f, 0) // the latest run that was held back starts now
+		f.Expect("jobs", scheduled, "2000-01-01T00:30:00Z 2000-01-01T02:30:00Z")
+		endNextPod(f, 0)
+		f.Expect("jobs", scheduled, "2000-01-01T02:30:00Z")
+		f.Expect("cronjobs/c", "status", "{lastScheduleTime:2000-01-01T02:30:00Z,lastSuccessfulTime:2000-01-01T03:00:00Z}")
+
+		f.Patch("cronjobs/c", "{spec: {concurrencyPolicy: Replace, successfulJobsHistoryLimit: 0, startingDeadlineSeconds: 60}}")
+		f.Sleep(2 * time.Hour)
+		f.Expect("jobs", scheduled, "2000-01-01T04:30:00Z")
+		f.Patch("cronjobs/c", "{spec: {suspend: true}}")
+		f.ExpectIdle()
+		f.Patch("cronjobs/c", "{spec: {suspend: false}}")
+		f.Expect("jobs", scheduled, "2000-01-01T04:30:00Z")
+		f.ExpectEvent("MissSchedule", "05:30:00")
+	})
+}

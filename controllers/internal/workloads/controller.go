@@ -1,0 +1,54 @@
+package workloads
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+)
+
+// Controller is the cache, queue and Event recorder of one kind's controller.
+type Controller[O loop.Object] struct {
+	Objects *loop.Cache[O]
+	Queue   *loop.Queue[loop.Key]
+	Events  loop.Recorder
+}
+
+// NewController calls sync for each object that changes. The object is the cache's: copy it before changing it.
+func NewController[O loop.Object](mgr *loop.Manager, component string, sync func(context.Context, O) error) Controller[O] {
+	c := Controller[O]{Objects: loop.Watch[O](mgr), Events: mgr.Recorder(component)}
+	c.Queue = loop.NewQueue(mgr, component, func(ctx context.Context, key loop.Key) error {
+		var none O
+		if object := c.Objects.Get(key); object != none {
+			return sync(ctx, object)
+		}
+		return nil
+	})
+	c.Objects.Notify(c.Queue)
+	return c
+}
+
+// UpdateStatus writes next, a changed copy of an object, if it differs.
+func (c Controller[O]) UpdateStatus(ctx context.Context, object, next O) error {
+	if equality.Semantic.DeepEqual(object, next) {
+		return nil
+	}
+	return c.Objects.UpdateStatus(ctx, next)
+}
+
+// EnqueueControllerOf queues a child's controller, if that is of this kind.
+func (c Controller[O]) EnqueueControllerOf(child metav1.Object) {
+	if reference := metav1.GetControllerOfNoCopy(child); reference != nil && reference.Kind == c.Objects.Kind() {
+		c.Queue.Add(loop.Key{Namespace: child.GetNamespace(), Name: reference.Name})
+	}
+}
+
+// OverLimit returns the items before the last limit ones. A negative limit, which only a StatefulSet can have, keeps all.
+func OverLimit[T any](items []T, limit int32) []T {
+	if limit < 0 {
+		return nil
+	}
+	return items[:max(0, len(items)-int(limit))]
+}
