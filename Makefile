@@ -11,10 +11,12 @@ TAGS := grpcnotrace
 build:
 	go build -tags $(TAGS) -o bin/mini-apiserver ./cmd/mini-apiserver
 
+# The tags are those of the binary, so that no package is compiled twice. Most integration tests wait for other
+# processes, so more of them run at once than there are cores.
 test:
-	go test ./...
-	go test -C integration -count=1 ./...
-	go test -C examples ./...
+	go test -tags $(TAGS) ./...
+	go test -C integration -tags $(TAGS) -count=1 -parallel 8 ./...
+	go test -C examples -tags $(TAGS) ./...
 
 generate:
 	go generate ./...
@@ -51,7 +53,7 @@ SUITES := $(QUICK_SUITES) cache cluster controller handler internal/controller i
 envtest-suites-quick: SUITES := $(QUICK_SUITES)
 envtest-suites envtest-suites-quick: build
 	assets=$$(bin/mini-apiserver envtest --cache-dir bin) && KUBEBUILDER_ASSETS=$$assets \
-		go test -C integration -vet=off -p 1 -count=1 -skip /aggregatedDiscovery=false \
+		go test -C integration -tags $(TAGS) -vet=off -p 1 -count=1 -skip /aggregatedDiscovery=false \
 		$(addprefix sigs.k8s.io/controller-runtime/pkg/,$(SUITES))
 
 .PHONY: envtest-suites envtest-suites-quick
@@ -68,7 +70,9 @@ SEED ?= 1
 HISTORIES ?= 20
 KILLS ?= 200
 FUZZTIME ?= 1m
-LONG_TEST = go test -C integration -count=1 -timeout 2h -v
+LONG_TEST = go test -C integration -tags $(TAGS) -count=1 -timeout 2h -v
+
+long: histories crashes soak
 
 histories:
 	$(LONG_TEST) -run '^TestHistories' -histories $(HISTORIES) -seed $(SEED)
@@ -85,11 +89,11 @@ fuzz:
 		echo $$target; go test $$(dirname $$file) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $(FLAGS) || exit; \
 	done; done
 
-.PHONY: histories crashes soak fuzz
+.PHONY: long histories crashes soak fuzz
 
 # Records what is new of the public surface. From then on it is promised for good.
 surface:
 	.ci/surface record
-	go test -C integration -count=1 -run TestTheSurfaceOnlyGrows . -record-surface
+	go test -C integration -tags $(TAGS) -count=1 -run TestTheSurfaceOnlyGrows . -record-surface
 
 .PHONY: surface

@@ -56,6 +56,7 @@ func TestTheReadmeRuns(t *testing.T) {
 }
 
 func TestLinksInTheManualLeadSomewhere(t *testing.T) {
+	t.Parallel()
 	pages, _ := filepath.Glob("../docs/*.md")
 	for _, page := range append(pages, "../README.md") {
 		for _, link := range regexp.MustCompile(`\]\(([^):# ]*[./][^):# ]*)[)#]`).FindAllStringSubmatch(readText(t, page), -1) {

@@ -26,8 +26,9 @@ import (
 const patience = time.Minute
 
 var (
-	serverBinary  = buildOnce("..", "./cmd/mini-apiserver", "-tags", "grpcnotrace") // as make builds it
-	kubectlBinary = buildOnce(".", "./internal/kubectl", "-race=false")             // only our own code is worth the detector's cost
+	serverBinary = buildOnce("..", "./cmd/mini-apiserver", "-tags", "grpcnotrace") // as make builds it
+	// Only our own code is worth the race detector's cost. With no commit stamped in it, kubectl is linked only once.
+	kubectlBinary = buildOnce(".", "./internal/kubectl", "-race=false", "-buildvcs=false", "-ldflags=-s")
 )
 
 // buildOnce builds into the project's bin folder, where an unchanged program is not linked again.
