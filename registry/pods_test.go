@@ -129,3 +129,14 @@ func TestVolumeRecordsItsChangesOfPhase(t *testing.T) {
 		t.Errorf("a new phase left the time at %q", got)
 	}
 }
+
+func TestPodStatusIgnoresADeletionTimestamp(t *testing.T) {
+	a, _ := withPod(t, "")
+	a.merge(thePod+"/status", `{"metadata": {"deletionTimestamp": "2020-01-02T03:04:05Z"}, "status": {"phase": "Running"}}`).
+		has("metadata.deletionTimestamp", "").has("status.phase", "Running")
+}
+
+func TestAForbiddenPodUpdateShowsWhatChanged(t *testing.T) {
+	a, _ := withPod(t, "")
+	a.merge(thePod, `{"spec": {"hostname": "other"}}`).fails(422, "pod updates may not change", `{"hostname":"other"}`)
+}

@@ -1,8 +1,10 @@
 package pods
 
 import (
+	"encoding/json"
 	"slices"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -94,9 +96,19 @@ func checkPodUpdate(pod, old *corev1.Pod) field.ErrorList {
 	}
 	if !same(&rest, &old.Spec) {
 		c.forbidden(c.path, "pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"+
-			"`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),`spec.schedulingGates` (only removals)")
+			"`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),`spec.schedulingGates` (only removals)\n"+
+			"changed: "+specChanges(&old.Spec, &rest))
 	}
 	return c.errs
+}
+
+// specChanges shows the fields that differ, as a JSON merge patch.
+func specChanges(old, spec *corev1.PodSpec) string {
+	// A PodSpec always encodes, and always as an object, so none of these can fail.
+	before, _ := json.Marshal(old)
+	after, _ := json.Marshal(spec)
+	patch, _ := jsonpatch.CreateMergePatch(before, after)
+	return string(patch)
 }
 
 func (c *specCheck) sameContainerCount(old *corev1.PodSpec) bool {

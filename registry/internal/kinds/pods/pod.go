@@ -106,8 +106,10 @@ func parseAppArmor(text string) *corev1.AppArmorProfile {
 	return nil
 }
 
-// preparePodStatus keeps what older kubelets would erase because they do not know it.
+// preparePodStatus ignores changes to the deletion time and the owners, and keeps the status fields that older
+// kubelets would erase because they do not know them.
 func preparePodStatus(_ *kind.Write, pod, old *corev1.Pod) error {
+	pod.DeletionTimestamp = old.DeletionTimestamp.DeepCopy()
 	pod.OwnerReferences = slices.Clone(old.OwnerReferences)
 	kind.Fill(&pod.Status.QOSClass, old.Status.QOSClass)
 	kind.Fill(&pod.Status.ObservedGeneration, old.Status.ObservedGeneration)
