@@ -7,7 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/authentication"
 )
 
 // Access is something that a user wants to do: to a Path that is no resource, or else to a resource.
@@ -17,7 +17,7 @@ type Access = kind.Access
 func (r *Registry) Authenticate(ctx context.Context, token string) (authenticationv1.UserInfo, error) {
 	var user authenticationv1.UserInfo
 	err := r.confirmRefusal(ctx, func() (err error) {
-		if user, _, err = access.Authenticate(r.engine.Cluster(), token, nil); err != nil {
+		if user, _, err = authentication.Authenticate(r.engine.Cluster(), token, nil); err != nil {
 			return apierrors.NewUnauthorized("Unauthorized")
 		}
 		return nil

@@ -16,7 +16,7 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/admission"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/authentication"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/webhook"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -116,7 +116,7 @@ func (o Options) credentials() (credentials kind.Credentials, err error) {
 		credentials.Audiences = []string{credentials.Issuer}
 	}
 	if o.ServiceAccountKey != nil {
-		credentials.SigningKey, err = access.ParseSigningKey(o.ServiceAccountKey)
+		credentials.SigningKey, err = authentication.ParseSigningKey(o.ServiceAccountKey)
 	}
 	return credentials, err
 }

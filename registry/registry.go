@@ -21,15 +21,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/engine"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/access"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/crd"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/groups"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/apiextensions"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/workloads"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/quota"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/rbac"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -53,9 +48,8 @@ type (
 )
 
 var catalog = sync.OnceValue(func() *engine.Catalog {
-	custom := engine.CustomKinds{Definitions: crd.StoredDefinitions, Served: crd.Served, AllServed: crd.AllServed}
-	return engine.NewCatalog(custom,
-		core.Group(), pods.Group(), workloads.Group(), groups.Group(), access.Group(), rbac.Group(), crd.Group(), nodestats.Group())
+	custom := engine.CustomKinds{Definitions: apiextensions.StoredDefinitions, Served: apiextensions.Served, AllServed: apiextensions.AllServed}
+	return engine.NewCatalog(custom, kinds.Groups()...)
 })
 
 // Registry is the API of one server. It is safe for concurrent use.

@@ -18,13 +18,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
-	"github.com/mini-apiserver/mini-apiserver/validation/internal/access"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/admissionregistration"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/apiregistration"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/apps"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/authentication"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/authorization"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/autoscaling"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/batch"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/certificates"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core"
-	"github.com/mini-apiserver/mini-apiserver/validation/internal/groups"
-	"github.com/mini-apiserver/mini-apiserver/validation/internal/pods"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/discovery"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/events"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/flowcontrol"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/networking"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/node"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/policy"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rbac"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/resource"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/scheduling"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/schemacheck"
-	"github.com/mini-apiserver/mini-apiserver/validation/internal/workloads"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/storage"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/storagemigration"
 )
 
 // Change is a write to be judged.
@@ -42,7 +57,12 @@ type Change struct {
 
 var ruleSets = sync.OnceValue(func() map[reflect.Type]rule.Set {
 	sets := map[reflect.Type]rule.Set{}
-	for _, set := range slices.Concat(pods.Rules(), core.Rules(), workloads.Rules(), groups.Rules(), access.Rules()) {
+	for _, set := range slices.Concat(
+		admissionregistration.Rules(), apiregistration.Rules(), apps.Rules(), authentication.Rules(), authorization.Rules(),
+		autoscaling.Rules(), batch.Rules(), certificates.Rules(), core.Rules(), discovery.Rules(),
+		events.Rules(), flowcontrol.Rules(), networking.Rules(), node.Rules(), policy.Rules(),
+		rbac.Rules(), resource.Rules(), scheduling.Rules(), storage.Rules(), storagemigration.Rules(),
+	) {
 		sets[set.Type()] = set
 	}
 	return sets

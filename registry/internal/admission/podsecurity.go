@@ -16,7 +16,7 @@ import (
 	"k8s.io/pod-security-admission/policy"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
 )
 
 // podSecurity holds pods to the Pod Security Standard that their namespace's labels name.

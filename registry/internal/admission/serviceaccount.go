@@ -16,7 +16,7 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
 )
 
 const (

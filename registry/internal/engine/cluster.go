@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/authorizer"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/rbac"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -41,7 +41,7 @@ func (c cluster) Equivalent(to *kind.Kind, resource schema.GroupVersionResource)
 	return nil
 }
 
-func (c cluster) Authorize(access kind.Access) error { return rbac.Authorize(c, access) }
+func (c cluster) Authorize(access kind.Access) error { return authorizer.Authorize(c, access) }
 
 func (c cluster) State(key any, create func() any) any {
 	value, found := c.engine.state.Load(key)

@@ -28,11 +28,8 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/crd"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/groups"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/workloads"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/ownership"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/strategic"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
@@ -42,7 +39,15 @@ import (
 // These tests hold each fast path to the library that it stands beside, on random objects of the built-in kinds.
 
 func builtInKinds() []*kind.Kind {
-	return slices.Concat(core.Group().Kinds, pods.Group().Kinds, workloads.Group().Kinds, groups.Group().Kinds, crd.Group().Kinds)
+	var stored []*kind.Kind
+	for _, group := range kinds.Groups() {
+		for _, k := range group.Kinds {
+			if !slices.Contains([]string{"authentication.k8s.io", "authorization.k8s.io", "metrics.k8s.io"}, k.GVK.Group) {
+				stored = append(stored, k)
+			}
+		}
+	}
+	return stored
 }
 
 // dice makes objects from few words, so that their keys and values often meet.
@@ -252,7 +257,7 @@ func (h *history) write() (verb string, got, want kind.Object, err error) {
 
 func TestOwnershipOfLongListsIsTheFieldManagers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d, k := newDice(), pods.Group().Kinds[slices.IndexFunc(pods.Group().Kinds, func(k *kind.Kind) bool { return k.Plural == "pods" })]
+		d, k := newDice(), pods.Kinds()[slices.IndexFunc(pods.Kinds(), func(k *kind.Kind) bool { return k.Plural == "pods" })]
 		m := (&call{engine: &Engine{fieldSets: ownership.NewCache()}, Call: kind.Call{Kind: k}}).fieldManager(formOf(k))
 		live := formOf(k).empty()
 		for round := range 20 {

@@ -1,5 +1,7 @@
 package kind
 
+import corev1 "k8s.io/api/core/v1"
+
 // Fill gives a field its default if it is zero.
 func Fill[T comparable](field *T, value T) {
 	if *field == *new(T) {
@@ -11,5 +13,20 @@ func Fill[T comparable](field *T, value T) {
 func FillPointer[T any](field **T, value T) {
 	if *field == nil {
 		*field = new(value)
+	}
+}
+
+// NilIfEmpty stores an empty list as a real server gives it back. It is for fields without omitempty.
+func NilIfEmpty[T any](list *[]T) {
+	if len(*list) == 0 {
+		*list = nil
+	}
+}
+
+// RoundUp rounds each quantity up to a whole thousandth, the finest that Kubernetes keeps.
+func RoundUp(resources corev1.ResourceList) {
+	for name, quantity := range resources {
+		quantity.RoundUp(-3)
+		resources[name] = quantity
 	}
 }

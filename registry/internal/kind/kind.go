@@ -236,3 +236,10 @@ func SpecChanged(object, old Object) bool {
 	a, b := spec(object), spec(old)
 	return !codec.Same(a, b) && !equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
 }
+
+// Review returns a kind that is never stored: the response to a create is the request, filled in.
+func Review[T any, P PointerTo[T]](version schema.GroupVersion, plural string, fill func(*Write, P) error) *Kind {
+	return &Kind{Type: TypeOf[T, P](version, nil), Plural: plural, Action: func(w *Write) (runtime.Object, error) {
+		return w.Object, fill(w, w.Object.(P))
+	}}
+}

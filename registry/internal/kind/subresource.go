@@ -6,9 +6,11 @@ import (
 	"reflect"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
@@ -50,6 +52,14 @@ func Status(prepare Hook, unmanaged ...fieldpath.Path) Subresource {
 	}}
 }
 
+// StatusOnly returns a status subresource that, unlike [Status], also ignores changes to the metadata.
+func StatusOnly() Subresource {
+	return Status(func(w *Write) error {
+		metav1.ResetObjectMetaForStatus(w.Object, w.Old.DeepCopyObject().(Object))
+		return nil
+	}, fieldpath.MakePathOrDie("metadata"))
+}
+
 func keepAllButStatus(object, old Object) {
 	if custom, ok := object.(*unstructured.Unstructured); ok {
 		kept := old.DeepCopyObject().(*unstructured.Unstructured)
@@ -88,6 +98,22 @@ type Scale struct {
 	Missing func(Object) (path string)
 	// ReplicasPaths is where each group version keeps the wanted replicas. The default is spec.replicas.
 	ReplicasPaths managedfields.ResourcePathMappings
+}
+
+// ScaleOf makes the scale subresource from an object's wanted replicas, present replicas and selector.
+func ScaleOf[P Object](view func(P) (wanted **int32, present int32, selector string)) Subresource {
+	return Subresource{Name: "scale", Scale: &Scale{
+		Get: func(object Object) (autoscalingv1.ScaleSpec, autoscalingv1.ScaleStatus, error) {
+			wanted, present, selector := view(object.(P))
+			return autoscalingv1.ScaleSpec{Replicas: ptr.Deref(*wanted, 0)},
+				autoscalingv1.ScaleStatus{Replicas: present, Selector: selector}, nil
+		},
+		Set: func(object Object, replicas int32) error {
+			wanted, _, _ := view(object.(P))
+			*wanted = &replicas
+			return nil
+		},
+	}}
 }
 
 // Action answers a create that stores nothing by itself. w.Object is the body, admitted and, if it has rules

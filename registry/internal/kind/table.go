@@ -1,7 +1,9 @@
 package kind
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,3 +90,14 @@ func OrNone(text string) string {
 	}
 	return text
 }
+
+// OrUnset returns the text, or kubectl's other mark for an empty cell, beside that of [OrNone].
+func OrUnset(text string) string { return cmp.Or(text, "<unset>") }
+
+// Int32Cells makes a column of numbers.
+func Int32Cells[P Object](name, description string, cell func(P) int32) Column {
+	return Cells(name, description, func(object P) int64 { return int64(cell(object)) })
+}
+
+// JoinOrNone shows several values in one cell.
+func JoinOrNone(values []string) string { return OrNone(strings.Join(values, ",")) }

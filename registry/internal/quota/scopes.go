@@ -7,7 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
 )
 
 // InScope reports whether an object is within all the scopes of a quota.

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/matchconditions"
+	rbac "github.com/mini-apiserver/mini-apiserver/registry/internal/authorizer"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/rbac"
 )
 
 const (

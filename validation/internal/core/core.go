@@ -1,13 +1,20 @@
-// Package core holds the rules of core/v1's kinds that are not about pods, and of both Event APIs.
-// What single fields may hold is in schemas/constraints/core.yaml. Start reading at [Rules].
+// Package core validates the kinds of core/v1, as far as schemas/constraints/core.yaml cannot. Each kind has a file
+// of its name, or a package below: pods, services and volumes.
 package core
 
-import "github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+import (
+	"slices"
 
-// Rules returns the rules of this package's kinds.
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/services"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/volumes"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+// Rules returns the rules of the API group's kinds.
 func Rules() []rule.Set {
-	return []rule.Set{
-		configMapRules(), coreEventRules(), endpointsRules(), groupEventRules(), limitRangeRules(), namespaceRules(),
-		nodeRules(), quotaRules(), secretRules(), serviceAccountRules(), serviceRules(),
-	}
+	return slices.Concat(pods.Rules(), services.Rules(), volumes.Rules(), []rule.Set{
+		configMapRules(), coreEventRules(), endpointsRules(), limitRangeRules(), namespaceRules(), nodeRules(),
+		quotaRules(), replicationControllerRules(), secretRules(), serviceAccountRules(),
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -74,4 +75,22 @@ func (f For[P]) Warn(object, old runtime.Object, subresource string) []string {
 	}
 	previous, _ := old.(P)
 	return f.Warnings(object.(P), previous, subresource)
+}
+
+// OnStatus returns the [For.Subresources] of a kind that has only a status.
+func OnStatus[P any](check func(object, old P) field.ErrorList) map[string]func(object, old P) field.ErrorList {
+	return map[string]func(object, old P) field.ErrorList{"status": check}
+}
+
+// OnSpecChange makes the warnings of a kind, which are given on a create and when the spec changes.
+func OnSpecChange[T any, P interface {
+	*T
+	metav1.Object
+}](warn func(object P, isNew bool) []string) func(object, old P, subresource string) []string {
+	return func(object, old P, subresource string) []string {
+		if subresource != "" || old != nil && object.GetGeneration() == old.GetGeneration() {
+			return nil
+		}
+		return warn(object, old == nil)
+	}
 }

@@ -1,26 +1,26 @@
-// Package core holds the kinds of core/v1 that are not about pods, the events.k8s.io view of events, the claims
-// on service addresses and ports, and what every cluster starts with.
-//
-// Start reading at [Group]. Each kind's file is named after it; its validation is in package validation.
+// Package core holds the kinds of core/v1, and the objects that every cluster starts with. Each kind has a file
+// of its name, or a package below: pods, services and volumes.
 package core
 
 import (
 	"context"
-	"strings"
+	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/services"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/volumes"
 )
 
-// Group returns this package's kinds.
+// Group returns the API group's kinds.
 func Group() kind.Group {
 	return kind.Group{
-		Kinds: []*kind.Kind{
-			componentStatuses(), configMaps(), endpoints(), coreEvents(), groupEvents(), limitRanges(), namespaces(),
-			nodes(), resourceQuotas(), secrets(), serviceAccounts(), services(),
-		},
+		// Discovery lists them in this order.
+		Kinds: slices.Concat([]*kind.Kind{
+			componentStatuses(), configMaps(), endpoints(), coreEvents(), limitRanges(), namespaces(),
+			nodes(), resourceQuotas(), secrets(), serviceAccounts(), services.Kind(),
+		}, pods.Kinds(), volumes.Kinds(), []*kind.Kind{replicationControllers()}),
 		Seed: seed,
 		Run: func(ctx context.Context, cluster kind.Cluster) {
 			var loops sync.WaitGroup
@@ -30,10 +30,3 @@ func Group() kind.Group {
 		},
 	}
 }
-
-func target(resource, namespace, name string) kind.Target {
-	return kind.Target{Resource: corev1.SchemeGroupVersion.WithResource(resource), Namespace: namespace, Name: name}
-}
-
-// cellList shows several values in one cell.
-func cellList(values []string) string { return kind.OrNone(strings.Join(values, ",")) }

@@ -47,9 +47,9 @@ func readyEndpoints(endpoints *corev1.Endpoints) string { //nolint:staticcheck /
 	}
 	switch {
 	case len(ready) > shown:
-		return fmt.Sprintf("%s + %d more...", cellList(ready[:shown]), len(ready)-shown)
+		return fmt.Sprintf("%s + %d more...", kind.JoinOrNone(ready[:shown]), len(ready)-shown)
 	case len(ready) == 0 && len(endpoints.Subsets) > 0:
 		return ""
 	}
-	return cellList(ready)
+	return kind.JoinOrNone(ready)
 }

@@ -2,19 +2,18 @@ package core
 
 import (
 	"cmp"
-	"context"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	eventsv1 "k8s.io/api/events/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
-const storedEvents = "events"
+// StoredEvents is the storage resource of both Event APIs.
+const StoredEvents = "events"
 
 func coreEvents() *kind.Kind {
-	events := eventKind(kind.TypeOf[corev1.Event](corev1.SchemeGroupVersion, nil), "involvedObject",
+	events := EventKind(kind.TypeOf[corev1.Event](corev1.SchemeGroupVersion, nil), "involvedObject",
 		func(object kind.Object) *corev1.Event { return object.(*corev1.Event) })
 	events.Fields = append(events.Fields,
 		kind.Field{Name: "reportingComponent"},
@@ -22,26 +21,8 @@ func coreEvents() *kind.Kind {
 	return events
 }
 
-// groupEvents is the events.k8s.io view of the same objects.
-func groupEvents() *kind.Kind {
-	events := eventKind(kind.TypeOf[eventsv1.Event](eventsv1.SchemeGroupVersion, nil), "regarding", asCoreEvent)
-	events.Fields = append(events.Fields, kind.Field{Name: "reportingController", Paths: []string{"reportingComponent"}})
-	events.View = &kind.View{
-		Resource: storedEvents,
-		Serve: func(_ context.Context, _ kind.Cluster, stored []byte) (kind.Object, error) {
-			var event corev1.Event
-			err := kind.Decode(stored, &event)
-			return asGroupEvent(&event), err
-		},
-		Store: func(_ context.Context, _ kind.Cluster, object kind.Object) (kind.Object, error) {
-			return asCoreEvent(object), nil
-		},
-	}
-	return events
-}
-
-// eventKind returns what both APIs share. subject is the API's name for the object that an event is about.
-func eventKind(t kind.Type, subject string, asCore func(kind.Object) *corev1.Event) *kind.Kind {
+// EventKind returns what both APIs share. subject is the API's name for the object that an event is about.
+func EventKind(t kind.Type, subject string, asCore func(kind.Object) *corev1.Event) *kind.Kind {
 	fields := []kind.Field{{Name: "reason"}, {Name: "type"}}
 	for _, name := range []string{"kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath"} {
 		fields = append(fields, kind.Field{Name: subject + "." + name, Paths: []string{"involvedObject." + name}})
@@ -60,33 +41,6 @@ func eventKind(t kind.Type, subject string, asCore func(kind.Object) *corev1.Eve
 		Fields:     fields,
 		Table:      table,
 	}
-}
-
-func asCoreEvent(object kind.Object) *corev1.Event {
-	e := object.(*eventsv1.Event)
-	event := &corev1.Event{
-		ObjectMeta: e.ObjectMeta, InvolvedObject: e.Regarding, Related: e.Related,
-		Type: e.Type, Reason: e.Reason, Action: e.Action, Message: e.Note,
-		EventTime: e.EventTime, Series: (*corev1.EventSeries)(e.Series),
-		ReportingController: e.ReportingController, ReportingInstance: e.ReportingInstance,
-		Source: e.DeprecatedSource, Count: e.DeprecatedCount,
-		FirstTimestamp: e.DeprecatedFirstTimestamp, LastTimestamp: e.DeprecatedLastTimestamp,
-	}
-	event.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Event"))
-	return event
-}
-
-func asGroupEvent(e *corev1.Event) *eventsv1.Event {
-	event := &eventsv1.Event{
-		ObjectMeta: e.ObjectMeta, Regarding: e.InvolvedObject, Related: e.Related,
-		Type: e.Type, Reason: e.Reason, Action: e.Action, Note: e.Message,
-		EventTime: e.EventTime, Series: (*eventsv1.EventSeries)(e.Series),
-		ReportingController: e.ReportingController, ReportingInstance: e.ReportingInstance,
-		DeprecatedSource: e.Source, DeprecatedCount: e.Count,
-		DeprecatedFirstTimestamp: e.FirstTimestamp, DeprecatedLastTimestamp: e.LastTimestamp,
-	}
-	event.SetGroupVersionKind(eventsv1.SchemeGroupVersion.WithKind("Event"))
-	return event
 }
 
 func eventTable() kind.Table {

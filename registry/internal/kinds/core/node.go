@@ -9,7 +9,6 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/pods"
 )
 
 func nodes() *kind.Kind {
@@ -39,8 +38,8 @@ func defaultNode(node *corev1.Node) {
 	if node.Status.Allocatable == nil {
 		node.Status.Allocatable = node.Status.Capacity.DeepCopy()
 	}
-	pods.RoundUp(node.Status.Capacity)
-	pods.RoundUp(node.Status.Allocatable)
+	kind.RoundUp(node.Status.Capacity)
+	kind.RoundUp(node.Status.Allocatable)
 }
 
 func nodeTable() kind.Table {
@@ -98,5 +97,5 @@ func nodeRoles(node *corev1.Node) string {
 		}
 	}
 	slices.Sort(roles)
-	return cellList(slices.Compact(roles))
+	return kind.JoinOrNone(slices.Compact(roles))
 }

@@ -1,0 +1,144 @@
+package apiextensions
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	definitionvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	schemavalidation "k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/utils/lru"
+
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+)
+
+func definitionKind() *kind.Kind {
+	return &kind.Kind{
+		Type:       kind.TypeOf(apiextensionsv1.SchemeGroupVersion, apiextensionsv1.SetObjectDefaults_CustomResourceDefinition),
+		Plural:     definitionsPlural,
+		ShortNames: []string{"crd", "crds"},
+		Categories: []string{"api-extensions"},
+		Strategy: kind.Strategy{
+			Prepare:              kind.Typed(recordStorageVersion),
+			Faults:               definitionFaults,
+			Committed:            func(w *kind.Write) error { return settle(w.Context, w.Cluster, w.Name) },
+			NewGeneration:        kind.SpecChanged,
+			NeedsResourceVersion: true,
+		},
+		Deletion:     kind.Deletion{Begin: kind.Typed(beginCleanup), Release: releaseNames},
+		Subresources: []kind.Subresource{kind.Status(nil)},
+		Table:        kind.CreationTable(),
+	}
+}
+
+func recordStorageVersion(_ *kind.Write, d, _ *definition) error {
+	// A definition without a storage version is refused later, with all its other faults.
+	if name, err := apihelpers.GetCRDStorageVersion(d); err == nil && !apihelpers.IsStoredVersion(d, name) {
+		d.Status.StoredVersions = append(slices.Clip(d.Status.StoredVersions), name)
+	}
+	return nil
+}
+
+func definitionFaults(w *kind.Write) (errs field.ErrorList, err error) {
+	var warnings []string
+	if d := w.Object.(*definition); w.Old == nil {
+		errs, warnings, err = judgeNew(w.Context, d)
+		errs = append(errs, checkNotBuiltIn(w.Cluster, d)...)
+	} else {
+		errs, warnings, err = judgeChange(w, d, w.Old.(*definition))
+	}
+	if len(errs) == 0 {
+		for _, warning := range warnings {
+			w.Warn(warning)
+		}
+	}
+	return errs, err
+}
+
+// checkNotBuiltIn keeps custom objects out of the storage of a built-in kind. Every such kind has a v1.
+func checkNotBuiltIn(cluster kind.Cluster, d *definition) field.ErrorList {
+	plural := d.Spec.Names.Plural
+	if k := cluster.Kind(schema.GroupVersionResource{Group: d.Spec.Group, Version: "v1", Resource: plural}); k != nil && k.Custom == nil {
+		return field.ErrorList{field.Invalid(field.NewPath("spec", "names", "plural"), plural, "is a built-in resource of this group")}
+	}
+	return nil
+}
+
+// passedDefinitions holds the warnings of new definitions that were found valid, by content. Judging one compiles
+// its rules, and a test process installs the same ones in server after server.
+var passedDefinitions = sync.OnceValue(func() *lru.Cache { return lru.New(1024) })
+
+func judgeNew(ctx context.Context, d *definition) (field.ErrorList, []string, error) {
+	content, err := json.Marshal([]any{d.Name, d.Annotations[apiextensionsv1.KubeAPIApprovedAnnotation], &d.Spec})
+	if err != nil {
+		return nil, nil, err
+	}
+	digest := sha256.Sum256(content)
+	if warnings, passed := passedDefinitions().Get(digest); passed {
+		return nil, warnings.([]string), nil
+	}
+	internal, err := toInternal(d)
+	if err != nil {
+		return nil, nil, err
+	}
+	errs, warnings := definitionvalidation.ValidateCustomResourceDefinition(ctx, internal), formatWarnings(internal)
+	if len(errs) == 0 {
+		passedDefinitions().Add(digest, warnings)
+	}
+	return errs, warnings, nil
+}
+
+func judgeChange(w *kind.Write, d, old *definition) (field.ErrorList, []string, error) {
+	if w.Subresource != "" {
+		// The rules of the status need no schema, and converting them is most of the cost.
+		d, old = &definition{ObjectMeta: d.ObjectMeta, Status: d.Status}, &definition{ObjectMeta: old.ObjectMeta}
+	}
+	internal, err := toInternal(d)
+	if err != nil {
+		return nil, nil, err
+	}
+	internalOld, err := toInternal(old)
+	if err != nil {
+		return nil, nil, err
+	}
+	if w.Subresource != "" {
+		return definitionvalidation.ValidateUpdateCustomResourceDefinitionStatus(w.Context, internal, internalOld), nil, nil
+	}
+	known := formatWarnings(internalOld)
+	warnings := slices.DeleteFunc(formatWarnings(internal), func(warning string) bool { return slices.Contains(known, warning) })
+	return definitionvalidation.ValidateCustomResourceDefinitionUpdate(w.Context, internal, internalOld), warnings, nil
+}
+
+func toInternal(d *definition) (*apiextensions.CustomResourceDefinition, error) {
+	internal := new(apiextensions.CustomResourceDefinition)
+	// The conversion shares memory with its input, and then edits the result.
+	err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(d.DeepCopy(), internal, nil)
+	return internal, err
+}
+
+// formatWarnings names the formats that validation will ignore.
+func formatWarnings(d *apiextensions.CustomResourceDefinition) []string {
+	var warnings []string
+	release := environment.DefaultCompatibilityVersion()
+	definitionvalidation.HasSchemaWith(&d.Spec, func(root *apiextensions.JSONSchemaProps) bool {
+		return definitionvalidation.SchemaHas(root, func(node *apiextensions.JSONSchemaProps) bool {
+			if node.Format != "" {
+				for _, format := range schemavalidation.GetUnrecognizedFormats(new(spec.Schema).Typed(node.Type, node.Format), release) {
+					warnings = append(warnings, fmt.Sprintf("unrecognized format %q", format))
+				}
+			}
+			return false
+		})
+	})
+	return warnings
+}

@@ -1,0 +1,4 @@
+coordination.v1.LeaseSpec:
+  properties:
+    leaseDurationSeconds: {exclusiveMinimum: 0}
+    leaseTransitions: {minimum: 0}

@@ -1,0 +1,3 @@
+scheduling.v1.PriorityClass:
+  required: [preemptionPolicy]
+  properties: {preemptionPolicy: {enum: [Never, PreemptLowerPriority]}}

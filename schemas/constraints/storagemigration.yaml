@@ -1,0 +1,2 @@
+storagemigration.v1.StorageVersionMigrationSpec:
+  properties: {resource: {required: [resource]}}

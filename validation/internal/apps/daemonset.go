@@ -1,0 +1,41 @@
+package apps
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func daemonSetRules() rule.Set {
+	type set = appsv1.DaemonSet
+	return rule.For[*set]{
+		Object: func(s *set) field.ErrorList {
+			return append(lastingPods(s.Spec.Selector, &s.Spec.Template), daemonSetStrategy(s.Spec.UpdateStrategy)...)
+		},
+		Update: func(s, old *set) field.ErrorList {
+			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))
+		},
+		Subresources: rule.OnStatus(func(s, old *set) field.ErrorList {
+			return collisionsOnlyRise(s.Status.CollisionCount, old.Status.CollisionCount)
+		}),
+		Warnings: rule.OnSpecChange(func(s *set, _ bool) []string { return pods.TemplateWarnings(&s.Spec.Template, rule.Spec("template")) }),
+	}
+}
+
+func daemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy) field.ErrorList {
+	path, rolling := rule.Spec("updateStrategy"), strategy.RollingUpdate
+	switch {
+	case strategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
+	case strategy.Type != appsv1.RollingUpdateDaemonSetStrategyType:
+		return field.ErrorList{field.NotSupported(path, strategy, []string{"RollingUpdate", "OnDelete"})}
+	case rolling == nil:
+	case isZero(rolling.MaxUnavailable) && isZero(rolling.MaxSurge):
+		return field.ErrorList{field.Required(path.Child("rollingUpdate", "maxUnavailable"), "cannot be 0 when maxSurge is 0")}
+	case !isZero(rolling.MaxUnavailable) && !isZero(rolling.MaxSurge):
+		return field.ErrorList{field.Invalid(path.Child("rollingUpdate", "maxSurge"), rolling.MaxSurge,
+			"may not be set when maxUnavailable is non-zero")}
+	}
+	return nil
+}

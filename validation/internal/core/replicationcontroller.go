@@ -1,0 +1,32 @@
+package core
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
+)
+
+func replicationControllerRules() rule.Set {
+	type controller = corev1.ReplicationController
+	return rule.For[*controller]{
+		Object: func(c *controller) field.ErrorList {
+			if c.Spec.Template == nil {
+				return nil
+			}
+			return append(pods.ValidateTemplateLabels(labels.SelectorFromValidatedSet(c.Spec.Selector), c.Spec.Template), pods.ValidateLongRunningTemplate(c.Spec.Template)...)
+		},
+		Subresources: rule.OnStatus(func(c, _ *controller) field.ErrorList {
+			return pods.ValidateReplicaCounts(c.Status.Replicas, c.Status.ReadyReplicas, c.Status.AvailableReplicas,
+				pods.ReplicaCount{Field: "fullyLabeledReplicas", Value: c.Status.FullyLabeledReplicas})
+		}),
+		Warnings: rule.OnSpecChange(func(c *controller, isNew bool) []string {
+			if !isNew {
+				return nil
+			}
+			return pods.WorkloadWarnings(c.Name, isNew, c.Spec.Template, rule.Spec("template"))
+		}),
+	}
+}
