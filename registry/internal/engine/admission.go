@@ -83,8 +83,8 @@ func (c *call) validate(w *kind.Write) error {
 		}
 	}
 	errs := validation.Validate(change)
-	if c.Kind.Faults != nil {
-		more, err := c.Kind.Faults(w)
+	if c.Kind.Validate != nil {
+		more, err := c.Kind.Validate(w)
 		if err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func (c *call) validate(w *kind.Write) error {
 	if err := w.Invalid(errs...); err != nil {
 		return err
 	}
-	if err := run(c.Kind.Check, w); err != nil {
+	if err := run(c.Kind.AfterValidate, w); err != nil {
 		return err
 	}
 	for _, warning := range validation.Warnings(change) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -115,8 +114,8 @@ func (c *call) withLegacyFields(object Object) (Object, error) {
 			return nil, err
 		}
 		decoded.SetSelfLink(c.selfLink(object.Namespace(), object.Name()))
-		if node, ok := decoded.(*corev1.Node); ok && node.Spec.DoNotUseExternalID == "" {
-			node.Spec.DoNotUseExternalID = node.Name
+		if c.Kind.Legacy != nil {
+			c.Kind.Legacy.Fill(decoded)
 		}
 		filled, err := newObject(c.Kind, decoded)
 		return filled.record, err
@@ -127,10 +126,8 @@ func (c *call) withLegacyFields(object Object) (Object, error) {
 // dropLegacyFields takes out again what a client only read from the legacy view.
 func (c *call) dropLegacyFields(object, old kind.Object) {
 	object.SetSelfLink("")
-	if node, ok := object.(*corev1.Node); ok && c.engine.config.Legacy && node.Spec.DoNotUseExternalID == node.Name {
-		if old.(*corev1.Node).Spec.DoNotUseExternalID == "" {
-			node.Spec.DoNotUseExternalID = ""
-		}
+	if c.engine.config.Legacy && c.Kind.Legacy != nil {
+		c.Kind.Legacy.Drop(object, old)
 	}
 }
 

@@ -80,6 +80,8 @@ type Kind struct {
 	View *View
 	// Wire is set if the Go type is not the one that protobuf clients and controllers use.
 	Wire *Wire
+	// Legacy is set if the API of 2015 had fields of this kind that today's leaves empty.
+	Legacy *Legacy
 	// Custom is set for a custom resource.
 	Custom *Custom
 
@@ -98,12 +100,12 @@ type Strategy struct {
 	// Prepare runs between mutating admission and validation, for writes to the object itself and to its
 	// scale. It sets what the server owns, and may stage other keys.
 	Prepare Hook
-	// Check runs after package validation has passed the object, also for subresources, for rules that need
-	// more than the object. See [Write.Invalid].
-	Check Hook
-	// Faults is for a kind whose rules are not in package validation. What it finds joins what that package
-	// found in the metadata, so that a client sees all at once.
-	Faults func(w *Write) (field.ErrorList, error)
+	// Validate is for a kind whose rules are not in package validation. Its errors are reported together with
+	// those that package validation found in the metadata.
+	Validate func(w *Write) (field.ErrorList, error)
+	// AfterValidate runs on a valid object, also for subresources, for rules that need more than the object.
+	// See [Write.Invalid].
+	AfterValidate Hook
 	// Committed runs after any change or removal is durable, and before it is answered. Its error is logged.
 	Committed Hook
 	// NewGeneration, if set, makes generation start at 1 and rise when it returns true. See [SpecChanged].
@@ -172,6 +174,14 @@ type Wire struct {
 	To, From func(Object) Object
 	// Keep copies those fields from old if a whole-object update has left them out.
 	Keep func(object, old Object)
+}
+
+// Legacy is a kind's part in a server that shows the API of 2015.
+type Legacy struct {
+	// Fill sets the old fields in a copy of a stored object.
+	Fill func(Object)
+	// Drop clears what Fill set from an object that a client sends back.
+	Drop func(object, old Object)
 }
 
 // Custom is what a CustomResourceDefinition adds to a kind.

@@ -1,8 +1,8 @@
 // Package apiextensions holds CustomResourceDefinitions and the kinds that they define.
 //
-// Nothing is registered: what is served is a function of the stored definitions, so servers that share a store
-// agree, and a restart has nothing to rebuild. Start reading at [Served]. definition.go is the definition's own
-// kind, family.go turns one into custom kinds, and settle.go and cleanup.go do what a cluster's controllers do.
+// Nothing is registered: what is served is a function of the stored CRDs, so servers that share a store
+// agree, and a restart has nothing to rebuild. Start reading at [Served]. crd.go is the CRD's own
+// kind, versions.go turns one into custom kinds, and settle.go and cleanup.go do what a cluster's controllers do.
 package apiextensions
 
 import (
@@ -17,43 +17,44 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-type definition = apiextensionsv1.CustomResourceDefinition
+// crd is short for the name that most signatures here need.
+type crd = apiextensionsv1.CustomResourceDefinition
 
 const (
-	definitionsPlural = "customresourcedefinitions"
-	// StoredDefinitions is the storage resource that holds the definitions.
-	StoredDefinitions = definitionsPlural + "." + apiextensionsv1.GroupName
+	crdPlural = "customresourcedefinitions"
+	// StoredDefinitions is the storage resource that holds the CRDs.
+	StoredDefinitions = crdPlural + "." + apiextensionsv1.GroupName
 )
 
 // Group returns this package's kinds.
-func Group() kind.Group { return kind.Group{Kinds: []*kind.Kind{definitionKind()}, Run: run} }
+func Group() kind.Group { return kind.Group{Kinds: []*kind.Kind{crdKind()}, Run: run} }
 
-// Served returns the kind that a definition serves at a resource, or nil. It is the same pointer for as long as
-// the definition's spec and accepted names stay the same.
+// Served returns the kind that a CRD serves at a resource, or nil. It is the same pointer for as long as
+// the CRD's spec and accepted names stay the same.
 func Served(cluster kind.Cluster, resource schema.GroupVersionResource) *kind.Kind {
-	record := cluster.Store().Get(definitionKey(resource.GroupResource().String()))
+	record := cluster.Store().Get(crdKey(resource.GroupResource().String()))
 	if record == nil {
 		return nil
 	}
-	// A plural with a dot in it would otherwise find the definition of another group.
+	// A plural with a dot in it would otherwise find the CRD of another group.
 	head := headOf(record)
 	if head.Spec.Group != resource.Group || !isEstablished(head) && !apihelpers.IsCRDConditionTrue(head, apiextensionsv1.NamesAccepted) {
 		return nil
 	}
-	if v := familyOf(record).version(resource.Version); v != nil && v.Served {
+	if v := versionsOf(record).version(resource.Version); v != nil && v.Served {
 		return v.kind
 	}
 	return nil
 }
 
-// AllServed returns every kind that the established definitions serve.
+// AllServed returns every kind that the established CRDs serve.
 func AllServed(cluster kind.Cluster) []*kind.Kind {
 	var kinds []*kind.Kind
 	for record := range cluster.Store().View(storage.Range{Resource: StoredDefinitions}).All() {
 		if !isEstablished(headOf(record)) {
 			continue
 		}
-		for _, v := range familyOf(record).versions {
+		for _, v := range versionsOf(record).versions {
 			if v.Served {
 				kinds = append(kinds, v.kind)
 			}
@@ -62,15 +63,15 @@ func AllServed(cluster kind.Cluster) []*kind.Kind {
 	return kinds
 }
 
-func isEstablished(d *definition) bool {
+func isEstablished(d *crd) bool {
 	return apihelpers.IsCRDConditionTrue(d, apiextensionsv1.Established)
 }
 
-func definitionKey(name string) storage.Key {
+func crdKey(name string) storage.Key {
 	return storage.Key{Resource: StoredDefinitions, Name: name}
 }
 
-// groupOf relies on a definition being named by its plural and its group.
+// groupOf relies on a CRD being named by its plural and its group.
 func groupOf(name string) string {
 	_, group, _ := strings.Cut(name, ".")
 	return group
@@ -82,11 +83,11 @@ const headPaths = `{"metadata":{metadata.name,metadata.deletionTimestamp,metadat
 	`"annotations":{"api-approved.kubernetes.io":metadata.annotations.api-approved\.kubernetes\.io}},` +
 	`"spec":{spec.group,spec.names,spec.conversion},status}`
 
-// headOf returns the few fields of a stored definition that decide whether it is served and what is left to do
+// headOf returns the few fields of a stored CRD that decide whether it is served and what is left to do
 // about it. The schemas, which can run to a megabyte, are skipped. The result is shared.
-func headOf(record *storage.Record) *definition {
-	head, _ := storage.Derive(record, headSlot{}, nil, func() (*definition, error) {
-		head := new(definition)
+func headOf(record *storage.Record) *crd {
+	head, _ := storage.Derive(record, headSlot{}, nil, func() (*crd, error) {
+		head := new(crd)
 		mustDecode([]byte(gjson.GetBytes(record.Value, headPaths).Raw), head)
 		return head, nil
 	})

@@ -14,34 +14,34 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-// keptFamilies is how many families outlive the definitions that they came from, for the next server of the process.
-const keptFamilies = 256
+// keptVersionSets is how many version sets outlive the CRDs that they came from, for the next server of the process.
+const keptVersionSets = 256
 
 type digest = [sha256.Size]byte
 
-// familyCache finds a family by its content for as long as anything uses it, and keeps the latest ones beyond that.
-type familyCache struct {
+// versionSetCache finds a version set by its content for as long as anything uses it, and keeps the latest ones beyond that.
+type versionSetCache struct {
 	mu     sync.Mutex
-	live   map[digest]weak.Pointer[family]
+	live   map[digest]weak.Pointer[versionSet]
 	latest *lru.Cache
 }
 
-var families = sync.OnceValue(func() *familyCache {
-	return &familyCache{live: map[digest]weak.Pointer[family]{}, latest: lru.New(keptFamilies)}
+var versionSets = sync.OnceValue(func() *versionSetCache {
+	return &versionSetCache{live: map[digest]weak.Pointer[versionSet]{}, latest: lru.New(keptVersionSets)}
 })
 
-type familySlot struct{}
+type versionSetSlot struct{}
 
-// familyOf returns what a stored definition defines.
-func familyOf(record *storage.Record) *family {
-	f, _ := storage.Derive(record, familySlot{}, nil, func() (*family, error) {
+// versionsOf returns what a stored CRD defines.
+func versionsOf(record *storage.Record) *versionSet {
+	f, _ := storage.Derive(record, versionSetSlot{}, nil, func() (*versionSet, error) {
 		content := []byte(gjson.GetBytes(record.Value, `{spec,status.acceptedNames}`).Raw)
-		return families().get(sha256.Sum256(content), func() *family { return newFamily(record.Key, content) }), nil
+		return versionSets().get(sha256.Sum256(content), func() *versionSet { return newVersionSet(record.Key, content) }), nil
 	})
 	return f
 }
 
-func (c *familyCache) get(key digest, create func() *family) *family {
+func (c *versionSetCache) get(key digest, create func() *versionSet) *versionSet {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f := c.live[key].Value()
@@ -54,7 +54,7 @@ func (c *familyCache) get(key digest, create func() *family) *family {
 	return f
 }
 
-func (c *familyCache) forget(key digest) {
+func (c *versionSetCache) forget(key digest) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.live[key].Value() == nil {
@@ -62,7 +62,7 @@ func (c *familyCache) forget(key digest) {
 	}
 }
 
-// mustDecode reads part of a definition that this server encoded.
+// mustDecode reads part of a CRD that this server encoded.
 func mustDecode(data []byte, into any) {
 	if err := json.Unmarshal(data, into); err != nil {
 		panic(fmt.Sprintf("a stored definition is not a %T: %v", into, err))

@@ -16,7 +16,7 @@ import (
 
 const cleanupInProgress = "InstanceDeletionInProgress"
 
-func beginCleanup(_ *kind.Write, d, _ *definition) error {
+func beginCleanup(_ *kind.Write, d, _ *crd) error {
 	if !apihelpers.CRDHasFinalizer(d, apiextensionsv1.CustomResourceCleanupFinalizer) {
 		d.Finalizers = append(d.Finalizers, apiextensionsv1.CustomResourceCleanupFinalizer)
 	}
@@ -25,11 +25,11 @@ func beginCleanup(_ *kind.Write, d, _ *definition) error {
 	return nil
 }
 
-func needsCleanup(d *definition) bool {
+func needsCleanup(d *crd) bool {
 	return d.DeletionTimestamp != nil && apihelpers.CRDHasFinalizer(d, apiextensionsv1.CustomResourceCleanupFinalizer)
 }
 
-// cleanUp deletes the objects of a terminating definition, and lets it go if none is held.
+// cleanUp deletes the objects of a terminating CRD, and lets it go if none is held.
 func cleanUp(ctx context.Context, cluster kind.Cluster, record *storage.Record) error {
 	var failure error
 	if cluster.Store().Count(record.Name, "") > 0 {
@@ -45,7 +45,7 @@ func cleanUp(ctx context.Context, cluster kind.Cluster, record *storage.Record) 
 // deleteObjects returns the first failure, having tried every object.
 func deleteObjects(ctx context.Context, cluster kind.Cluster, record *storage.Record) (failure error) {
 	// The storage version needs no conversion. It may well not be served.
-	stored := familyOf(record).storage.kind
+	stored := versionsOf(record).storage.kind
 	for object := range cluster.Store().View(storage.Range{Resource: record.Name}).All() {
 		if current := cluster.Store().Get(record.Key); ctx.Err() != nil || current == nil || !needsCleanup(headOf(current)) {
 			break
@@ -53,7 +53,7 @@ func deleteObjects(ctx context.Context, cluster kind.Cluster, record *storage.Re
 		if gjson.GetBytes(object.Value, "metadata.deletionTimestamp").Exists() {
 			continue
 		}
-		// Another replica may have finished the job, and the definition and this name be in use again.
+		// Another replica may have finished the job, and the CRD and this name be in use again.
 		options := metav1.NewPreconditionDeleteOptions(gjson.GetBytes(object.Value, "metadata.uid").String())
 		target := kind.Target{Kind: stored, Namespace: object.Namespace, Name: object.Name, Unadmitted: true}
 		if err := cluster.Delete(ctx, target, *options); failure == nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
@@ -64,7 +64,7 @@ func deleteObjects(ctx context.Context, cluster kind.Cluster, record *storage.Re
 }
 
 func reportCleanup(ctx context.Context, cluster kind.Cluster, name string, failure error) error {
-	return errors.Join(failure, editStatus(ctx, cluster, name, func(_ *kind.Write, d *definition) {
+	return errors.Join(failure, editStatus(ctx, cluster, name, func(_ *kind.Write, d *crd) {
 		switch {
 		case !needsCleanup(d):
 		case cluster.Store().Count(name, "") == 0:
@@ -79,8 +79,8 @@ func reportCleanup(ctx context.Context, cluster kind.Cluster, name string, failu
 	}))
 }
 
-// refuseIfTerminating also ties a create to the definition as it is now, so that none slips in behind the cleanup.
-func (f *family) refuseIfTerminating(w *kind.Write) error {
+// refuseIfTerminating also ties a create to the CRD as it is now, so that none slips in behind the cleanup.
+func (f *versionSet) refuseIfTerminating(w *kind.Write) error {
 	if w.Operation != kind.Create {
 		return nil
 	}
@@ -95,8 +95,8 @@ func (f *family) refuseIfTerminating(w *kind.Write) error {
 	return nil
 }
 
-// releaseIfEmpty lets a terminating definition go as soon as its last object has.
-func (f *family) releaseIfEmpty(w *kind.Write) error {
+// releaseIfEmpty lets a terminating CRD go as soon as its last object has.
+func (f *versionSet) releaseIfEmpty(w *kind.Write) error {
 	store := w.Cluster.Store()
 	if record := store.Get(f.key); record == nil || !needsCleanup(headOf(record)) || store.Count(f.key.Name, "") > 0 {
 		return nil

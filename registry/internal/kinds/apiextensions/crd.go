@@ -22,15 +22,15 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
-func definitionKind() *kind.Kind {
+func crdKind() *kind.Kind {
 	return &kind.Kind{
 		Type:       kind.TypeOf(apiextensionsv1.SchemeGroupVersion, apiextensionsv1.SetObjectDefaults_CustomResourceDefinition),
-		Plural:     definitionsPlural,
+		Plural:     crdPlural,
 		ShortNames: []string{"crd", "crds"},
 		Categories: []string{"api-extensions"},
 		Strategy: kind.Strategy{
 			Prepare:              kind.Typed(recordStorageVersion),
-			Faults:               definitionFaults,
+			Validate:             validateCRD,
 			Committed:            func(w *kind.Write) error { return settle(w.Context, w.Cluster, w.Name) },
 			NewGeneration:        kind.SpecChanged,
 			NeedsResourceVersion: true,
@@ -41,21 +41,21 @@ func definitionKind() *kind.Kind {
 	}
 }
 
-func recordStorageVersion(_ *kind.Write, d, _ *definition) error {
-	// A definition without a storage version is refused later, with all its other faults.
+func recordStorageVersion(_ *kind.Write, d, _ *crd) error {
+	// A CRD without a storage version is refused later, with all its other errors.
 	if name, err := apihelpers.GetCRDStorageVersion(d); err == nil && !apihelpers.IsStoredVersion(d, name) {
 		d.Status.StoredVersions = append(slices.Clip(d.Status.StoredVersions), name)
 	}
 	return nil
 }
 
-func definitionFaults(w *kind.Write) (errs field.ErrorList, err error) {
+func validateCRD(w *kind.Write) (errs field.ErrorList, err error) {
 	var warnings []string
-	if d := w.Object.(*definition); w.Old == nil {
-		errs, warnings, err = judgeNew(w.Context, d)
-		errs = append(errs, checkNotBuiltIn(w.Cluster, d)...)
+	if d := w.Object.(*crd); w.Old == nil {
+		errs, warnings, err = validateCreate(w.Context, d)
+		errs = append(errs, validateNotBuiltIn(w.Cluster, d)...)
 	} else {
-		errs, warnings, err = judgeChange(w, d, w.Old.(*definition))
+		errs, warnings, err = validateUpdate(w, d, w.Old.(*crd))
 	}
 	if len(errs) == 0 {
 		for _, warning := range warnings {
@@ -65,8 +65,8 @@ func definitionFaults(w *kind.Write) (errs field.ErrorList, err error) {
 	return errs, err
 }
 
-// checkNotBuiltIn keeps custom objects out of the storage of a built-in kind. Every such kind has a v1.
-func checkNotBuiltIn(cluster kind.Cluster, d *definition) field.ErrorList {
+// validateNotBuiltIn keeps custom objects out of the storage of a built-in kind. Every such kind has a v1.
+func validateNotBuiltIn(cluster kind.Cluster, d *crd) field.ErrorList {
 	plural := d.Spec.Names.Plural
 	if k := cluster.Kind(schema.GroupVersionResource{Group: d.Spec.Group, Version: "v1", Resource: plural}); k != nil && k.Custom == nil {
 		return field.ErrorList{field.Invalid(field.NewPath("spec", "names", "plural"), plural, "is a built-in resource of this group")}
@@ -74,17 +74,17 @@ func checkNotBuiltIn(cluster kind.Cluster, d *definition) field.ErrorList {
 	return nil
 }
 
-// passedDefinitions holds the warnings of new definitions that were found valid, by content. Judging one compiles
+// validCRDs holds the warnings of new CRDs that were found valid, by content. Validating one compiles
 // its rules, and a test process installs the same ones in server after server.
-var passedDefinitions = sync.OnceValue(func() *lru.Cache { return lru.New(1024) })
+var validCRDs = sync.OnceValue(func() *lru.Cache { return lru.New(1024) })
 
-func judgeNew(ctx context.Context, d *definition) (field.ErrorList, []string, error) {
+func validateCreate(ctx context.Context, d *crd) (field.ErrorList, []string, error) {
 	content, err := json.Marshal([]any{d.Name, d.Annotations[apiextensionsv1.KubeAPIApprovedAnnotation], &d.Spec})
 	if err != nil {
 		return nil, nil, err
 	}
 	digest := sha256.Sum256(content)
-	if warnings, passed := passedDefinitions().Get(digest); passed {
+	if warnings, passed := validCRDs().Get(digest); passed {
 		return nil, warnings.([]string), nil
 	}
 	internal, err := toInternal(d)
@@ -93,15 +93,15 @@ func judgeNew(ctx context.Context, d *definition) (field.ErrorList, []string, er
 	}
 	errs, warnings := definitionvalidation.ValidateCustomResourceDefinition(ctx, internal), formatWarnings(internal)
 	if len(errs) == 0 {
-		passedDefinitions().Add(digest, warnings)
+		validCRDs().Add(digest, warnings)
 	}
 	return errs, warnings, nil
 }
 
-func judgeChange(w *kind.Write, d, old *definition) (field.ErrorList, []string, error) {
+func validateUpdate(w *kind.Write, d, old *crd) (field.ErrorList, []string, error) {
 	if w.Subresource != "" {
 		// The rules of the status need no schema, and converting them is most of the cost.
-		d, old = &definition{ObjectMeta: d.ObjectMeta, Status: d.Status}, &definition{ObjectMeta: old.ObjectMeta}
+		d, old = &crd{ObjectMeta: d.ObjectMeta, Status: d.Status}, &crd{ObjectMeta: old.ObjectMeta}
 	}
 	internal, err := toInternal(d)
 	if err != nil {
@@ -119,7 +119,7 @@ func judgeChange(w *kind.Write, d, old *definition) (field.ErrorList, []string, 
 	return definitionvalidation.ValidateCustomResourceDefinitionUpdate(w.Context, internal, internalOld), warnings, nil
 }
 
-func toInternal(d *definition) (*apiextensions.CustomResourceDefinition, error) {
+func toInternal(d *crd) (*apiextensions.CustomResourceDefinition, error) {
 	internal := new(apiextensions.CustomResourceDefinition)
 	// The conversion shares memory with its input, and then edits the result.
 	err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(d.DeepCopy(), internal, nil)

@@ -12,17 +12,17 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-// retryDelay is how long unfinished work waits if no definition changes.
+// retryDelay is how long unfinished work waits if no CRD changes.
 const retryDelay = time.Second
 
-// run does what no request does: it hands out names that have come free, empties terminating definitions, and
+// run does what no request does: it hands out names that have come free, empties terminating CRDs, and
 // finishes what a crash or a cancelled request left half done. Every step is conditional, so replicas may all run it.
 func run(ctx context.Context, cluster kind.Cluster) {
 	var retry <-chan time.Time
 	for overdue := true; ctx.Err() == nil; {
 		definitions, changes := cluster.Store().Follow(storage.Range{Resource: StoredDefinitions})
 		for record := range definitions.All() {
-			unfinished, err := tend(ctx, cluster, record, overdue)
+			unfinished, err := syncCRD(ctx, cluster, record, overdue)
 			if err != nil && ctx.Err() == nil {
 				cluster.Settings().Log.Warn("a definition will be tried again", zap.String("definition", record.Name), zap.Error(err))
 			}
@@ -41,7 +41,7 @@ func run(ctx context.Context, cluster kind.Cluster) {
 	}
 }
 
-func tend(ctx context.Context, cluster kind.Cluster, record *storage.Record, overdue bool) (unfinished bool, err error) {
+func syncCRD(ctx context.Context, cluster kind.Cluster, record *storage.Record, overdue bool) (unfinished bool, err error) {
 	head := headOf(record)
 	switch {
 	case needsCleanup(head):

@@ -34,7 +34,7 @@ func (v *version) scale() kind.Subresource {
 			}
 			return paths.SpecReplicasPath
 		},
-		ReplicasPaths: v.family.replicasPaths(),
+		ReplicasPaths: v.set.replicasPaths(),
 	}}
 }
 
@@ -48,7 +48,7 @@ func (v *version) scaleSelector(content map[string]any) (string, error) {
 }
 
 // replicasPaths has a nil path for a version that cannot be scaled.
-func (f *family) replicasPaths() managedfields.ResourcePathMappings {
+func (f *versionSet) replicasPaths() managedfields.ResourcePathMappings {
 	paths := managedfields.ResourcePathMappings{}
 	for _, v := range f.versions {
 		var path fieldpath.Path
@@ -62,8 +62,8 @@ func (f *family) replicasPaths() managedfields.ResourcePathMappings {
 	return paths
 }
 
-// scaleFaults refuses an object that could not be shown as a Scale.
-func (v *version) scaleFaults(content map[string]any, statusOnly bool) field.ErrorList {
+// validateScale refuses an object that could not be shown as a Scale.
+func (v *version) validateScale(content map[string]any, statusOnly bool) field.ErrorList {
 	paths := v.Subresources.Scale
 	if paths == nil {
 		return nil

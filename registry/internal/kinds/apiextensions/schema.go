@@ -37,7 +37,7 @@ func (v *version) compileShape() (s *shape, err error) {
 		err = defaulting.PruneDefaults(s)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the schema of %s %s: %w", v.family.key.Name, v.Name, err)
+		return nil, fmt.Errorf("the schema of %s %s: %w", v.set.key.Name, v.Name, err)
 	}
 	return s, nil
 }
@@ -73,10 +73,10 @@ func (v *version) pruneContent(object *unstructured.Unstructured, stored bool) (
 	}
 	unknown = pruning.PruneWithOptions(object.Object, s, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: !stored})
 	defaulting.PruneNonNullableNullsWithoutDefaults(object.Object, s)
-	fault, embedded := objectmeta.CoerceWithOptions(nil, object.Object, s, false,
+	invalid, embedded := objectmeta.CoerceWithOptions(nil, object.Object, s, false,
 		objectmeta.CoerceOptions{DropInvalidFields: stored, ReturnUnknownFieldPaths: !stored})
-	if fault != nil {
-		return nil, fault
+	if invalid != nil {
+		return nil, invalid
 	}
 	return append(unknown, embedded...), nil
 }

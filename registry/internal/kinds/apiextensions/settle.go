@@ -16,13 +16,13 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-// settle gives a definition the names that are free and the conditions that follow. It writes nothing if it has them.
+// settle gives a CRD the names that are free and the conditions that follow. It writes nothing if it has them.
 func settle(ctx context.Context, cluster kind.Cluster, name string) error {
-	if record := cluster.Store().Get(definitionKey(name)); record == nil || isSettled(cluster, record) {
+	if record := cluster.Store().Get(crdKey(name)); record == nil || isSettled(cluster, record) {
 		return nil
 	}
-	return editStatus(ctx, cluster, name, func(w *kind.Write, d *definition) {
-		turn, revision := namingTurn(cluster, name)
+	return editStatus(ctx, cluster, name, func(w *kind.Write, d *crd) {
+		turn, revision := namesLock(cluster, name)
 		status := settledStatus(cluster, d)
 		if !equality.Semantic.DeepEqual(status.AcceptedNames, d.Status.AcceptedNames) {
 			w.Expect(turn, revision)
@@ -41,7 +41,7 @@ func isSettled(cluster kind.Cluster, record *storage.Record) bool {
 	}
 	var settled bool
 	if hasItsNames(head) {
-		// No other definition has a say, so the answer holds for as long as the record does.
+		// No other CRD has a say, so the answer holds for as long as the record does.
 		settled, _ = storage.Derive(record, settledSlot{}, nil, compare)
 	} else {
 		settled, _ = compare()
@@ -49,19 +49,19 @@ func isSettled(cluster kind.Cluster, record *storage.Record) bool {
 	return settled
 }
 
-func hasItsNames(d *definition) bool {
+func hasItsNames(d *crd) bool {
 	a, b := &d.Spec.Names, &d.Status.AcceptedNames
 	return a.Plural == b.Plural && a.Singular == b.Singular && a.Kind == b.Kind && a.ListKind == b.ListKind &&
 		slices.Equal(a.ShortNames, b.ShortNames) && slices.Equal(a.Categories, b.Categories)
 }
 
-// editStatus writes as a cluster's own controllers do. A definition that has gone needs nothing more.
-func editStatus(ctx context.Context, cluster kind.Cluster, name string, edit func(*kind.Write, *definition)) error {
+// editStatus writes as a cluster's own controllers do. A CRD that has gone needs nothing more.
+func editStatus(ctx context.Context, cluster kind.Cluster, name string, edit func(*kind.Write, *crd)) error {
 	target := kind.Target{
-		Resource:    apiextensionsv1.SchemeGroupVersion.WithResource(definitionsPlural),
+		Resource:    apiextensionsv1.SchemeGroupVersion.WithResource(crdPlural),
 		Subresource: "status", Name: name, Manager: "kube-apiserver", Unadmitted: true,
 	}
-	_, err := cluster.Update(ctx, target, kind.Typed(func(w *kind.Write, d, _ *definition) error {
+	_, err := cluster.Update(ctx, target, kind.Typed(func(w *kind.Write, d, _ *crd) error {
 		status, finalizers := d.Status.DeepCopy(), len(d.Finalizers)
 		edit(w, d)
 		if finalizers == len(d.Finalizers) && equality.Semantic.DeepEqual(status, &d.Status) {
@@ -75,9 +75,9 @@ func editStatus(ctx context.Context, cluster kind.Cluster, name string, edit fun
 	return err
 }
 
-// namingTurn returns the key that is written whenever a definition of the group takes names, so that two cannot
+// namesLock returns the key that is written whenever a CRD of the group takes names, so that two cannot
 // take the same name at once, even on different replicas. Read it before looking at the group's names.
-func namingTurn(cluster kind.Cluster, name string) (key storage.Key, revision int64) {
+func namesLock(cluster kind.Cluster, name string) (key storage.Key, revision int64) {
 	key = storage.Key{Resource: kind.PrivatePrefix + "customnames", Name: groupOf(name)}
 	if record := cluster.Store().Get(key); record != nil {
 		revision = record.Revision
@@ -85,17 +85,17 @@ func namingTurn(cluster kind.Cluster, name string) (key storage.Key, revision in
 	return key, revision
 }
 
-// releaseNames removes a group's naming turn with its last definition.
+// releaseNames removes a group's names lock with its last CRD.
 func releaseNames(w *kind.Write) error {
-	if turn, revision := namingTurn(w.Cluster, w.Name); revision != 0 && len(groupMembers(w.Cluster, groupOf(w.Name))) == 1 {
+	if turn, revision := namesLock(w.Cluster, w.Name); revision != 0 && len(groupMembers(w.Cluster, groupOf(w.Name))) == 1 {
 		w.Expect(turn, revision)
 		w.Stage(turn, nil)
 	}
 	return nil
 }
 
-func groupMembers(cluster kind.Cluster, group string) []*definition {
-	var heads []*definition
+func groupMembers(cluster kind.Cluster, group string) []*crd {
+	var heads []*crd
 	for record := range cluster.Store().View(storage.Range{Resource: StoredDefinitions}).All() {
 		if groupOf(record.Name) == group {
 			heads = append(heads, headOf(record))
@@ -104,9 +104,9 @@ func groupMembers(cluster kind.Cluster, group string) []*definition {
 	return heads
 }
 
-// settledStatus needs no more of a definition than [headOf] gives, and does not change it.
-func settledStatus(cluster kind.Cluster, d *definition) apiextensionsv1.CustomResourceDefinitionStatus {
-	settled := &definition{Status: *d.Status.DeepCopy()}
+// settledStatus needs no more of a CRD than [headOf] gives, and does not change it.
+func settledStatus(cluster kind.Cluster, d *crd) apiextensionsv1.CustomResourceDefinitionStatus {
+	settled := &crd{Status: *d.Status.DeepCopy()}
 	conflict := acceptNames(cluster, d, &settled.Status.AcceptedNames)
 	if conflict == nil {
 		setCondition(settled, apiextensionsv1.NamesAccepted, true, "NoConflicts", "no conflicts found")
@@ -144,7 +144,7 @@ func hasBadCABundle(conversion *apiextensionsv1.CustomResourceConversion) bool {
 type nameConflict struct{ reason, message string }
 
 // acceptNames moves each wanted name that is free into accepted, and returns the last conflict, if any.
-func acceptNames(cluster kind.Cluster, d *definition, accepted *apiextensionsv1.CustomResourceDefinitionNames) (conflict *nameConflict) {
+func acceptNames(cluster kind.Cluster, d *crd, accepted *apiextensionsv1.CustomResourceDefinitionNames) (conflict *nameConflict) {
 	if hasItsNames(d) {
 		return nil
 	}
@@ -184,7 +184,7 @@ func acceptNames(cluster kind.Cluster, d *definition, accepted *apiextensionsv1.
 	return conflict
 }
 
-func setCondition(d *definition, name apiextensionsv1.CustomResourceDefinitionConditionType, holds bool, reason, message string) {
+func setCondition(d *crd, name apiextensionsv1.CustomResourceDefinitionConditionType, holds bool, reason, message string) {
 	status := apiextensionsv1.ConditionFalse
 	if holds {
 		status = apiextensionsv1.ConditionTrue

@@ -19,8 +19,8 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
-// rules is a version's schema as validation needs it.
-type rules struct {
+// validator is a version's schema, compiled for validation.
+type validator struct {
 	shape *shape
 	whole schemavalidation.SchemaValidator
 	// status is nil if the schema has none, and expressions if it has no x-kubernetes-validations.
@@ -28,7 +28,7 @@ type rules struct {
 	expressions *cel.Validator
 }
 
-func (v *version) compileRules() (*rules, error) {
+func (v *version) compileValidator() (*validator, error) {
 	s, err := v.shape()
 	if err != nil {
 		return nil, err
@@ -41,35 +41,35 @@ func (v *version) compileRules() (*rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &rules{shape: s, whole: whole, expressions: cel.NewValidator(s, true, celconfig.PerCallLimit)}
+	r := &validator{shape: s, whole: whole, expressions: cel.NewValidator(s, true, celconfig.PerCallLimit)}
 	if status, declared := openAPI.Properties["status"]; declared {
 		r.status = schemavalidation.NewSchemaValidatorFromOpenAPI(&status)
 	}
 	return r, nil
 }
 
-func (v *version) errs(w *kind.Write) (field.ErrorList, error) {
-	r, err := v.rules()
+func (v *version) validate(w *kind.Write) (field.ErrorList, error) {
+	r, err := v.validator()
 	if err != nil {
 		return nil, err
 	}
-	c := change{rules: r, write: w, content: w.Object.(*unstructured.Unstructured).Object}
+	c := change{validator: r, write: w, content: w.Object.(*unstructured.Unstructured).Object}
 	if old, isUpdate := w.Old.(*unstructured.Unstructured); isUpdate {
 		c.old = old.Object
 		c.pairs = celcommon.NewCorrelatedObject(c.content, c.old, &model.Structural{Structural: r.shape})
 	}
 	statusOnly := w.Subresource == "status"
-	errs := slices.Concat(withoutRangeEchoes(c.schemaFaults(statusOnly)), v.scaleFaults(c.content, statusOnly))
+	errs := slices.Concat(withoutDuplicateRangeErrors(c.validateSchema(statusOnly)), v.validateScale(c.content, statusOnly))
 	if !statusOnly {
 		errs = append(errs, objectmeta.Validate(w.Context, nil, c.content, r.shape, false)...)
 	}
-	errs = append(errs, c.listFaults()...)
-	return append(errs, c.expressionFaults(errs)...), nil
+	errs = append(errs, c.validateLists()...)
+	return append(errs, c.validateCEL(errs)...), nil
 }
 
-// change is one write under judgement.
+// change is one write being validated.
 type change struct {
-	*rules
+	*validator
 	write        *kind.Write
 	content, old map[string]any
 	// pairs matches new values with old ones, so that a value which has not changed escapes a rule that has.
@@ -77,7 +77,7 @@ type change struct {
 	pairs *celcommon.CorrelatedObject
 }
 
-func (c change) schemaFaults(statusOnly bool) field.ErrorList {
+func (c change) validateSchema(statusOnly bool) field.ErrorList {
 	if c.old == nil {
 		return schemavalidation.ValidateCustomResource(nil, c.content, c.whole)
 	}
@@ -92,21 +92,21 @@ func (c change) schemaFaults(statusOnly bool) field.ErrorList {
 		schemavalidation.WithRatcheting(c.pairs.Key("status")))
 }
 
-// withoutRangeEchoes drops the second, pathless fault that the library reports for a fraction where an integer belongs.
-func withoutRangeEchoes(errs field.ErrorList) field.ErrorList {
+// withoutDuplicateRangeErrors drops the second, pathless error that the library reports for a fraction where an integer belongs.
+func withoutDuplicateRangeErrors(errs field.ErrorList) field.ErrorList {
 	mistyped := map[string]bool{}
-	for _, fault := range errs {
-		mistyped[fault.Field] = mistyped[fault.Field] || fault.Type == field.ErrorTypeTypeInvalid
+	for _, err := range errs {
+		mistyped[err.Field] = mistyped[err.Field] || err.Type == field.ErrorTypeTypeInvalid
 	}
-	return slices.DeleteFunc(errs, func(fault *field.Error) bool {
-		text, isRange := strings.CutPrefix(fault.Detail, "Checked value must be of type")
+	return slices.DeleteFunc(errs, func(err *field.Error) bool {
+		text, isRange := strings.CutPrefix(err.Detail, "Checked value must be of type")
 		_, path, _ := strings.Cut(text, " in ")
 		return isRange && (mistyped[path] || mistyped["status."+path])
 	})
 }
 
-// listFaults finds repeats in sets and keyed lists. An object that already had some may keep them.
-func (c change) listFaults() field.ErrorList {
+// validateLists finds repeats in sets and keyed lists. An object that already had some may keep them.
+func (c change) validateLists() field.ErrorList {
 	errs := listtype.ValidateListSetsAndMaps(nil, c.shape, c.content)
 	if len(errs) > 0 && c.old != nil && len(listtype.ValidateListSetsAndMaps(nil, c.shape, c.old)) > 0 {
 		return nil
@@ -114,7 +114,7 @@ func (c change) listFaults() field.ErrorList {
 	return errs
 }
 
-func (c change) expressionFaults(earlier field.ErrorList) field.ErrorList {
+func (c change) validateCEL(earlier field.ErrorList) field.ErrorList {
 	if c.expressions == nil {
 		return nil
 	}
@@ -131,11 +131,11 @@ func (c change) expressionFaults(earlier field.ErrorList) field.ErrorList {
 	return errs
 }
 
-// voidsCostEstimates picks the faults after which a value may lack the type or bounds that its rules were compiled for.
-func voidsCostEstimates(fault *field.Error) bool {
+// voidsCostEstimates picks the errors after which a value may lack the type or bounds that its rules were compiled for.
+func voidsCostEstimates(err *field.Error) bool {
 	return slices.Contains([]field.ErrorType{
 		field.ErrorTypeTypeInvalid, field.ErrorTypeRequired, field.ErrorTypeNotSupported, field.ErrorTypeTooLong, field.ErrorTypeTooMany,
-	}, fault.Type)
+	}, err.Type)
 }
 
 // warnOfBareFinalizers warns of new finalizers that a built-in kind would refuse.

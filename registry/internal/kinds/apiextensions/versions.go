@@ -21,9 +21,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-// family is the kinds of one definition, one for each version. It depends on nothing but the spec and the accepted
+// versionSet is the kinds of one CRD, one for each version. It depends on nothing but the spec and the accepted
 // names, and is shared by all servers of the process. Making one compiles nothing.
-type family struct {
+type versionSet struct {
 	key      storage.Key
 	versions []*version
 	storage  *version
@@ -38,13 +38,13 @@ type version struct {
 		OpenAPIV3Schema json.RawMessage `json:"openAPIV3Schema"`
 	} `json:"schema"`
 
-	family *family
-	kind   *kind.Kind
-	shape  func() (*shape, error)
-	rules  func() (*rules, error)
+	set       *versionSet
+	kind      *kind.Kind
+	shape     func() (*shape, error)
+	validator func() (*validator, error)
 }
 
-func newFamily(key storage.Key, content []byte) *family {
+func newVersionSet(key storage.Key, content []byte) *versionSet {
 	var outline struct {
 		Spec struct {
 			apiextensionsv1.CustomResourceDefinitionSpec
@@ -55,7 +55,7 @@ func newFamily(key storage.Key, content []byte) *family {
 	mustDecode(content, &outline)
 	names := outline.Names
 
-	f := &family{key: key, versions: outline.Spec.Versions, webhook: outline.Spec.Conversion.Webhook}
+	f := &versionSet{key: key, versions: outline.Spec.Versions, webhook: outline.Spec.Conversion.Webhook}
 	mergeTypes := sync.OnceValues(f.compileMergeTypes)
 	for _, v := range f.versions {
 		if v.Storage {
@@ -64,7 +64,7 @@ func newFamily(key storage.Key, content []byte) *family {
 		if v.Subresources == nil {
 			v.Subresources = &apiextensionsv1.CustomResourceSubresources{}
 		}
-		v.family, v.shape, v.rules = f, sync.OnceValues(v.compileShape), sync.OnceValues(v.compileRules)
+		v.set, v.shape, v.validator = f, sync.OnceValues(v.compileShape), sync.OnceValues(v.compileValidator)
 		v.kind = &kind.Kind{
 			Type: kind.Type{
 				GVK:     schema.GroupVersionKind{Group: outline.Spec.Group, Version: v.Name, Kind: names.Kind},
@@ -79,8 +79,8 @@ func newFamily(key storage.Key, content []byte) *family {
 			Namespaced: outline.Spec.Scope == apiextensionsv1.NamespaceScoped,
 			Strategy: kind.Strategy{
 				Prepare:              f.refuseIfTerminating,
-				Faults:               v.errs,
-				Check:                warnOfBareFinalizers,
+				Validate:             v.validate,
+				AfterValidate:        warnOfBareFinalizers,
 				Committed:            f.releaseIfEmpty,
 				NewGeneration:        v.contentChanged,
 				NeedsResourceVersion: true,
@@ -105,7 +105,7 @@ func newFamily(key storage.Key, content []byte) *family {
 	return f
 }
 
-func (f *family) version(name string) *version {
+func (f *versionSet) version(name string) *version {
 	for _, v := range f.versions {
 		if v.Name == name {
 			return v
@@ -114,7 +114,7 @@ func (f *family) version(name string) *version {
 	return nil
 }
 
-func (f *family) kindOf(name string) *kind.Kind {
+func (f *versionSet) kindOf(name string) *kind.Kind {
 	if v := f.version(name); v != nil {
 		return v.kind
 	}
@@ -124,7 +124,7 @@ func (f *family) kindOf(name string) *kind.Kind {
 func (v *version) apiVersion() string { return v.kind.GVK.GroupVersion().String() }
 
 // compileMergeTypes takes the merge rules from the published schemas, which have ObjectMeta filled in.
-func (f *family) compileMergeTypes() (managedfields.TypeConverter, error) {
+func (f *versionSet) compileMergeTypes() (managedfields.TypeConverter, error) {
 	var document struct {
 		Components struct{ Schemas map[string]*spec.Schema }
 	}
@@ -163,7 +163,7 @@ func (v *version) deprecation() string {
 		return *v.DeprecationWarning
 	}
 	successor := v
-	for _, other := range v.family.versions {
+	for _, other := range v.set.versions {
 		if other.Served && !other.Deprecated && kubeversion.CompareKubeAwareVersionStrings(other.Name, successor.Name) > 0 {
 			successor = other
 		}

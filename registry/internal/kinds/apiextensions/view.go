@@ -17,7 +17,7 @@ func (v *version) serve(ctx context.Context, cluster kind.Cluster, stored []byte
 	if err := kind.Decode(stored, object); err != nil {
 		return nil, err
 	}
-	from := v.family.version(object.GroupVersionKind().Version)
+	from := v.set.version(object.GroupVersionKind().Version)
 	if from == nil {
 		return nil, fmt.Errorf("request to convert CR from an invalid group/version: %s", object.GetAPIVersion())
 	}
@@ -38,7 +38,7 @@ func (v *version) servesUnchanged(stored []byte) bool {
 }
 
 func (v *version) store(ctx context.Context, cluster kind.Cluster, object kind.Object) (kind.Object, error) {
-	return v.family.storage.adopt(ctx, cluster, object.(*unstructured.Unstructured))
+	return v.set.storage.adopt(ctx, cluster, object.(*unstructured.Unstructured))
 }
 
 // adopt turns an object of any version into one of this, without the fields that this one lacks.
@@ -54,8 +54,8 @@ func (v *version) adopt(ctx context.Context, cluster kind.Cluster, object *unstr
 }
 
 func (v *version) convert(ctx context.Context, cluster kind.Cluster, object *unstructured.Unstructured) error {
-	if v.family.webhook != nil {
-		return webhook.Convert(ctx, cluster, v.family.webhook, object, v.apiVersion())
+	if v.set.webhook != nil {
+		return webhook.Convert(ctx, cluster, v.set.webhook, object, v.apiVersion())
 	}
 	object.SetAPIVersion(v.apiVersion())
 	return nil

@@ -25,6 +25,7 @@ func nodes() *kind.Kind {
 		Subresources: []kind.Subresource{kind.Status(dropKubeletConfig)},
 		Fields:       []kind.Field{{Name: "spec.unschedulable", Absent: "false"}},
 		Table:        nodeTable(),
+		Legacy:       &kind.Legacy{Fill: fillExternalID, Drop: dropExternalID},
 	})
 }
 
@@ -40,6 +41,19 @@ func defaultNode(node *corev1.Node) {
 	}
 	kind.RoundUp(node.Status.Capacity)
 	kind.RoundUp(node.Status.Allocatable)
+}
+
+// fillExternalID gives a Node the externalID that defaulted to its name in 2015.
+func fillExternalID(object kind.Object) {
+	node := object.(*corev1.Node)
+	kind.Fill(&node.Spec.DoNotUseExternalID, node.Name)
+}
+
+func dropExternalID(object, old kind.Object) {
+	node := object.(*corev1.Node)
+	if node.Spec.DoNotUseExternalID == node.Name && old.(*corev1.Node).Spec.DoNotUseExternalID == "" {
+		node.Spec.DoNotUseExternalID = ""
+	}
 }
 
 func nodeTable() kind.Table {

@@ -21,7 +21,7 @@ func podKind() *kind.Kind {
 		ShortNames: []string{"po"},
 		Categories: []string{"all"},
 		Namespaced: true,
-		Strategy:   kind.Strategy{Prepare: kind.Typed(preparePod), Check: kind.Typed(checkQOSKept), NewGeneration: kind.SpecChanged},
+		Strategy:   kind.Strategy{Prepare: kind.Typed(preparePod), AfterValidate: kind.Typed(checkQOSKept), NewGeneration: kind.SpecChanged},
 		Deletion:   kind.Deletion{GracePeriod: gracePeriod, ReturnsObject: true},
 		Subresources: append(connections(),
 			kind.Status(kind.Typed(preparePodStatus),
