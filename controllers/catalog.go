@@ -7,7 +7,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/disruption"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/housekeeping"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/controllers/internal/nodehealth"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/nodelifecycle"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/scheduler"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/services"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/simulator"
@@ -47,8 +47,8 @@ func catalog() []controller {
 		{"simulated-provisioner", volumes.Provisioner},
 		{"scheduler", scheduler.SetUp},
 		{"simulated-nodes", simulator.SetUp},
-		{"nodelifecycle", nodehealth.Lifecycle},
-		{"taint-eviction", nodehealth.TaintEviction},
-		{"podgc", nodehealth.PodGC},
+		{"nodelifecycle", nodelifecycle.Lifecycle},
+		{"taint-eviction", nodelifecycle.TaintEviction},
+		{"podgc", nodelifecycle.PodGC},
 	}
 }

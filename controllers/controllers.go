@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -20,12 +21,18 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
+// NoNodes as [Options.Nodes] removes all simulated nodes. It is not -1, so that a mistaken count is still an error.
+const NoNodes = math.MinInt
+
 // Options say which controllers run, and how. The zero value runs none.
 type Options struct {
 	// Names chooses the controllers, as [Select] reads them.
 	Names []string
 	// Nodes is the number of nodes that the controller simulated-nodes runs. Without it, more than one is an error.
+	// Stored nodes beyond that number are removed, with their pods. Zero keeps the stored number; see [NoNodes].
 	Nodes int
+	// DefaultNodes is the number for data that has none stored, if Nodes is zero.
+	DefaultNodes int
 	// Log is silent by default.
 	Log *zap.Logger
 	// RootCA is the PEM that is published in each namespace as kube-root-ca.crt.
@@ -75,17 +82,23 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	if err != nil {
 		return nil, err
 	}
-	if options.Nodes < 0 || options.Nodes > simulator.MostNodes {
-		return nil, fmt.Errorf("the number of nodes, %d, is not from 0 to %d", options.Nodes, simulator.MostNodes)
+	for _, nodes := range []int{options.Nodes, options.DefaultNodes} {
+		if nodes != NoNodes && (nodes < 0 || nodes > simulator.MaxNodes) {
+			return nil, fmt.Errorf("the number of nodes, %d, is not from 0 to %d", nodes, simulator.MaxNodes)
+		}
 	}
-	if options.Nodes > 1 && !slices.Contains(names, "simulated-nodes") { // one is the callers' default, and asks for nothing
+	if options.Nodes > 1 && !slices.Contains(names, "simulated-nodes") {
 		return nil, fmt.Errorf(`%d nodes need the controller "simulated-nodes", which is not chosen`, options.Nodes)
 	}
 	if len(names) == 0 {
 		return &Manager{}, nil
 	}
 
-	settings := loop.Settings{Registry: r, Log: cmp.Or(options.Log, zap.NewNop()), Nodes: options.Nodes, RootCA: options.RootCA}
+	settings := loop.Settings{Registry: r, Log: cmp.Or(options.Log, zap.NewNop()), RootCA: options.RootCA}
+	settings.DefaultNodes = max(options.DefaultNodes, 0)
+	if options.Nodes != 0 {
+		settings.Nodes = new(max(options.Nodes, 0))
+	}
 	run := func(ctx context.Context) {
 		mgr := loop.NewManager(settings)
 		for _, c := range catalog() {

@@ -10,12 +10,12 @@ import (
 )
 
 func TestEndpointsFollowPods(t *testing.T) {
-	onNodes(t, 1, "endpoint,endpointslice,garbagecollector", func(f *controllertest.Fixture) {
+	controllertest.RunOnNodes(t, 1, "endpoint,endpointslice,garbagecollector", func(f *controllertest.Fixture) {
 		f.Create("services", `{metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: http}]}}`)
 		f.Expect("endpointslices", "#.[metadata.generateName,endpoints.0]", "[web-]")
-		createPod(f, "a", "web", "ports: [{name: http, containerPort: 8080}]", "hostname: a, subdomain: web")
-		createPod(f, "b", "web", "ports: [{name: http, containerPort: 8080}]", "readinessGates: [{conditionType: a.test/b}]")
-		createPod(f, "c", "other", "ports: [{name: http, containerPort: 8080}]", "")
+		f.CreatePod("a", "web", "ports: [{name: http, containerPort: 8080}]", "hostname: a, subdomain: web")
+		f.CreatePod("b", "web", "ports: [{name: http, containerPort: 8080}]", "readinessGates: [{conditionType: a.test/b}]")
+		f.CreatePod("c", "other", "ports: [{name: http, containerPort: 8080}]", "")
 		f.Expect("endpoints/web", "subsets.#.[addresses.#.ip,addresses.0.hostname,notReadyAddresses.#.ip,ports.0.port]", "[[[10.128.0.2],a,[10.128.0.3],8080]]")
 		const slices = "#.[ports.0.port,endpoints.#.targetRef.name,endpoints.#.conditions.ready]"
 		f.Expect("endpointslices", slices, "[8080,[a,b],[true,false]]")
@@ -33,7 +33,7 @@ func TestEndpointsFollowPods(t *testing.T) {
 }
 
 func TestALargeServiceHasSeveralSlices(t *testing.T) {
-	onNodes(t, 2, "endpointslice,replicaset", func(f *controllertest.Fixture) {
+	controllertest.RunOnNodes(t, 2, "endpointslice,replicaset", func(f *controllertest.Fixture) {
 		f.Create("services", `{metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}`)
 		f.Create("replicasets", `{metadata: {name: web}, spec: {replicas: 130, selector: {matchLabels: {app: web}},
 			template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, image: web}]}}}}`)

@@ -15,11 +15,11 @@ const (
 )
 
 func TestAClaimIsProvisionedGrownProtectedAndReclaimed(t *testing.T) {
-	onNodes(t, 1, "persistentvolume-binder,volume-protection,simulated-provisioner,ephemeral-volume", func(f *controllertest.Fixture) {
-		createPod(f, "db", "db", "", mountsData)
-		f.Expect("pods/db", placement, `[0/1 nodes are available: persistentvolumeclaim \data\ not found.]`)
+	controllertest.RunOnNodes(t, 1, "persistentvolume-binder,volume-protection,simulated-provisioner,ephemeral-volume", func(f *controllertest.Fixture) {
+		f.CreatePod("db", "db", "", mountsData)
+		f.Expect("pods/db", controllertest.Placement, `[0/1 nodes are available: persistentvolumeclaim \data\ not found.]`)
 		f.Create("persistentvolumeclaims", claimOfSize, "data", "1Gi", "")
-		f.Expect("pods/db", podState, "[Running,True]")
+		f.Expect("pods/db", controllertest.PodState, "[Running,True]")
 		f.Patch("persistentvolumeclaims/data", `{spec: {resources: {requests: {storage: 2Gi}}}}`)
 		f.Expect("persistentvolumeclaims/data", "[spec.storageClassName,status.phase,status.capacity.storage]", "[standard,Bound,2Gi]")
 
@@ -29,8 +29,8 @@ func TestAClaimIsProvisionedGrownProtectedAndReclaimed(t *testing.T) {
 		f.ExpectNames("persistentvolumeclaims", "")
 		f.ExpectNames("persistentvolumes", "")
 
-		createPod(f, "db", "db", "", "volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]")
-		f.Expect("pods/db", podState, "[Running,True]")
+		f.CreatePod("db", "db", "", "volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]")
+		f.Expect("pods/db", controllertest.PodState, "[Running,True]")
 		f.ExpectNames("persistentvolumeclaims", "db-v")
 	})
 }
@@ -59,14 +59,14 @@ func TestClaimsTakeTheSmallestVolumeThatFits(t *testing.T) {
 }
 
 func TestALocalVolumeWaitsForItsPodAndDrawsIt(t *testing.T) {
-	onNodes(t, 3, "persistentvolume-binder", func(f *controllertest.Fixture) {
+	controllertest.RunOnNodes(t, 3, "persistentvolume-binder", func(f *controllertest.Fixture) {
 		f.Create("storageclasses", `{metadata: {name: local}, provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}`)
 		f.Create("persistentvolumes", volumeOfSize, "disk", "1Gi", `storageClassName: local,
 			nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [sim-node-2]}]}]}}`)
 		f.Create("persistentvolumeclaims", claimOfSize, "data", "1Gi", "storageClassName: local")
 		f.Expect("persistentvolumeclaims/data", "status.phase", "Pending")
-		createPod(f, "db", "db", "", mountsData)
-		f.Expect("pods/db", placement, "[sim-node-2]")
+		f.CreatePod("db", "db", "", mountsData)
+		f.Expect("pods/db", controllertest.Placement, "[sim-node-2]")
 		f.Expect("persistentvolumeclaims/data", "spec.volumeName", "disk")
 	})
 }

@@ -23,8 +23,9 @@ const RootCAName = "kube-root-ca.crt"
 type Settings struct {
 	Registry *registry.Registry
 	Log      *zap.Logger
-	// Nodes is the number of nodes to simulate.
-	Nodes int
+	// Nodes is the number of nodes to simulate. Nil keeps the stored ones, and gives new data DefaultNodes.
+	Nodes        *int
+	DefaultNodes int
 	// RootCA is the PEM of the authority behind the server's certificate, if it has one.
 	RootCA []byte
 }

@@ -1,6 +1,8 @@
 package simulator
 
 import (
+	"fmt"
+	"net/netip"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +16,7 @@ type addresses struct {
 	mu    sync.Mutex
 	ofPod map[types.UID]string
 	held  map[string]bool
-	// last is each node's latest offset. Going round keeps an address from being used again at once.
+	// last is each node's latest offset. Addresses are assigned round-robin, so that none is reused at once.
 	last map[int]int
 }
 
@@ -27,7 +29,8 @@ func (a *addresses) observe(old, pod *corev1.Pod) {
 	defer a.mu.Unlock()
 	if pod != nil && !apiutil.IsPodTerminal(pod) {
 		if ip := pod.Status.PodIP; ip != "" {
-			a.ofPod[pod.UID], a.held[ip] = ip, true
+			a.ofPod[pod.UID] = ip
+			a.held[ip] = true
 		}
 	} else if old != nil {
 		a.release(old.UID)
@@ -46,16 +49,28 @@ func (a *addresses) cancel(uid types.UID) {
 	a.release(uid)
 }
 
+// nodeAddress returns the InternalIP of the node with a number.
+func nodeAddress(number int) string {
+	return fmt.Sprintf("172.18.%d.%d", (number+1)>>8, (number+1)&0xFF)
+}
+
+// podAddress returns an address in a node's pod CIDR. Offset zero is the network address.
+func podAddress(number, offset int) netip.Addr {
+	n := (number-1)<<podHostBits + offset
+	return netip.AddrFrom4([4]byte{10, byte(128 + n>>16), byte(n >> 8), byte(n)})
+}
+
 // assign returns "" if the node has no address left.
 func (a *addresses) assign(uid types.UID, node int) string {
-	const first, usable = 2, 1<<podHostBits - 3 // without the range's own, a gateway's and the broadcast address
+	const first, usable = 2, 1<<podHostBits - 3 // less the network, gateway and broadcast addresses
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for tries := 0; a.ofPod[uid] == "" && tries < usable; tries++ {
 		ip := podAddress(node, first+a.last[node]%usable).String()
 		a.last[node]++
 		if !a.held[ip] {
-			a.ofPod[uid], a.held[ip] = ip, true
+			a.ofPod[uid] = ip
+			a.held[ip] = true
 		}
 	}
 	return a.ofPod[uid]

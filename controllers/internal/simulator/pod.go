@@ -15,76 +15,77 @@ import (
 
 const invalidScript = "InvalidScript"
 
-func (s *simulator) stepPod(ctx context.Context, key loop.Key) error {
+func (s *simulator) syncPod(ctx context.Context, key loop.Key) error {
 	pod := s.pods.Get(key)
 	if pod == nil {
 		return nil
 	}
 	node := s.nodes.Get(loop.Key{Name: pod.Spec.NodeName})
-	if !s.Runs(node) {
+	if !s.fleet.Runs(node) {
 		return nil
 	}
 	if apiutil.IsPodTerminal(pod) {
 		if ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
 			return nil
 		}
-		return s.pods.As(kubelet).DeleteWith(ctx, pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+		return s.pods.As(fieldManager).DeleteWith(ctx, pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 	}
 
-	l := &life{pod: pod, status: pod.Status.DeepCopy(), sources: s.sources, now: metav1.Now().Rfc3339Copy()}
-	l.script, l.scriptFault = scriptOf(pod)
-	if l.scriptFault != nil {
-		s.eventsOn(node.Name).Warning(pod, invalidScript, "%v", l.scriptFault)
+	p := &podSync{pod: pod, status: pod.Status.DeepCopy(), sources: s.sources, now: metav1.Now().Rfc3339Copy()}
+	p.script, p.scriptErr = scriptOf(pod)
+	if p.scriptErr != nil {
+		s.eventsOn(node.Name).Warning(pod, invalidScript, "%v", p.scriptErr)
 	}
-	s.prepareSandbox(l, numberOf(node.Name))
-	l.advance()
-	if !l.next.IsZero() {
-		s.podQueue.AddAfter(key, time.Until(l.next))
+	s.prepareSandbox(p, numberOf(node.Name))
+	p.advance()
+	if !p.next.IsZero() {
+		s.podQueue.AddAfter(key, time.Until(p.next))
 	}
-	if equality.Semantic.DeepEqual(l.status, &pod.Status) {
+	if equality.Semantic.DeepEqual(p.status, &pod.Status) {
 		return nil
 	}
 	changed := *pod
-	changed.Status = *l.status
-	if err := s.pods.As(kubelet).UpdateStatus(ctx, &changed); err != nil {
+	changed.Status = *p.status
+	if err := s.pods.As(fieldManager).UpdateStatus(ctx, &changed); err != nil {
 		if pod.Status.PodIP == "" && loop.IsRace(err) {
 			s.addresses.cancel(pod.UID)
 		}
 		return err
 	}
-	for _, n := range l.notes {
+	for _, e := range p.events {
 		events := s.eventsOn(node.Name)
-		events.FieldPath = n.fieldPath
-		events.Record(pod, n.eventType, n.reason, n.message)
+		events.FieldPath = e.fieldPath
+		events.Record(pod, e.eventType, e.reason, e.message)
 	}
 	return nil
 }
 
 // prepareSandbox gives a pod its addresses once its volumes can be mounted.
-func (s *simulator) prepareSandbox(l *life, node int) {
-	status := l.status
+func (s *simulator) prepareSandbox(p *podSync, node int) {
+	status := p.status
 	if status.StartTime == nil {
-		status.StartTime = &l.now
+		status.StartTime = &p.now
 	}
 	if status.HostIP == "" {
-		status.HostIP, status.HostIPs = nodeAddress(node), []corev1.HostIP{{IP: nodeAddress(node)}}
+		status.HostIP = nodeAddress(node)
+		status.HostIPs = []corev1.HostIP{{IP: status.HostIP}}
 	}
-	if status.PodIP != "" || l.pod.DeletionTimestamp != nil {
+	if status.PodIP != "" || p.pod.DeletionTimestamp != nil {
 		return
 	}
-	l.obstacle = s.sources.mountFault(l.pod)
-	if l.obstacle != "" {
-		l.notes = append(l.notes, note{eventType: corev1.EventTypeWarning, reason: "FailedMount", message: l.obstacle})
+	p.sandboxFailure = s.sources.missingForVolumes(p.pod)
+	if p.sandboxFailure != "" {
+		p.event(corev1.EventTypeWarning, "FailedMount", p.sandboxFailure)
 		return
 	}
 	status.PodIP = status.HostIP
-	if !l.pod.Spec.HostNetwork {
-		status.PodIP = s.addresses.assign(l.pod.UID, node)
+	if !p.pod.Spec.HostNetwork {
+		status.PodIP = s.addresses.assign(p.pod.UID, node)
 	}
 	if status.PodIP == "" {
-		l.obstacle = "the node has no pod IP left"
-		l.notes = append(l.notes, note{eventType: corev1.EventTypeWarning, reason: "FailedCreatePodSandBox", message: l.obstacle})
-		l.reached(l.now.Add(firstBackOff)) // for another try
+		p.sandboxFailure = "the node has no pod IP left"
+		p.event(corev1.EventTypeWarning, "FailedCreatePodSandBox", p.sandboxFailure)
+		p.reached(p.now.Add(initialBackOff)) // schedules another try
 		return
 	}
 	status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}

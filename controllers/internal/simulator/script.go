@@ -21,52 +21,56 @@ const (
 	forever = 100 * 365 * 24 * time.Hour
 )
 
-// use is a rate of CPU and an amount of memory.
-type use struct{ nanoCores, bytes uint64 }
+// usage is a rate of CPU and an amount of memory.
+type usage struct{ nanoCores, bytes uint64 }
 
 // behavior is what one container does.
 type behavior struct {
 	startDelay, readyDelay, runFor, stopDelay time.Duration
 	exitCode                                  int32
 	ready, pulls                              bool
-	use
+	usage
 }
 
 // script is what a pod's annotations ask for.
 type script struct {
 	behavior
-	// container is the only one that is directed. By default all but the init containers are.
+	// container names the one container that the behavior applies to. By default it applies to all regular ones.
 	container string
-	// completes says that the pod is there to do a task, so its containers exit unless told otherwise.
+	// completes is set for the pod of a Job or a Helm hook, whose containers exit by default.
 	completes bool
 }
 
-func usualBehavior(exits bool) behavior {
-	b := behavior{runFor: forever, ready: true, pulls: true, use: use{nanoCores: 1e6, bytes: 16 << 20}}
+func defaultBehavior(exits bool) behavior {
+	b := behavior{runFor: forever, ready: true, pulls: true, usage: usage{nanoCores: 1e6, bytes: 16 << 20}}
 	if exits {
 		b.runFor = 0
 	}
 	return b
 }
 
-// scriptOf returns what could be read, and the faults of the rest.
+// scriptOf reads a pod's annotations. An invalid one is reported in the error, and leaves its default in place.
 func scriptOf(pod *corev1.Pod) (script, error) {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	s := script{
-		completes: owner != nil && owner.Kind == "Job" || metav1.HasAnnotation(pod.ObjectMeta, "helm.sh/hook") && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways,
-		container: pod.Annotations[prefix+"container"],
-	}
+	isJob := owner != nil && owner.Kind == "Job"
+	isHook := metav1.HasAnnotation(pod.ObjectMeta, "helm.sh/hook") && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
+	s := script{completes: isJob || isHook, container: pod.Annotations[prefix+"container"]}
 	init := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == s.container })
 	exits := s.completes
 	if init >= 0 {
 		exits = !apiutil.IsSidecar(&pod.Spec.InitContainers[init])
 	}
-	s.behavior = usualBehavior(exits || metav1.HasAnnotation(pod.ObjectMeta, prefix+"exit-code"))
+	s.behavior = defaultBehavior(exits || metav1.HasAnnotation(pod.ObjectMeta, prefix+"exit-code"))
 	err := readAnnotations(pod.Annotations, func() readers {
 		return readers{
-			"start-delay": duration(&s.startDelay), "ready-delay": duration(&s.readyDelay), "run-for": duration(&s.runFor),
-			"stop-delay": duration(&s.stopDelay), "ready": choice(&s.ready, "true", "false"), "image-pull": choice(&s.pulls, "succeed", "fail"),
-			"cpu": amount(&s.nanoCores, resource.Nano), "memory": amount(&s.bytes, 0),
+			"start-delay": duration(&s.startDelay),
+			"ready-delay": duration(&s.readyDelay),
+			"run-for":     duration(&s.runFor),
+			"stop-delay":  duration(&s.stopDelay),
+			"ready":       choice(&s.ready, "true", "false"),
+			"image-pull":  choice(&s.pulls, "succeed", "fail"),
+			"cpu":         amount(&s.nanoCores, resource.Nano),
+			"memory":      amount(&s.bytes, 0),
 			"exit-code": func(text string) error {
 				code, err := strconv.ParseUint(text, 10, 8)
 				if err != nil {
@@ -90,29 +94,31 @@ func (s *script) behaviorOf(container *corev1.Container, role role) behavior {
 	if container.Name == s.container || s.container == "" && role == regular {
 		return s.behavior
 	}
-	return usualBehavior(role == initial || role == regular && s.completes)
+	return defaultBehavior(role == initContainer || role == regular && s.completes)
 }
 
-// nodeScript is what a node's annotations ask for. Its use comes on top of its pods'.
+// nodeScript is what a node's annotations ask for. Its usage comes on top of its pods'.
 type nodeScript struct {
 	stopped bool
-	use
+	usage
 }
 
 func nodeScriptOf(node *corev1.Node) (nodeScript, error) {
-	s := nodeScript{use: use{nanoCores: 50e6, bytes: 512 << 20}}
+	s := nodeScript{usage: usage{nanoCores: 50e6, bytes: 512 << 20}}
 	err := readAnnotations(node.Annotations, func() readers {
-		return readers{"stopped": choice(&s.stopped, "true", "false"), "cpu": amount(&s.nanoCores, resource.Nano), "memory": amount(&s.bytes, 0)}
+		return readers{
+			"stopped": choice(&s.stopped, "true", "false"),
+			"cpu":     amount(&s.nanoCores, resource.Nano),
+			"memory":  amount(&s.bytes, 0),
+		}
 	})
 	return s, err
 }
 
-func sameScript(a, b *corev1.Node) bool { return maps.Equal(a.Annotations, b.Annotations) }
-
-// readers are by an annotation's name without the prefix. One that fails leaves its value alone.
+// readers maps an annotation's name, without the prefix, to its parser. A parser that fails sets nothing.
 type readers map[string]func(text string) error
 
-// readAnnotations makes the readers only if there is something to read, which for most objects there is not.
+// readAnnotations builds the readers lazily, as most objects have none of these annotations.
 func readAnnotations(annotations map[string]string, known func() readers) error {
 	var errs []string
 	for key, text := range annotations {
@@ -121,7 +127,8 @@ func readAnnotations(annotations map[string]string, known func() readers) error 
 			continue
 		}
 		if read := known()[name]; read == nil {
-			errs = append(errs, fmt.Sprintf("annotation %s is unknown; there are: %s", key, strings.Join(slices.Sorted(maps.Keys(known())), ", ")))
+			names := strings.Join(slices.Sorted(maps.Keys(known())), ", ")
+			errs = append(errs, fmt.Sprintf("annotation %s is unknown; there are: %s", key, names))
 		} else if err := read(text); err != nil {
 			errs = append(errs, fmt.Sprintf("annotation %s: %.60q %v", key, text, err))
 		}
@@ -138,7 +145,7 @@ func duration(to *time.Duration) func(string) error {
 		d, err := time.ParseDuration(text)
 		if text == "forever" {
 			d = forever
-		} else if err != nil || d < 0 || d%time.Second != 0 { // a status tells time in seconds
+		} else if err != nil || d < 0 || d%time.Second != 0 { // a status has no finer timestamps
 			return errors.New(`is not a duration in whole seconds, such as "30s" or "forever"`)
 		}
 		*to = min(d, forever)
@@ -157,13 +164,14 @@ func choice(to *bool, yes, no string) func(string) error {
 }
 
 func amount(to *uint64, scale resource.Scale) func(string) error {
-	const most = 1 << 50 // sums over a node stay clear of an overflow
+	const maxAmount = 1 << 50 // sums over a node stay clear of an overflow
 	return func(text string) error {
 		parsed, err := apiutil.ParseQuantity(text)
 		if err != nil || parsed.Sign() < 0 {
 			return errors.New(`is not a quantity, such as "250m" of CPU or "64Mi" of memory`)
 		}
-		if limit := resource.NewScaledQuantity(most, scale); parsed.AsApproximateFloat64() > limit.AsApproximateFloat64() {
+		limit := resource.NewScaledQuantity(maxAmount, scale)
+		if parsed.AsApproximateFloat64() > limit.AsApproximateFloat64() {
 			return errors.New("is too large")
 		}
 		*to = uint64(parsed.ScaledValue(scale))

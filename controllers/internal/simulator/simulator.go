@@ -2,15 +2,13 @@
 // containers would have, and pushes their stats. All it knows of a pod is in the pod's status, so a restart
 // loses nothing.
 //
-// Start reading at [SetUp]. node.go and pod.go have the steps, life.go and container.go work out a pod's next
-// status, and script.go reads the annotations that direct them.
+// Start reading at [SetUp]. fleet.go says which nodes there are, node.go and pod.go have the syncs, podstatus.go and
+// container.go work out a pod's next status, and script.go reads the annotations that direct them.
 package simulator
 
 import (
-	"fmt"
-	"net/netip"
-	"strconv"
-	"strings"
+	"maps"
+	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -20,120 +18,104 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
-const (
-	kubelet        = "kubelet"
-	namePrefix     = "sim-node-"
-	simulatedLabel = prefix + "simulated"
-
-	// MostNodes is how many ranges for pods fit in 10.128.0.0/9.
-	MostNodes   = 1 << (32 - 9 - podHostBits)
-	podHostBits = 10
-)
+const fieldManager = "kubelet"
 
 type simulator struct {
-	*Fleet
-	registry  *registry.Registry
-	nodes     *loop.Cache[*corev1.Node]
-	leases    *loop.Cache[*coordinationv1.Lease]
-	pods      *loop.Cache[*corev1.Pod]
-	podsOn    *loop.Index[*corev1.Pod]
-	events    loop.Recorder
-	sources   *sources
-	addresses *addresses
-	// meters are by node number less one. Each belongs to its node's steps.
-	meters []meter
+	settings   loop.Settings
+	registry   *registry.Registry
+	fleet      *Fleet
+	namespaces *loop.Cache[*corev1.Namespace]
+	nodes      *loop.Cache[*corev1.Node]
+	leases     *loop.Cache[*coordinationv1.Lease]
+	pods       *loop.Cache[*corev1.Pod]
+	podsOn     *loop.Index[*corev1.Pod]
+	events     loop.Recorder
+	sources    *sources
+	addresses  *addresses
 
-	nodeQueue *loop.Queue[string]
-	podQueue  *loop.Queue[loop.Key]
+	fleetQueue *loop.Queue[struct{}]
+	nodeQueue  *loop.Queue[string]
+	podQueue   *loop.Queue[loop.Key]
+
+	mu       sync.Mutex
+	kubelets map[string]*kubelet
 }
 
-// Fleet knows which nodes are being simulated.
-type Fleet struct{ count int }
-
-// FleetOf returns the manager's fleet, which is empty unless [SetUp] is called too. It is for set-up.
-func FleetOf(mgr *loop.Manager) *Fleet {
-	return loop.Shared(mgr, func(*loop.Manager) *Fleet { return &Fleet{} })
+// kubelet is what one node keeps in memory.
+type kubelet struct {
+	cpu cpuCounter // used only by the node's sync
 }
 
-// Runs reports whether a node, which may be nil, is simulated and has not been told to stop.
-func (f *Fleet) Runs(node *corev1.Node) bool {
-	if node == nil || !f.simulates(node.Name) || !isSimulated(node) {
-		return false
-	}
-	script, _ := nodeScriptOf(node) // the node's own step reports the faults
-	return !script.stopped
-}
-
-// SetUp has the manager's number of nodes simulated, and removes those that an earlier run had beyond it.
+// SetUp adds the simulated nodes to a manager.
 func SetUp(mgr *loop.Manager) {
 	s := &simulator{
-		Fleet: FleetOf(mgr), registry: mgr.Registry, nodes: loop.Watch[*corev1.Node](mgr), leases: loop.Watch[*coordinationv1.Lease](mgr),
-		pods: loop.Watch[*corev1.Pod](mgr), podsOn: loop.PodsByNode(mgr), events: mgr.Recorder(kubelet),
-		addresses: newAddresses(), meters: make([]meter, mgr.Nodes),
+		settings:   mgr.Settings,
+		registry:   mgr.Registry,
+		fleet:      FleetOf(mgr),
+		namespaces: loop.Watch[*corev1.Namespace](mgr),
+		nodes:      loop.Watch[*corev1.Node](mgr),
+		leases:     loop.Watch[*coordinationv1.Lease](mgr),
+		pods:       loop.Watch[*corev1.Pod](mgr),
+		podsOn:     loop.PodsByNode(mgr),
+		events:     mgr.Recorder("kubelet"),
+		addresses:  newAddresses(),
+		kubelets:   map[string]*kubelet{},
 	}
-	s.count = mgr.Nodes
-	s.nodeQueue, s.podQueue = loop.NewQueue(mgr, "simulated-node", s.stepNode), loop.NewQueue(mgr, "simulated-pod", s.stepPod)
+	s.fleetQueue = loop.NewQueue(mgr, "simulated-fleet", s.syncFleet)
+	s.nodeQueue = loop.NewQueue(mgr, "simulated-node", s.syncNode)
+	s.podQueue = loop.NewQueue(mgr, "simulated-pod", s.syncPod)
 	s.sources = newSources(mgr, s.pods, s.podQueue)
-	for number := 1; number <= s.count; number++ {
-		s.nodeQueue.Add(namePrefix + strconv.Itoa(number))
-	}
+	s.fleetQueue.Add(struct{}{})
 	s.nodes.OnChange(s.nodeChanged)
-	s.pods.OnChange(func(old, pod *corev1.Pod) {
-		s.addresses.observe(old, pod)
-		if pod == nil {
-			pod = old
-		}
-		if s.simulates(pod.Spec.NodeName) {
-			s.podQueue.Add(loop.KeyOf(pod))
-			s.nodeQueue.AddAfter(pod.Spec.NodeName, s.pushDelay())
-		}
-	})
+	s.pods.OnChange(s.podChanged)
+}
+
+func (s *simulator) kubeletOf(node string) *kubelet {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.kubelets[node] == nil {
+		s.kubelets[node] = &kubelet{}
+	}
+	return s.kubelets[node]
+}
+
+func (s *simulator) podChanged(old, pod *corev1.Pod) {
+	s.addresses.observe(old, pod)
+	if pod == nil {
+		pod = old
+	}
+	if s.fleet.simulates(pod.Spec.NodeName) {
+		s.podQueue.Add(loop.KeyOf(pod))
+		s.nodeQueue.AddAfter(pod.Spec.NodeName, s.pushDelay())
+	}
 }
 
 func (s *simulator) nodeChanged(old, node *corev1.Node) {
 	switch {
 	case node == nil:
 		s.nodeQueue.Add(old.Name)
-	case numberOf(node.Name) > 0 && (old == nil || isSimulated(old) != isSimulated(node) || !sameScript(old, node)):
-		s.nodeQueue.Add(node.Name)
-		for _, pod := range s.podsOn.List(node.Name) {
-			s.podQueue.Add(loop.KeyOf(pod))
+	case numberOf(node.Name) == 0:
+	case old == nil || isSimulated(old) != isSimulated(node) || !maps.Equal(old.Annotations, node.Annotations):
+		if !s.fleet.simulates(node.Name) {
+			s.fleetQueue.Add(struct{}{})
 		}
+		s.enqueueWithPods(node.Name)
 	}
 }
 
-// numberOf returns the number in a simulated node's name, or zero.
-func numberOf(name string) int {
-	digits, ours := strings.CutPrefix(name, namePrefix)
-	if number, err := strconv.Atoi(digits); ours && err == nil && number > 0 && digits[0] != '0' {
-		return number
+func (s *simulator) enqueueWithPods(node string) {
+	s.nodeQueue.Add(node)
+	for _, pod := range s.podsOn.List(node) {
+		s.podQueue.Add(loop.KeyOf(pod))
 	}
-	return 0
 }
 
-func (f *Fleet) simulates(name string) bool {
-	number := numberOf(name)
-	return number > 0 && number <= f.count
-}
-
-func isSimulated(node *corev1.Node) bool { return node.Labels[simulatedLabel] == "true" }
-
-// The pauses grow with the number of nodes, so that all of them together stay cheap.
+// pushInterval is the time between heartbeats. It grows with the fleet, so that all pushes together stay cheap.
 func (s *simulator) pushInterval() time.Duration {
-	return s.perNode(60*time.Millisecond, 20*time.Second)
-}
-func (s *simulator) pushDelay() time.Duration { return s.perNode(100*time.Millisecond, 0) }
-
-func (s *simulator) perNode(each, least time.Duration) time.Duration {
-	return max(least, time.Duration(s.count)*each)
+	return max(time.Duration(s.fleet.size.Load())*60*time.Millisecond, 20*time.Second)
 }
 
-func nodeAddress(number int) string {
-	return fmt.Sprintf("172.18.%d.%d", (number+1)>>8, (number+1)&0xFF)
-}
-
-// podAddress returns an address in a node's range for pods. The one at offset zero names the range.
-func podAddress(number, offset int) netip.Addr {
-	n := (number-1)<<podHostBits + offset
-	return netip.AddrFrom4([4]byte{10, byte(128 + n>>16), byte(n >> 8), byte(n)})
+// pushDelay is the time from a change of a pod to its node's next push.
+func (s *simulator) pushDelay() time.Duration {
+	return time.Duration(s.fleet.size.Load()) * 100 * time.Millisecond
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
-// sources knows whether the ConfigMaps and Secrets that pods need are there. As on a cluster, a pod does not start without.
+// sources checks that the ConfigMaps and Secrets that a pod needs exist. As on a cluster, it does not start until they do.
 type sources struct {
 	configMaps *loop.Cache[*corev1.ConfigMap]
 	secrets    *loop.Cache[*corev1.Secret]
@@ -36,7 +36,7 @@ func newSources(mgr *loop.Manager, pods *loop.Cache[*corev1.Pod], queue *loop.Qu
 	return s
 }
 
-func lack(kind string, name loop.Key, found bool, keys []corev1.KeyToPath, has func(key string) bool) string {
+func missingMessage(kind string, name loop.Key, found bool, keys []corev1.KeyToPath, has func(key string) bool) string {
 	if !found {
 		return fmt.Sprintf("%s %q not found", strings.ToLower(kind), name.Name)
 	}
@@ -48,23 +48,25 @@ func lack(kind string, name loop.Key, found bool, keys []corev1.KeyToPath, has f
 	return ""
 }
 
-func (s *sources) configMapLack(namespace, name string, optional *bool, keys ...corev1.KeyToPath) string {
-	// The authority's ConfigMap is in every pod, and its controller may have been left out.
+func (s *sources) missingConfigMap(namespace, name string, optional *bool, keys ...corev1.KeyToPath) string {
+	// Every pod mounts kube-root-ca.crt, but the controller that publishes it may be switched off.
 	if ptr.Deref(optional, false) || name == loop.RootCAName {
 		return ""
 	}
 	key := loop.Key{Namespace: namespace, Name: name}
 	source := s.configMaps.Get(key)
-	return lack("ConfigMap", key, source != nil, keys, func(key string) bool { return hasKey(source.Data, key) || hasKey(source.BinaryData, key) })
+	return missingMessage("ConfigMap", key, source != nil, keys, func(key string) bool {
+		return hasKey(source.Data, key) || hasKey(source.BinaryData, key)
+	})
 }
 
-func (s *sources) secretLack(namespace, name string, optional *bool, keys ...corev1.KeyToPath) string {
+func (s *sources) missingSecret(namespace, name string, optional *bool, keys ...corev1.KeyToPath) string {
 	if ptr.Deref(optional, false) {
 		return ""
 	}
 	key := loop.Key{Namespace: namespace, Name: name}
 	source := s.secrets.Get(key)
-	return lack("Secret", key, source != nil, keys, func(key string) bool { return hasKey(source.Data, key) })
+	return missingMessage("Secret", key, source != nil, keys, func(key string) bool { return hasKey(source.Data, key) })
 }
 
 func hasKey[V any](data map[string]V, key string) bool {
@@ -72,37 +74,38 @@ func hasKey[V any](data map[string]V, key string) bool {
 	return has
 }
 
-// mountFault says why a pod's volumes cannot be set up, or returns "".
-func (s *sources) mountFault(pod *corev1.Pod) string {
+// missingForVolumes says why a pod's volumes cannot be set up, or returns "".
+func (s *sources) missingForVolumes(pod *corev1.Pod) string {
 	for i := range pod.Spec.Volumes {
-		volume, fault := &pod.Spec.Volumes[i], ""
+		volume := &pod.Spec.Volumes[i]
+		var missing string
 		if source := volume.ConfigMap; source != nil {
-			fault = s.configMapLack(pod.Namespace, source.Name, source.Optional, source.Items...)
+			missing = s.missingConfigMap(pod.Namespace, source.Name, source.Optional, source.Items...)
 		} else if source := volume.Secret; source != nil {
-			fault = s.secretLack(pod.Namespace, source.SecretName, source.Optional, source.Items...)
+			missing = s.missingSecret(pod.Namespace, source.SecretName, source.Optional, source.Items...)
 		} else if volume.Projected != nil {
 			for _, projection := range volume.Projected.Sources {
 				if source := projection.ConfigMap; source != nil {
-					fault = cmp.Or(fault, s.configMapLack(pod.Namespace, source.Name, source.Optional, source.Items...))
+					missing = cmp.Or(missing, s.missingConfigMap(pod.Namespace, source.Name, source.Optional, source.Items...))
 				} else if source := projection.Secret; source != nil {
-					fault = cmp.Or(fault, s.secretLack(pod.Namespace, source.Name, source.Optional, source.Items...))
+					missing = cmp.Or(missing, s.missingSecret(pod.Namespace, source.Name, source.Optional, source.Items...))
 				}
 			}
 		}
-		if fault != "" {
-			return fmt.Sprintf("MountVolume.SetUp failed for volume %q : %s", volume.Name, fault)
+		if missing != "" {
+			return fmt.Sprintf("MountVolume.SetUp failed for volume %q : %s", volume.Name, missing)
 		}
 	}
 	return ""
 }
 
-// environmentFault says why a container's environment cannot be made, or returns "".
-func (s *sources) environmentFault(namespace string, container *corev1.Container) (fault string) {
+// missingForEnv says why a container's environment cannot be made, or returns "".
+func (s *sources) missingForEnv(namespace string, container *corev1.Container) (missing string) {
 	for _, from := range container.EnvFrom {
 		if source := from.ConfigMapRef; source != nil {
-			fault = cmp.Or(fault, s.configMapLack(namespace, source.Name, source.Optional))
+			missing = cmp.Or(missing, s.missingConfigMap(namespace, source.Name, source.Optional))
 		} else if source := from.SecretRef; source != nil {
-			fault = cmp.Or(fault, s.secretLack(namespace, source.Name, source.Optional))
+			missing = cmp.Or(missing, s.missingSecret(namespace, source.Name, source.Optional))
 		}
 	}
 	for _, variable := range container.Env {
@@ -110,10 +113,12 @@ func (s *sources) environmentFault(namespace string, container *corev1.Container
 			continue
 		}
 		if source := variable.ValueFrom.ConfigMapKeyRef; source != nil {
-			fault = cmp.Or(fault, s.configMapLack(namespace, source.Name, source.Optional, corev1.KeyToPath{Key: source.Key}))
+			key := corev1.KeyToPath{Key: source.Key}
+			missing = cmp.Or(missing, s.missingConfigMap(namespace, source.Name, source.Optional, key))
 		} else if source := variable.ValueFrom.SecretKeyRef; source != nil {
-			fault = cmp.Or(fault, s.secretLack(namespace, source.Name, source.Optional, corev1.KeyToPath{Key: source.Key}))
+			key := corev1.KeyToPath{Key: source.Key}
+			missing = cmp.Or(missing, s.missingSecret(namespace, source.Name, source.Optional, key))
 		}
 	}
-	return fault
+	return missing
 }

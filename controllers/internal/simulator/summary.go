@@ -14,13 +14,13 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
-// meter adds up a node's CPU time, which must not fall when a pod leaves.
-type meter struct {
+// cpuCounter adds up a node's CPU time, which must not fall when a pod leaves.
+type cpuCounter struct {
 	started, read  time.Time
 	nanoCores, sum uint64
 }
 
-func (m *meter) advance(now time.Time, nanoCores uint64) {
+func (m *cpuCounter) advance(now time.Time, nanoCores uint64) {
 	if m.started.IsZero() {
 		m.started, m.read = now, now
 	}
@@ -32,15 +32,17 @@ func cpuTime(nanoCores uint64, d time.Duration) uint64 {
 	return uint64(min(float64(nanoCores)*max(d.Seconds(), 0), 1<<53))
 }
 
-func (u *use) add(more use) { u.nanoCores, u.bytes = u.nanoCores+more.nanoCores, u.bytes+more.bytes }
+func (u *usage) add(more usage) {
+	u.nanoCores, u.bytes = u.nanoCores+more.nanoCores, u.bytes+more.bytes
+}
 
-func (u use) stats(now metav1.Time, cpuTotal uint64) (*statsv1.CPUStats, *statsv1.MemoryStats) {
+func (u usage) stats(now metav1.Time, cpuTotal uint64) (*statsv1.CPUStats, *statsv1.MemoryStats) {
 	return &statsv1.CPUStats{Time: now, UsageNanoCores: &u.nanoCores, UsageCoreNanoSeconds: &cpuTotal},
 		&statsv1.MemoryStats{Time: now, WorkingSetBytes: &u.bytes}
 }
 
 // push sends a node's Summary the way that any other reporter would.
-func (s *simulator) push(ctx context.Context, node *corev1.Node, total use) error {
+func (s *simulator) push(ctx context.Context, node *corev1.Node, total usage) error {
 	now := metav1.Now()
 	summary := statsv1.Summary{Pods: []statsv1.PodStats{}}
 	for _, pod := range s.podsOn.List(node.Name) {
@@ -49,7 +51,7 @@ func (s *simulator) push(ctx context.Context, node *corev1.Node, total use) erro
 			total.add(used)
 		}
 	}
-	m := &s.meters[numberOf(node.Name)-1]
+	m := &s.kubeletOf(node.Name).cpu
 	m.advance(now.Time, total.nanoCores)
 	summary.Node = statsv1.NodeStats{NodeName: node.Name, StartTime: metav1.NewTime(m.started)}
 	summary.Node.CPU, summary.Node.Memory = total.stats(now, m.sum)
@@ -60,24 +62,24 @@ func (s *simulator) push(ctx context.Context, node *corev1.Node, total use) erro
 	if err != nil {
 		return err
 	}
-	request := s.nodes.As(kubelet).Request(loop.KeyOf(node), "status")
+	request := s.nodes.As(fieldManager).Request(loop.KeyOf(node), "status")
 	request.Path = "stats"
 	_, err = s.registry.Update(ctx, request, registry.Body{Data: data}, metav1.UpdateOptions{})
 	return err
 }
 
-func podStats(pod *corev1.Pod, now metav1.Time) (stats statsv1.PodStats, total use) {
+func podStats(pod *corev1.Pod, now metav1.Time) (stats statsv1.PodStats, total usage) {
 	if apiutil.IsPodTerminal(pod) || pod.Status.StartTime == nil {
 		return stats, total
 	}
-	script, _ := scriptOf(pod) // the pod's own step reports the faults
+	script, _ := scriptOf(pod) // the pod's own sync reports the errors
 	var cpuTotal uint64
 	for container, role := range containersOf(&pod.Spec) {
 		status := statusIn(*role.statuses(&pod.Status), container.Name)
 		if status == nil || status.State.Running == nil {
 			continue
 		}
-		used, started := script.behaviorOf(container, role).use, status.State.Running.StartedAt
+		used, started := script.behaviorOf(container, role).usage, status.State.Running.StartedAt
 		one := statsv1.ContainerStats{Name: container.Name, StartTime: started}
 		one.CPU, one.Memory = used.stats(now, cpuTime(used.nanoCores, now.Sub(started.Time)))
 		stats.Containers = append(stats.Containers, one)

@@ -1,4 +1,4 @@
-package controllers_test
+package scheduler_test
 
 import (
 	"fmt"
@@ -9,24 +9,16 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
 )
 
-const placement = `[spec.nodeName,status.conditions.#(type=="PodScheduled").message]`
-
-// createPod makes a pod with the label app=APP from the further fields of its container and its spec.
-func createPod(f *controllertest.Fixture, name, app, container, spec string) {
-	f.Helper()
-	f.Create("pods", `{metadata: {name: %s, labels: {app: %s}}, spec: {containers: [{name: c, image: web, %s}], %s}}`, name, app, container, spec)
-}
-
 func podRule(sort, app string) string {
 	return fmt.Sprintf(`affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution:
 		[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: %s}}}]}}`, sort, app)
 }
 
 func TestWhyAPodIsUnschedulable(t *testing.T) {
-	onNodes(t, 3, "", func(f *controllertest.Fixture) {
+	controllertest.RunOnNodes(t, 3, "", func(f *controllertest.Fixture) {
 		f.Patch("nodes/sim-node-2", `{spec: {unschedulable: true}}`)
 		f.Patch("nodes/sim-node-3", `{spec: {taints: [{key: team, value: db, effect: NoSchedule}]}}`)
-		createPod(f, "resident", "db", "ports: [{containerPort: 80, hostPort: 80}], resources: {requests: {cpu: 31}}", podRule("podAntiAffinity", "noisy"))
+		f.CreatePod("resident", "db", "ports: [{containerPort: 80, hostPort: 80}], resources: {requests: {cpu: 31}}", podRule("podAntiAffinity", "noisy"))
 		for _, c := range []struct{ app, container, spec, want string }{
 			{"web", "resources: {requests: {cpu: 2, memory: 1Ti}}", "", "1 Insufficient cpu, 1 Insufficient memory"},
 			{"web", "resources: {limits: {a.test/gpu: 1}}", "", "1 Insufficient a.test/gpu"},
@@ -36,28 +28,28 @@ func TestWhyAPodIsUnschedulable(t *testing.T) {
 			{"web", "", podRule("podAntiAffinity", "db"), "1 node(s) didn't match pod anti-affinity rules"},
 			{"noisy", "", "", "1 node(s) didn't satisfy existing pods anti-affinity rules"},
 		} {
-			createPod(f, "pod", c.app, c.container, c.spec)
-			f.Expect("pods/pod", placement, "[0/3 nodes are available: "+c.want+", 1 node(s) had untolerated taint {team: db}, 1 node(s) were unschedulable.]")
+			f.CreatePod("pod", c.app, c.container, c.spec)
+			f.Expect("pods/pod", controllertest.Placement, "[0/3 nodes are available: "+c.want+", 1 node(s) had untolerated taint {team: db}, 1 node(s) were unschedulable.]")
 			f.ExpectEvent("FailedScheduling", c.want)
 			f.Delete("pods/pod", metav1.DeletePropagationBackground)
 		}
 
-		createPod(f, "tolerant", "noisy", "", "tolerations: [{key: team, operator: Exists}]")
-		f.Expect("pods/tolerant", placement, "[sim-node-3]")
-		createPod(f, "big", "web", "resources: {requests: {cpu: 2}}", "")
+		f.CreatePod("tolerant", "noisy", "", "tolerations: [{key: team, operator: Exists}]")
+		f.Expect("pods/tolerant", controllertest.Placement, "[sim-node-3]")
+		f.CreatePod("big", "web", "resources: {requests: {cpu: 2}}", "")
 		f.Delete("pods/resident", metav1.DeletePropagationBackground)
-		f.Expect("pods/big", placement, "[sim-node-1]")
+		f.Expect("pods/big", controllertest.Placement, "[sim-node-1]")
 	})
 }
 
 func TestPodsSpreadAndKeepCompany(t *testing.T) {
-	onNodes(t, 3, "replicaset", func(f *controllertest.Fixture) {
+	controllertest.RunOnNodes(t, 3, "replicaset", func(f *controllertest.Fixture) {
 		const set = `{metadata: {name: %[1]s}, spec: {replicas: %[2]d, selector: {matchLabels: {app: %[1]s}},
 			template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: c, image: web}], %[3]s}}}}`
 		nodesOf := func(app string) string { return `#(metadata.labels.app=="` + app + `")#.spec.nodeName` }
-		createPod(f, "follower", "follower", "", podRule("podAffinity", "leader"))
-		createPod(f, "leader", "leader", "", "nodeSelector: {kubernetes.io/hostname: sim-node-2}")
-		f.Expect("pods/follower", placement, "[sim-node-2]")
+		f.CreatePod("follower", "follower", "", podRule("podAffinity", "leader"))
+		f.CreatePod("leader", "leader", "", "nodeSelector: {kubernetes.io/hostname: sim-node-2}")
+		f.Expect("pods/follower", controllertest.Placement, "[sim-node-2]")
 
 		f.Create("replicasets", set, "web", 6, "")
 		f.Expect("pods", nodesOf("web"), "sim-node-1 sim-node-1 sim-node-2 sim-node-2 sim-node-3 sim-node-3")
@@ -67,22 +59,22 @@ func TestPodsSpreadAndKeepCompany(t *testing.T) {
 		first := f.Read("pods", nodesOf("herd")).Array()[0].Str
 		f.Expect("pods", nodesOf("herd"), first+" "+first+" "+first)
 
-		restartWithNodes(f, 4)
+		f.RestartWithNodes(4)
 		f.Expect("pods", nodesOf("loner"), "sim-node-1 sim-node-2 sim-node-3 sim-node-4")
 	})
 }
 
 func TestTheSchedulerLeavesSomePodsAndNamesWhatItSkips(t *testing.T) {
-	onNodes(t, 0, "", func(f *controllertest.Fixture) {
-		createPod(f, "early", "web", "", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]")
-		f.Expect("pods/early", placement, "[no nodes available to schedule pods]")
+	controllertest.RunOnNodes(t, 0, "", func(f *controllertest.Fixture) {
+		f.CreatePod("early", "web", "", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]")
+		f.Expect("pods/early", controllertest.Placement, "[no nodes available to schedule pods]")
 		f.ExpectIdle()
-		createPod(f, "gated", "web", "", "schedulingGates: [{name: a}]")
-		createPod(f, "foreign", "web", "", "schedulerName: other")
-		restartWithNodes(f, 1)
+		f.CreatePod("gated", "web", "", "schedulingGates: [{name: a}]")
+		f.CreatePod("foreign", "web", "", "schedulerName: other")
+		f.RestartWithNodes(1)
 		f.Expect("pods", "#.[metadata.name,spec.nodeName]", "[early,sim-node-1] [foreign] [gated]")
 		f.ExpectEvent("ConstraintNotEvaluated", "spec.topologySpreadConstraints")
 		f.Patch("pods/gated", `{spec: {schedulingGates: null}}`)
-		f.Expect("pods/gated", placement, "[sim-node-1]")
+		f.Expect("pods/gated", controllertest.Placement, "[sim-node-1]")
 	})
 }

@@ -12,57 +12,63 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
-// life is one step in a pod's life. It works out the next status, and when to look again.
-type life struct {
+// podSync is one sync of a pod. It works out the pod's next status, and when to sync it again.
+type podSync struct {
 	pod     *corev1.Pod
 	status  *corev1.PodStatus
 	script  script
 	sources *sources
 	now     metav1.Time
-	// scriptFault and obstacle keep containers from starting.
-	scriptFault error
-	obstacle    string
+	// No container starts while either of these is set.
+	scriptErr      error
+	sandboxFailure string
 
-	next  time.Time
-	notes []note
+	next   time.Time
+	events []event
 }
 
-// note is an Event, to be recorded once the status that it explains has been written.
-type note struct {
+// event is recorded once the status that it explains has been written.
+type event struct {
 	eventType, fieldPath, reason, message string
 }
 
-// reached reports whether a time has come, and otherwise asks to be called again by then.
-func (l *life) reached(at time.Time) bool {
-	if !at.After(l.now.Time) {
+func (p *podSync) event(eventType, reason, message string) {
+	p.events = append(p.events, event{eventType: eventType, reason: reason, message: message})
+}
+
+// reached reports whether a time has come. If not, it schedules a sync for that time.
+func (p *podSync) reached(at time.Time) bool {
+	if !at.After(p.now.Time) {
 		return true
 	}
-	if at.Sub(l.now.Time) < forever/2 && (l.next.IsZero() || at.Before(l.next)) {
-		l.next = at
+	if at.Sub(p.now.Time) < forever/2 && (p.next.IsZero() || at.Before(p.next)) {
+		p.next = at
 	}
 	return false
 }
 
-func (l *life) advance() {
-	spec, status := &l.pod.Spec, l.status
-	overdue := spec.ActiveDeadlineSeconds != nil && l.reached(status.StartTime.Add(loop.Seconds(*spec.ActiveDeadlineSeconds)))
-	stopping := overdue || l.pod.DeletionTimestamp != nil
+func (p *podSync) advance() {
+	spec, status := &p.pod.Spec, p.status
+	overdue := spec.ActiveDeadlineSeconds != nil &&
+		p.reached(status.StartTime.Add(loop.Seconds(*spec.ActiveDeadlineSeconds)))
+	stopping := overdue || p.pod.DeletionTimestamp != nil
 
 	var all []*container
-	// A container may start once those that it waits for have, from the time at which the last of them did.
+	// A container is blocked until the init containers before it have finished and the sidecars have started.
+	// Its start delay counts from then.
 	blocked, since := false, status.StartTime.Time
 	for spec, role := range containersOf(spec) {
-		c := l.container(spec, role)
+		c := p.container(spec, role)
 		if stopping {
 			c.stop(overdue)
 		} else {
 			c.advance(blocked && role != ephemeral, since)
 		}
 		all = append(all, c)
-		if role == initial || role == sidecar {
-			at, done := c.clearedAt()
+		if role == initContainer || role == sidecar {
+			at, done := c.unblockedAt()
 			blocked = blocked || !done
-			if done && (role == initial || c.RestartCount == 0) {
+			if done && (role == initContainer || c.RestartCount == 0) {
 				since = at
 			}
 		}
@@ -72,7 +78,7 @@ func (l *life) advance() {
 	if overdue {
 		status.Phase, status.Reason = corev1.PodFailed, "DeadlineExceeded"
 		status.Message = "Pod was active on the node longer than the specified deadline"
-		l.notes = append(l.notes, note{eventType: corev1.EventTypeNormal, reason: status.Reason, message: status.Message})
+		p.event(corev1.EventTypeNormal, status.Reason, status.Message)
 	}
 	ended := status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed
 	status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses = nil, nil, nil
@@ -80,11 +86,11 @@ func (l *life) advance() {
 		if ended && c.State.Running != nil {
 			c.terminate(0) // a sidecar or a debugger
 		}
-		c.describe()
+		c.fillStatus()
 		list := c.role.statuses(status)
 		*list = append(*list, c.ContainerStatus)
 	}
-	l.setConditions(all, ended)
+	p.setConditions(all, ended)
 }
 
 func phaseOf(all []*container, stopping bool) corev1.PodPhase {
@@ -95,7 +101,7 @@ func phaseOf(all []*container, stopping bool) corev1.PodPhase {
 		case c.role == sidecar || c.role == ephemeral:
 		case exit != nil && (stopping || !c.restartsAfter(exit.ExitCode)):
 			failed = failed || exit.ExitCode != 0
-			if failed && c.role == initial {
+			if failed && c.role == initContainer {
 				return corev1.PodFailed
 			}
 		case c.role == regular && (c.State.Waiting == nil || c.LastTerminationState.Terminated != nil):
@@ -115,20 +121,20 @@ func phaseOf(all []*container, stopping bool) corev1.PodPhase {
 	return corev1.PodSucceeded
 }
 
-func (l *life) setConditions(all []*container, ended bool) {
+func (p *podSync) setConditions(all []*container, ended bool) {
 	set := func(conditionType corev1.PodConditionType, holds bool, reason, message string) {
-		condition := corev1.PodCondition{Type: conditionType, Status: corev1.ConditionTrue, ObservedGeneration: l.pod.Generation}
+		condition := corev1.PodCondition{Type: conditionType, Status: corev1.ConditionTrue, ObservedGeneration: p.pod.Generation}
 		if !holds {
 			condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, reason, message
 		} else if reason == "PodCompleted" {
 			condition.Reason = reason
 		}
-		apiutil.SetPodCondition(l.status, condition)
+		apiutil.SetPodCondition(p.status, condition)
 	}
 	var incomplete, unready []string
 	begun := false
 	for _, c := range all {
-		if _, done := c.clearedAt(); !done && (c.role == initial || c.role == sidecar) {
+		if _, done := c.unblockedAt(); !done && (c.role == initContainer || c.role == sidecar) {
 			incomplete = append(incomplete, c.Name)
 		}
 		if !c.Ready && (c.role == regular || c.role == sidecar) {
@@ -136,25 +142,28 @@ func (l *life) setConditions(all []*container, ended bool) {
 		}
 		begun = begun || c.role == regular && c.ContainerID != ""
 	}
-	initReason, reason, message := "ContainersNotInitialized", "ContainersNotReady", fmt.Sprintf("containers with unready status: %s", unready)
-	if l.status.Phase == corev1.PodSucceeded {
+	initReason := "ContainersNotInitialized"
+	reason, message := "ContainersNotReady", fmt.Sprintf("containers with unready status: %s", unready)
+	if p.status.Phase == corev1.PodSucceeded {
 		initReason, reason, message = "PodCompleted", "PodCompleted", ""
 	} else if ended {
 		reason, message = "PodFailed", ""
 	}
-	set(corev1.PodReadyToStartContainers, l.status.PodIP != "" && !ended, "", "")
-	set(corev1.PodInitialized, incomplete == nil || begun, initReason, fmt.Sprintf("containers with incomplete status: %s", incomplete))
+	set(corev1.PodReadyToStartContainers, p.status.PodIP != "" && !ended, "", "")
+	initMessage := fmt.Sprintf("containers with incomplete status: %s", incomplete)
+	set(corev1.PodInitialized, incomplete == nil || begun, initReason, initMessage)
 
-	closed := slices.IndexFunc(l.pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
-		condition := apiutil.PodCondition(l.status, gate.ConditionType)
+	closed := slices.IndexFunc(p.pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
+		condition := apiutil.PodCondition(p.status, gate.ConditionType)
 		return condition == nil || condition.Status != corev1.ConditionTrue
 	})
 	if unready == nil && closed >= 0 {
-		set(corev1.PodReady, false, "ReadinessGatesNotReady", fmt.Sprintf("the readiness gate %q is not True", l.pod.Spec.ReadinessGates[closed].ConditionType))
+		gate := p.pod.Spec.ReadinessGates[closed].ConditionType
+		set(corev1.PodReady, false, "ReadinessGatesNotReady", fmt.Sprintf("the readiness gate %q is not True", gate))
 	} else {
 		set(corev1.PodReady, unready == nil, reason, message)
 	}
 	set(corev1.ContainersReady, unready == nil, reason, message)
 	set(corev1.PodScheduled, true, "", "")
-	l.status.ObservedGeneration = l.pod.Generation
+	p.status.ObservedGeneration = p.pod.Generation
 }

@@ -1,0 +1,46 @@
+package simulator_test
+
+import (
+	"testing"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
+)
+
+func TestTheNumberOfNodesStaysUnlessOneIsGiven(t *testing.T) {
+	controllertest.Run(t, "simulated-nodes,podgc", func(f *controllertest.Fixture) {
+		core, logs := observer.New(zap.WarnLevel)
+		f.Options.Log = zap.New(core)
+		restart := func(nodes, defaultNodes int, want string) {
+			t.Helper()
+			f.Manager.Stop()
+			f.Options.Nodes, f.Options.DefaultNodes = nodes, defaultNodes
+			f.Start()
+			f.ExpectNames("nodes", want)
+		}
+		restart(0, 0, "")
+		restart(0, 1, "sim-node-1")
+		restart(3, 1, "sim-node-1 sim-node-2 sim-node-3")
+		f.CreateScripted("web", "", "nodeName: sim-node-3")
+		restart(0, 1, "sim-node-1 sim-node-2 sim-node-3")
+		restart(0, 0, "sim-node-1 sim-node-2 sim-node-3")
+		f.CreateScripted("later", "", "nodeName: sim-node-3")
+		f.Expect("pods", "#.status.phase", "Running Running")
+		if logs.Len() > 0 {
+			t.Errorf("nothing was removed, but the log has %v", logs.All())
+		}
+
+		restart(2, 1, "sim-node-1 sim-node-2")
+		f.ExpectNames("pods", "")
+		if logs.FilterField(zap.String("node", "sim-node-3")).FilterField(zap.Int("pods", 2)).Len() != 1 {
+			t.Errorf("the log does not name the removed node and count its pods: %v", logs.All())
+		}
+		restart(controllers.NoNodes, 1, "")
+		restart(0, 1, "")
+		restart(1, 1, "sim-node-1")
+		f.Expect("namespaces/kube-node-lease", "metadata.annotations", "")
+	})
+}
