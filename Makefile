@@ -38,7 +38,7 @@ dist:
 	rm -rf dist
 	for platform in $(PLATFORMS); do \
 		export CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-}; \
-		go build -tags $(TAGS) -trimpath -ldflags "-s -X $$(go list -m)/server/internal/api.release=$(VERSION)" \
+		go build -tags $(TAGS) -trimpath -ldflags "-s -X $$(go list -m)/internal/profile.buildVersion=$(VERSION)" \
 			-o "dist/mini-apiserver-$(VERSION)-$$platform$$(go env GOEXE)" ./cmd/mini-apiserver || exit; \
 	done
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) mini-apiserver-* >SHA256SUMS

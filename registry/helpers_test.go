@@ -24,11 +24,15 @@ type api struct {
 	t *testing.T
 }
 
+// open leaves out the ServiceAccount plugin, since no controller makes the accounts that it asks for.
 func open(t *testing.T, options registry.Options) api {
 	t.Helper()
-	if options.DisabledAdmission == nil {
-		options.DisabledAdmission = []string{"ServiceAccount"}
-	}
+	options.Profile = options.Profile.WithoutAdmission("ServiceAccount")
+	return openWithAllPlugins(t, options)
+}
+
+func openWithAllPlugins(t *testing.T, options registry.Options) api {
+	t.Helper()
 	r, err := registry.Open(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)

@@ -14,6 +14,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/admission"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/authentication"
@@ -24,6 +25,10 @@ import (
 
 // Options configure a [Registry]. The zero value works.
 type Options struct {
+	// Profile says which Kubernetes to stand for.
+	Profile profile.Profile
+	// Seed, unless it is zero, makes generated names, uids, addresses and ports repeatable.
+	Seed uint64
 	// Backend holds the data. The default is memory.
 	Backend storage.Backend
 	// Log is silent by default.
@@ -39,8 +44,6 @@ type Options struct {
 	EvictionHard string
 	// Legacy fills in selfLink and a Node's externalID, as the API of 2015 did. What is stored is the same.
 	Legacy bool
-	// DisabledAdmission names those of [AdmissionPlugins] to leave out, as kube-apiserver's flag does.
-	DisabledAdmission []string
 	// WebhookServices maps the Services that webhooks name, as "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT",
 	// to the HTTPS URLs that stand in for them. No other Service can be reached.
 	WebhookServices map[string]string
@@ -71,11 +74,11 @@ func AdmissionPlugins() []string {
 }
 
 func (o Options) plugins() []kind.Plugin {
-	return slices.DeleteFunc(admission.Chain(), func(plugin kind.Plugin) bool { return slices.Contains(o.DisabledAdmission, plugin.Name) })
+	return slices.DeleteFunc(admission.Chain(), func(plugin kind.Plugin) bool { return !o.Profile.AdmissionEnabled(plugin.Name) })
 }
 
 func (o Options) settings() (kind.Settings, error) {
-	settings := kind.Settings{Log: cmp.Or(o.Log, zap.NewNop()), EventTTL: cmp.Or(o.EventTTL, time.Hour)}
+	settings := kind.Settings{Profile: o.Profile, Log: cmp.Or(o.Log, zap.NewNop()), EventTTL: cmp.Or(o.EventTTL, time.Hour)}
 	if settings.EventTTL < 0 {
 		return settings, fmt.Errorf("the event TTL %v is negative", o.EventTTL)
 	}

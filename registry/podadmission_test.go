@@ -87,7 +87,7 @@ func TestPodSecurityFollowsTheNamespacesLabels(t *testing.T) {
 
 func TestAPodGetsItsAccountsTokenAndPullSecrets(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := open(t, registry.Options{DisabledAdmission: []string{}})
+		a := openWithAllPlugins(t, registry.Options{})
 		a.admitPod("a", "").fails(403, `serviceaccount "default" not found`)
 
 		time.AfterFunc(100*time.Millisecond, func() {
@@ -101,7 +101,7 @@ func TestAPodGetsItsAccountsTokenAndPullSecrets(t *testing.T) {
 }
 
 func TestSecretsAreKeptFromMirrorPodsAndLimitedAccounts(t *testing.T) {
-	a := open(t, registry.Options{DisabledAdmission: []string{}})
+	a := openWithAllPlugins(t, registry.Options{})
 	mounting := func(secret string) string { return "volumes: [{name: s, secret: {secretName: " + secret + "}}]" }
 	a.create("v1 serviceaccounts default", `{metadata: {name: limited, annotations: {kubernetes.io/enforce-mountable-secrets: "true"}}, secrets: [{name: mine}]}`).ok()
 	a.admitPod("a", "serviceAccountName: limited, "+mounting("mine")).ok()

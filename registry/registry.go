@@ -1,8 +1,7 @@
 // Package registry holds Kubernetes' rules: what each verb does to each kind, with defaults, field managers,
 // admission and validation on the way. It knows nothing of HTTP or of bbolt.
 //
-// Most programs want package server or servertest, and from here only the [Options] that those of a server embed.
-// The rest is exported for packages server and controllers.
+// It is exported for the other packages of this module, and is no promised API: use package server or servertest.
 //
 // Clients and built-in controllers alike go through a [Registry]. Its errors are API statuses, as
 // k8s.io/apimachinery/pkg/api/errors reads them; any other error stands for a 500.
@@ -13,6 +12,7 @@ package registry
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"time"
 
@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/engine"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/apiextensions"
@@ -53,7 +54,10 @@ var catalog = sync.OnceValue(func() *engine.Catalog {
 })
 
 // Registry is the API of one server. It is safe for concurrent use.
-type Registry struct{ engine *engine.Engine }
+type Registry struct {
+	engine      *engine.Engine
+	interceptor Interceptor // set only by [Registry.ForControllers]
+}
 
 // Open returns a registry in which the system objects exist. It takes over the options' backend, even if it fails.
 func Open(ctx context.Context, options Options) (*Registry, error) {
@@ -67,15 +71,19 @@ func Open(ctx context.Context, options Options) (*Registry, error) {
 	}
 	e, err := engine.Start(ctx, engine.Config{
 		Backend: options.Backend, Catalog: catalog(), Plugins: options.plugins(), Settings: settings, Legacy: options.Legacy,
+		Seed: options.Seed,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Registry{e}, nil
+	return &Registry{engine: e}, nil
 }
 
 // Close stops the registry's background work and closes its backend.
 func (r *Registry) Close() error { return r.engine.Close() }
+
+// Profile returns the Kubernetes that the registry stands for.
+func (r *Registry) Profile() profile.Profile { return r.engine.Cluster().Settings().Profile }
 
 // Store returns the store beneath the registry, for health checks and snapshots.
 func (r *Registry) Store() *storage.Store { return r.engine.Store() }
@@ -119,25 +127,41 @@ func (r *Registry) Watch(ctx context.Context, request Request, options metav1.Li
 // Create makes a new object, or carries out an action such as a binding. The request has a name only
 // if it is for a subresource.
 func (r *Registry) Create(ctx context.Context, request Request, body Body, options metav1.CreateOptions) (Response, error) {
-	return r.engine.Create(ctx, request, body, options)
+	named := request
+	if object, ok := body.Object.(metav1.Object); ok && request.Name == "" {
+		named.Name = object.GetName()
+	}
+	return r.write(ctx, "create", named, func(ctx context.Context) (Response, error) {
+		return r.engine.Create(ctx, request, body, options)
+	})
 }
 
 // Update replaces an object.
 func (r *Registry) Update(ctx context.Context, request Request, body Body, options metav1.UpdateOptions) (Response, error) {
-	return r.engine.Update(ctx, request, body, options)
+	return r.write(ctx, "update", request, func(ctx context.Context) (Response, error) {
+		return r.engine.Update(ctx, request, body, options)
+	})
 }
 
 // Patch changes an object by a patch whose type is the body's media type. An apply may also create it.
 func (r *Registry) Patch(ctx context.Context, request Request, body Body, options metav1.PatchOptions) (Response, error) {
-	return r.engine.Patch(ctx, request, body, options)
+	return r.write(ctx, "patch", request, func(ctx context.Context) (Response, error) {
+		return r.engine.Patch(ctx, request, body, options)
+	})
 }
 
 // Delete removes an object, or marks it for deletion if a finalizer or a grace period holds it.
 func (r *Registry) Delete(ctx context.Context, request Request, options metav1.DeleteOptions) (Response, error) {
-	return r.engine.Delete(ctx, request, options)
+	return r.write(ctx, "delete", request, func(ctx context.Context) (Response, error) {
+		return r.engine.Delete(ctx, request, options)
+	})
 }
 
 // DeleteCollection deletes what a list with the same options returns, and returns that list.
-func (r *Registry) DeleteCollection(ctx context.Context, request Request, options metav1.DeleteOptions, which metav1.ListOptions) (*List, error) {
-	return r.engine.DeleteCollection(ctx, request, options, which)
+func (r *Registry) DeleteCollection(ctx context.Context, request Request, options metav1.DeleteOptions, which metav1.ListOptions) (list *List, err error) {
+	_, err = r.write(ctx, "deletecollection", request, func(ctx context.Context) (_ Response, err error) {
+		list, err = r.engine.DeleteCollection(ctx, request, options, which)
+		return Response{Code: http.StatusOK}, err
+	})
+	return list, err
 }

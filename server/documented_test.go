@@ -10,7 +10,6 @@ import (
 	"github.com/tidwall/gjson"
 	"sigs.k8s.io/yaml"
 
-	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -79,7 +78,7 @@ func TestEveryDocumentedFieldSurvivesEveryVerbAndARestart(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return start(t, server.Options{Options: registry.Options{Backend: backend, Legacy: true}})
+		return start(t, server.Options{Backend: backend, Legacy: true})
 	}
 	pathOf := func(sample gjson.Result) string {
 		return sample.Get("path").Str + "/" + sample.Get("object.metadata.name").Str

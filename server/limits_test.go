@@ -13,10 +13,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/mini-apiserver/mini-apiserver/registry"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster/guard"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster/route"
 	"github.com/mini-apiserver/mini-apiserver/server"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/guard"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/route"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -262,7 +261,7 @@ func (b *panickingBackend) Commit(ctx context.Context, txn storage.Txn) (int64, 
 
 func TestAPanicCostsOneRequest(t *testing.T) {
 	backend := &panickingBackend{Backend: storage.NewMemory(storage.Snapshot{})}
-	c := start(t, server.Options{Options: registry.Options{Backend: backend}})
+	c := start(t, server.Options{Backend: backend})
 	backend.armed.Store(true)
 	c.do("POST", configMaps, `{"metadata":{"name":"a"}}`).is(500, "panicked")
 	c.do("POST", configMaps, `{"metadata":{"name":"a"}}`).is(201)

@@ -7,20 +7,19 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/mini-apiserver/mini-apiserver/server/internal/guard"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster/guard"
 )
 
-// bind opens the listener unless one is given, and settles the URL.
+// bind opens the listener, and settles the URL.
 func (s *Server) bind(options Options) (err error) {
-	if s.listener == nil {
-		if s.listener, err = listen(options); err != nil {
-			return err
-		}
+	if s.listener, err = listen(options); err != nil {
+		return err
 	}
-	bound := s.listener.Addr().String()
-	tcp, isTCP := s.listener.Addr().(*net.TCPAddr)
+	tcp := s.listener.Addr().(*net.TCPAddr)
+	bound := tcp.String()
 	if options.TLS == nil {
-		if isTCP && !tcp.IP.IsLoopback() {
+		if !tcp.IP.IsLoopback() { // the name localhost may lead anywhere
 			return errBeyondLoopback(bound)
 		}
 		s.url = "http://" + bound
@@ -28,7 +27,7 @@ func (s *Server) bind(options Options) (err error) {
 	}
 
 	reachable := bound
-	if isTCP && tcp.IP.IsUnspecified() {
+	if tcp.IP.IsUnspecified() {
 		reachable = fmt.Sprintf("127.0.0.1:%d", tcp.Port)
 	}
 	s.url = "https://" + reachable
@@ -36,14 +35,20 @@ func (s *Server) bind(options Options) (err error) {
 }
 
 // loadIdentity settles the certificates that go with the bound address.
-func (s *Server) loadIdentity(options Options) (err error) {
-	if options.TLS != nil {
-		s.identity, err = options.TLS.load(hostOf(cmp.Or(options.Listen, s.listener.Addr().String())), hostOf(strings.TrimPrefix(s.url, "https://")))
+func (s *Server) loadIdentity(options Options) (_ cluster.TLS, err error) {
+	boundHost := hostOf(cmp.Or(options.Listen, s.listener.Addr().String()))
+	if s.identity, err = options.TLS.load(boundHost, hostOf(strings.TrimPrefix(s.url, "https://"))); err != nil {
+		return cluster.TLS{}, err
 	}
-	return err
+	return cluster.TLS{
+		RootCA: s.identity.admin.CAData, ClientCAs: s.identity.serving.ClientCAs, RefuseAnonymous: options.TLS.RefuseAnonymous,
+	}, nil
 }
 
 func listen(options Options) (net.Listener, error) {
+	if options.listener != nil {
+		return options.listener, nil
+	}
 	address := cmp.Or(options.Listen, "127.0.0.1:0")
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -36,7 +35,7 @@ func onDisk(t *testing.T, path string, load []string) server.Options {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return server.Options{Options: registry.Options{Backend: backend}, Load: load}
+	return server.Options{Backend: backend, Load: load}
 }
 
 func TestLoadOrdersWhatItFinds(t *testing.T) {

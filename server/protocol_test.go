@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
 )
 
@@ -213,7 +212,7 @@ func TestVersionIsThatOfTheLibraries(t *testing.T) {
 }
 
 func TestLegacyIsOnlyAView(t *testing.T) {
-	c := start(t, server.Options{Options: registry.Options{Legacy: true}})
+	c := start(t, server.Options{Legacy: true})
 	node := c.do("POST", "/api/v1/nodes", `{"metadata":{"name":"a"}}`).is(201).
 		has("metadata.selfLink", "/api/v1/nodes/a").has("spec.externalID", "a")
 	c.do("PUT", "/api/v1/nodes/a", node.text).is(200).has("metadata.resourceVersion", node.Get("metadata.resourceVersion").Str)

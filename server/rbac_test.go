@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/certs"
 )
@@ -31,7 +30,7 @@ const (
 )
 
 func startRBAC(t testing.TB) client {
-	return start(t, server.Options{Options: registry.Options{RBAC: true}})
+	return start(t, server.Options{RBAC: true})
 }
 
 func bindingOfBob(name, roleKind, role string) string {

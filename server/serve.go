@@ -11,36 +11,28 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/mini-apiserver/mini-apiserver/server/internal/auth"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster/auth"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster/guard"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/gather"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/guard"
 )
 
-// patienceOnClose is how long requests under way get to finish.
-const patienceOnClose = 5 * time.Second
-
 // serve answers requests in the background. Watches end with closing, and all else, the listener too, with stop.
-func (s *Server) serve(closing context.Context, options Options) (stop func() error) {
-	errorLog, _ := zap.NewStdLogAt(options.Log, zap.DebugLevel) // fails only for an unknown level
-	s.http = &http.Server{Handler: s.routes(closing, options), ErrorLog: errorLog}
-	guard.LimitConnections(s.http)
-	if s.tests.Controls != nil {
-		s.http.IdleTimeout = -1 // in virtual time, a write can come at the very instant of the hang-up, and be lost
-	}
-
+func (s *Server) serve(closing context.Context, options Options, log *zap.Logger) (stop func() error) {
+	server := guard.NewServer(http.HandlerFunc(s.serveHTTP), log)
 	served, gathering := make(chan error, 1), &gather.Listener{Listener: s.listener}
 	if options.TLS == nil {
-		go func() { served <- s.http.Serve(s.listener) }()
+		go func() { served <- server.Serve(s.listener) }()
 	} else {
-		go func() { served <- s.serveTLS(closing, gathering) }()
+		go func() { served <- s.serveTLS(closing, server, gathering) }()
 	}
 
 	return func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), patienceOnClose)
+		ctx, cancel := context.WithTimeout(context.Background(), cluster.ShutdownTimeout)
 		defer cancel()
-		if s.http.Shutdown(ctx) != nil {
+		if server.Shutdown(ctx) != nil {
 			gathering.Abandon()
-			_ = s.http.Close()
+			_ = server.Close()
 		}
 		if err := <-served; !errors.Is(err, http.ErrServerClosed) {
 			return err
@@ -49,17 +41,17 @@ func (s *Server) serve(closing context.Context, options Options) (stop func() er
 	}
 }
 
-func (s *Server) serveTLS(closing context.Context, listener *gather.Listener) error {
-	s.http.TLSConfig, s.http.ConnContext = s.identity.serving, auth.ConnContext
-	s.http.TLSConfig.DynamicRecordSizingDisabled = true // small records are for browsers, which show a page as it comes
+func (s *Server) serveTLS(closing context.Context, server *http.Server, listener *gather.Listener) error {
+	server.TLSConfig, server.ConnContext = s.identity.serving, auth.ConnContext
+	server.TLSConfig.DynamicRecordSizingDisabled = true // small records are for browsers, which show a page as it comes
 	noteIdleness := hangUpWhenIdle(closing)
-	s.http.ConnState = func(conn net.Conn, state http.ConnState) {
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
 		if state == http.StateActive {
 			gather.Begin(conn.(*tls.Conn))
 		}
 		noteIdleness(conn, state)
 	}
-	return s.http.ServeTLS(listener, "", "")
+	return server.ServeTLS(listener, "", "")
 }
 
 // hangUpWhenIdle returns an [http.Server.ConnState] hook that, once closing has ended, ends each connection that has

@@ -14,9 +14,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/mini-apiserver/mini-apiserver/registry"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster/guard"
 	"github.com/mini-apiserver/mini-apiserver/server"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/guard"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -86,7 +85,7 @@ func TestSlowClientsAreDroppedInTime(t *testing.T) {
 			capCost(t, 128)
 			synctest.Test(t, func(t *testing.T) {
 				listener, began := make(pipes), time.Now()
-				start(t, server.Options{Listener: listener})
+				start(t, server.Options{}.On(listener))
 				connection := listener.send(t, slow.sends)
 				if !slow.reads {
 					time.Sleep(slow.limit)
@@ -105,7 +104,7 @@ func TestAStalledWatcherIsDroppedAndSlowsNobody(t *testing.T) {
 	capCost(t, 128)
 	synctest.Test(t, func(t *testing.T) {
 		listener := make(pipes)
-		start(t, server.Options{Listener: listener})
+		start(t, server.Options{}.On(listener))
 		watch := func() io.Reader {
 			return readAnswer(t, listener.send(t, rawRequest("GET", configMaps+"?watch=1", 0))).Body
 		}
@@ -133,7 +132,7 @@ func TestAWatchThatNamesNoTimeoutEndsAfterAnHour(t *testing.T) {
 	capCost(t, 128)
 	synctest.Test(t, func(t *testing.T) {
 		listener := make(pipes)
-		start(t, server.Options{Listener: listener})
+		start(t, server.Options{}.On(listener))
 		began := time.Now()
 		_, err := io.ReadAll(readAnswer(t, listener.send(t, rawRequest("GET", configMaps+"?watch=1", 0))).Body)
 		if lasted := time.Since(began); err != nil || lasted.Round(time.Minute) != time.Hour {
@@ -146,7 +145,7 @@ func TestSlowSendersTakeOnlyTheRoomOfWrites(t *testing.T) {
 	capCost(t, 128)
 	synctest.Test(t, func(t *testing.T) {
 		listener := make(pipes)
-		start(t, server.Options{Listener: listener})
+		start(t, server.Options{}.On(listener))
 		for range guard.DefaultCapacity().Writes {
 			listener.send(t, rawRequest("POST", configMaps, 100))
 		}
@@ -176,7 +175,7 @@ func TestLargeBodiesTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 3 << 20 // two fit in the budget
 		listener, backend := make(pipes), holdingBackend{storage.NewMemory(storage.Snapshot{}), make(chan struct{})}
-		start(t, server.Options{Listener: listener, Options: registry.Options{Backend: backend}})
+		start(t, server.Options{Backend: backend}.On(listener))
 		post := func(name, query string, missing int) *bufio.Reader {
 			defer synctest.Wait()
 			body := `{"metadata":{"name":"` + name + `"},"data":{"a":"` + strings.Repeat("x", 100_000) + `"}}`

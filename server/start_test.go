@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -34,14 +33,14 @@ func TestAStartThatFailsClosesWhatItWasGivenOnce(t *testing.T) {
 		"no controller":      {Controllers: []string{"nonesuch"}},
 		"take no backend":    {TestControls: true},
 		"client CA":          {TLS: &server.TLS{ClientCAFile: missing}},
-		"event TTL":          {Options: registry.Options{EventTTL: -1}},
+		"event TTL":          {EventTTL: -1},
 		"nothing was loaded": {Load: []string{missing}},
 		"number of nodes":    {Nodes: -1},
 	} {
 		listener := &unboundListener{address: net.IPv6loopback}
 		backend := &countingBackend{Backend: storage.NewMemory(storage.Snapshot{})}
-		options.Listener, options.Backend = listener, backend
-		if _, err := server.Start(t.Context(), options); err == nil || !strings.Contains(err.Error(), want) {
+		options.Backend = backend
+		if _, err := server.Start(t.Context(), options.On(listener)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		if listener.closes != 1 || backend.closes != 1 {
@@ -50,8 +49,8 @@ func TestAStartThatFailsClosesWhatItWasGivenOnce(t *testing.T) {
 	}
 }
 
-func TestAGivenListenerBeyondLoopbackNeedsTLS(t *testing.T) {
-	_, err := server.Start(t.Context(), server.Options{Listener: &unboundListener{address: net.IPv4zero}})
+func TestAnAddressThatTurnsOutToBeBeyondLoopbackNeedsTLS(t *testing.T) {
+	_, err := server.Start(t.Context(), server.Options{}.On(&unboundListener{address: net.IPv4zero}))
 	if err == nil || !strings.Contains(err.Error(), "loopback only") {
 		t.Errorf("got %v", err)
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -25,7 +24,7 @@ func TestTestControlsAreOffByDefaultAndForAdminsOnly(t *testing.T) {
 	c.get("/test/changes", "Impersonate-User: alice").is(http.StatusForbidden)
 	c.get(configMaps + "/kept").is(http.StatusOK)
 
-	_, err := server.Start(t.Context(), server.Options{TestControls: true, Options: registry.Options{Backend: storage.NewMemory(storage.Snapshot{})}})
+	_, err := server.Start(t.Context(), server.Options{TestControls: true, Backend: storage.NewMemory(storage.Snapshot{})})
 	if err == nil || !strings.Contains(err.Error(), "take no backend") {
 		t.Errorf("test controls over a backend gave %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/mini-apiserver/mini-apiserver/server/internal/auth"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster/auth"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/certs"
 )
 

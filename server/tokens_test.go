@@ -9,7 +9,6 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/certs"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -64,7 +63,7 @@ func TestATokenDiesWithWhatItIsBoundTo(t *testing.T) {
 
 func TestATokenIsJudgedByItsAudienceDatesAndSignature(t *testing.T) {
 	key := must(certs.Open(""))
-	c := start(t, server.Options{Options: registry.Options{RBAC: true, ServiceAccountKey: key.KeyPEM}})
+	c := start(t, server.Options{RBAC: true, ServiceAccountKey: key.KeyPEM})
 	c.do("POST", inDefault+"/serviceaccounts", robotsName, inYAML).is(201)
 	c.do("POST", robot+"/token", "spec: {expirationSeconds: 599}", inYAML).is(422, "less than 10 minutes")
 
@@ -87,7 +86,7 @@ func TestATokenIsJudgedByItsAudienceDatesAndSignature(t *testing.T) {
 func TestTokensAndRolesOutliveARestartThatWritesNothing(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "data")
 	restart := func() client {
-		return start(t, server.Options{Options: registry.Options{RBAC: true, Backend: must(storage.OpenBolt(file))}})
+		return start(t, server.Options{RBAC: true, Backend: must(storage.OpenBolt(file))})
 	}
 	c := restart()
 	c.do("POST", inDefault+"/serviceaccounts", robotsName, inYAML).is(201)

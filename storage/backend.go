@@ -14,6 +14,9 @@ import (
 	"errors"
 )
 
+// FileName is the name of the data file in a data folder.
+const FileName = "mini-apiserver.db"
+
 // Errors that a commit can wrap.
 var (
 	// ErrConflict means that a condition did not hold, and nothing was written.

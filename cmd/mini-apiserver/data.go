@@ -16,8 +16,6 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage/etcd"
 )
 
-const dataFileName = "mini-apiserver.db"
-
 // dataFlags say where a server's data is.
 type dataFlags struct {
 	dir      string
@@ -76,13 +74,13 @@ func (d *dataFlags) open(log *zap.Logger) (backend storage.Backend, where string
 
 func (d *dataFlags) file() (string, error) {
 	if d.dir != "" {
-		return filepath.Abs(filepath.Join(d.dir, dataFileName))
+		return filepath.Abs(filepath.Join(d.dir, storage.FileName))
 	}
 	base, err := userDataDir()
 	if err != nil {
 		return "", fmt.Errorf("find the user's data folder: %w; name one with --data-dir", err)
 	}
-	return filepath.Join(base, "mini-apiserver", dataFileName), nil
+	return filepath.Join(base, "mini-apiserver", storage.FileName), nil
 }
 
 func userDataDir() (string, error) {

@@ -190,7 +190,7 @@ func (d *dataFlags) fileOr(args []string) (string, error) {
 
 func fileOrDataFile(path string) string {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return filepath.Join(path, dataFileName)
+		return filepath.Join(path, storage.FileName)
 	}
 	return path
 }

@@ -21,7 +21,7 @@ func EachCrashPoint(t *testing.T, user string, body func(t *testing.T, crash Opt
 		return
 	}
 	rehearsal.passed = true
-	writes := rehearsal.server.controls.Effective(Match{User: user})
+	writes := rehearsal.server.harness.Effective(Match{User: user})
 	if len(writes) == 0 {
 		t.Fatalf("the user %q changed nothing, so there is no crash point; give the controller ConfigFor(%[1]q)", user)
 	}
@@ -62,16 +62,17 @@ func (c *crashRun) join(t testing.TB, s *Server) {
 	if c == nil {
 		return
 	}
-	if c.server = s; c.fault == nil {
+	c.server = s
+	if c.fault == nil {
 		return
 	}
-	id, err := s.controls.Inject(*c.fault)
+	id, err := s.harness.InjectCrashPoint(*c.fault)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
 		// A controller may do in one write what took it two before, and that is no fault of the test.
-		if _, err := s.controls.Lift(id); err != nil {
+		if _, err := s.harness.Lift(id); err != nil {
 			t.Logf("this run did not reach its crash point: %v", err)
 		}
 	})

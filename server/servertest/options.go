@@ -3,20 +3,21 @@ package servertest
 import (
 	"net/http"
 
-	"github.com/mini-apiserver/mini-apiserver/server"
+	"github.com/mini-apiserver/mini-apiserver/controllers"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster"
+	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
 // Option configures a server.
 type Option struct{ apply func(*settings) }
 
 type settings struct {
-	server   server.Options
-	snapshot Snapshot
-	crash    *crashRun
+	config cluster.Config
+	crash  *crashRun
 }
 
 func choose(options []Option) settings {
-	chosen := settings{server: server.Options{Nodes: 1}}
+	chosen := settings{config: cluster.Config{Controllers: controllers.Options{Nodes: 1}}}
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&chosen)
@@ -27,37 +28,42 @@ func choose(options []Option) settings {
 
 // WithManifests loads YAML or JSON files, or folders of them, before the server is ready: CRDs and other objects alike.
 func WithManifests(paths ...string) Option {
-	return Option{func(s *settings) { s.server.Load = append(s.server.Load, paths...) }}
+	return Option{func(s *settings) { s.config.Load = append(s.config.Load, paths...) }}
 }
 
 // WithSnapshot starts the server with a snapshot's objects. Manifests are loaded on top of them.
 func WithSnapshot(snapshot Snapshot) Option {
-	return Option{func(s *settings) { s.snapshot = snapshot }}
+	return Option{func(s *settings) { s.config.Backend = storage.NewMemory(snapshot.contents) }}
 }
 
 // WithControllers runs built-in controllers, chosen as by `serve --controllers`: "all", names, and "-NAME".
 // None runs without it.
 func WithControllers(names ...string) Option {
-	return Option{func(s *settings) { s.server.Controllers = append(s.server.Controllers, names...) }}
+	return Option{func(s *settings) { s.config.Controllers.Names = append(s.config.Controllers.Names, names...) }}
 }
 
 // WithNodes sets how many nodes the controllers of [WithControllers] simulate. The default is one.
 func WithNodes(count int) Option {
-	return Option{func(s *settings) { s.server.Nodes = count }}
+	return Option{func(s *settings) { s.config.Controllers.Nodes = count }}
+}
+
+// WithSeed makes generated names, uids, Service addresses and node ports repeatable. Zero leaves them random.
+func WithSeed(seed uint64) Option {
+	return Option{func(s *settings) { s.config.Seed = seed }}
 }
 
 // WithRBAC holds the users of [Server.ConfigFor] to their roles, and creates the default roles.
 func WithRBAC() Option {
-	return Option{func(s *settings) { s.server.RBAC = true }}
+	return Option{func(s *settings) { s.config.RBAC = true }}
 }
 
 // WithWebhook has a handler answer the admission and conversion webhooks that name a Service, given as "NAMESPACE/NAME".
 // It is called in this process, so the configurations need no caBundle and the Service need not exist.
 func WithWebhook(service string, handler http.Handler) Option {
 	return Option{func(s *settings) {
-		if s.server.WebhookHandlers == nil {
-			s.server.WebhookHandlers = map[string]http.Handler{}
+		if s.config.WebhookHandlers == nil {
+			s.config.WebhookHandlers = map[string]http.Handler{}
 		}
-		s.server.WebhookHandlers[service] = handler
+		s.config.WebhookHandlers[service] = handler
 	}}
 }

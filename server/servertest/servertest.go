@@ -27,17 +27,16 @@ import (
 	"k8s.io/client-go/rest"
 	statsv1alpha1 "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 
-	"github.com/mini-apiserver/mini-apiserver/server"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster"
+	"github.com/mini-apiserver/mini-apiserver/internal/harness"
 	"github.com/mini-apiserver/mini-apiserver/server/internal/kubeconfig"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/testcontrols"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
 // Server is a running API server for tests.
 type Server struct {
-	server   *server.Server
-	controls *testcontrols.Controls
-	listener *listener
+	cluster *cluster.Local
+	harness *harness.Harness
 }
 
 // Start returns a server that is ready, logs through t, and is closed when the test ends.
@@ -45,7 +44,7 @@ type Server struct {
 func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
 	chosen := choose(options)
-	chosen.server.Log = zaptest.NewLogger(t, zaptest.Level(zap.InfoLevel))
+	chosen.config.Log = zaptest.NewLogger(t, zaptest.Level(zap.InfoLevel))
 	s, err := start(chosen)
 	if err != nil {
 		t.Fatalf("start the API server: %v", err)
@@ -56,8 +55,8 @@ func Start(t testing.TB, options ...Option) *Server {
 			t.Errorf("close the API server: %v", err)
 		}
 		if t.Failed() && !chosen.crash.isPassedRehearsal() {
-			const mostEntries = 60
-			if timeline := s.controls.Timeline(mostEntries); timeline != "" {
+			const maxEntries = 60
+			if timeline := s.harness.Timeline(maxEntries); timeline != "" {
 				t.Logf("what happened on the API server:\n%s", timeline)
 			}
 		}
@@ -70,23 +69,21 @@ func Start(t testing.TB, options ...Option) *Server {
 func New(options ...Option) (*Server, error) { return start(choose(options)) }
 
 func start(chosen settings) (*Server, error) {
-	s := &Server{controls: testcontrols.New(chosen.snapshot.contents), listener: newListener()}
-	chosen.server.Backend, chosen.server.Listener = s.controls, s.listener
+	s := &Server{harness: &harness.Harness{}}
+	chosen.config.Interceptor = s.harness
 	var err error
-	if s.server, err = server.Start(context.Background(), chosen.server); err != nil {
+	if s.cluster, err = cluster.StartLocal(context.Background(), chosen.config); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
 // Close hangs up on every client and stops the server. It can be called more than once.
-func (s *Server) Close() error { return s.server.Close() }
+func (s *Server) Close() error { return s.cluster.Close() }
 
 // Config returns a new config for the user "admin", who may do anything, without client-side rate limits.
 // It connects through its Dial function: what cannot use that, as another process cannot, needs [Server.Kubeconfig].
-func (s *Server) Config() *rest.Config {
-	return &rest.Config{Host: s.server.URL(), Dial: s.listener.dial, QPS: -1}
-}
+func (s *Server) Config() *rest.Config { return s.cluster.Config() }
 
 // ConfigFor is [Server.Config] for another user. Without [WithRBAC] every user may do anything, and the name
 // serves to pick that client's requests in faults and in the record.
@@ -106,12 +103,12 @@ func ServiceAccount(namespace, name string) string {
 // An open port stops the clock of testing/synctest.
 func (s *Server) Kubeconfig(t testing.TB) string {
 	t.Helper()
-	address, err := s.listener.openPort()
+	host, err := s.cluster.OpenPort()
 	if err != nil {
 		t.Fatalf("open a port for the API server: %v", err)
 	}
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	if err := kubeconfig.Add(path, &rest.Config{Host: "http://" + address}); err != nil {
+	if err := kubeconfig.Add(path, &rest.Config{Host: host}); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -124,8 +121,8 @@ func (s *Server) PushStats(t testing.TB, node string, summary *statsv1alpha1.Sum
 	if err != nil {
 		t.Fatalf("encode the Summary: %v", err)
 	}
-	client := http.Client{Transport: &http.Transport{DialContext: s.listener.dial, DisableKeepAlives: true}}
-	response, err := client.Post(s.server.URL()+"/api/v1/nodes/"+url.PathEscape(node)+"/status/stats", "application/json", bytes.NewReader(body))
+	target := s.Config().Host + "/api/v1/nodes/" + url.PathEscape(node) + "/status/stats"
+	response, err := s.cluster.Client().Post(target, "application/json", bytes.NewReader(body))
 	if err != nil {
 		t.Fatalf("push stats to the node %q: %v", node, err)
 	}
@@ -139,4 +136,4 @@ func (s *Server) PushStats(t testing.TB, node string, summary *statsv1alpha1.Sum
 type Snapshot struct{ contents storage.Snapshot }
 
 // Snapshot returns the server's objects, for [WithSnapshot]. It holds neither options nor faults nor the record.
-func (s *Server) Snapshot() Snapshot { return Snapshot{s.controls.Snapshot()} }
+func (s *Server) Snapshot() Snapshot { return Snapshot{s.cluster.Snapshot()} }

@@ -40,7 +40,7 @@ func Run(t *testing.T, list string, test func(*Fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		options := registry.Options{EventTTL: 1000 * time.Hour}
 		if !strings.Contains(list, "serviceaccount") {
-			options.DisabledAdmission = []string{"ServiceAccount"}
+			options.Profile = options.Profile.WithoutAdmission("ServiceAccount")
 		}
 		f := &Fixture{T: t, Namespace: "default", Options: controllers.Options{
 			Names: strings.Split(list, ","), RootCA: []byte("the authority"), Log: zaptest.NewLogger(t, zaptest.Level(zap.WarnLevel)),

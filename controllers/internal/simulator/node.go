@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
-	"github.com/mini-apiserver/mini-apiserver/internal/kubeversion"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -52,7 +51,7 @@ func (s *simulator) eventsOn(node string) loop.Recorder {
 
 // register creates a Node. The first push sets its conditions.
 func (s *simulator) register(ctx context.Context, name string) error {
-	number := numberOf(name)
+	number, release := numberOf(name), s.registry.Profile().Release()
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 			simulatedLabel: "true", corev1.LabelHostname: name,
@@ -70,7 +69,7 @@ func (s *simulator) register(ctx context.Context, name string) error {
 			},
 			NodeInfo: corev1.NodeSystemInfo{
 				OperatingSystem: "linux", Architecture: runtime.GOARCH, OSImage: "Simulated by mini-apiserver",
-				KubeletVersion: kubeversion.Release, ContainerRuntimeVersion: containerRuntime + "://" + kubeversion.Release,
+				KubeletVersion: release, ContainerRuntimeVersion: containerRuntime + "://" + release,
 			},
 		},
 	}

@@ -12,11 +12,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
+	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
 const (
@@ -77,7 +77,7 @@ func attachAccount(w *kind.Write, pod *corev1.Pod) error {
 		return err
 	}
 	if *cmp.Or(spec.AutomountServiceAccountToken, account.AutomountServiceAccountToken, new(true)) {
-		mountToken(spec)
+		mountToken(spec, w.Cluster.Settings().Rand.GenerateName(storage.Key{Resource: w.Name, Namespace: w.Namespace, Name: tokenVolumePrefix}))
 	}
 	if len(spec.ImagePullSecrets) == 0 {
 		spec.ImagePullSecrets = slices.Clone(account.ImagePullSecrets)
@@ -85,8 +85,8 @@ func attachAccount(w *kind.Write, pod *corev1.Pod) error {
 	return nil
 }
 
-func mountToken(spec *corev1.PodSpec) {
-	name := tokenVolumePrefix + rand.String(5)
+// mountToken mounts the token's volume, which gets this name unless the pod has one already.
+func mountToken(spec *corev1.PodSpec, name string) {
 	existing := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return strings.HasPrefix(v.Name, tokenVolumePrefix) })
 	if existing >= 0 {
 		name = spec.Volumes[existing].Name

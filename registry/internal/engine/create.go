@@ -10,10 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/storage"
 	"github.com/mini-apiserver/mini-apiserver/validation"
 )
 
@@ -76,16 +75,17 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Response, error) {
 		return Response{}, err
 	}
 	clearSystemFields(object)
-	object.SetUID(uuid.NewUUID())
+	random, stored := c.engine.config.Settings.Rand, c.Kind.Stored()
+	if object.GetName() == "" && object.GetGenerateName() != "" {
+		object.SetName(random.GenerateName(storage.Key{Resource: stored, Namespace: c.Namespace, Name: object.GetGenerateName()}))
+	}
+	w.Name = object.GetName()
+	object.SetUID(random.UID(kind.KeyOf(stored, object)))
 	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
 	if c.restored != nil {
 		object.SetUID(cmp.Or(c.restored.GetUID(), object.GetUID()))
 		object.SetCreationTimestamp(cmp.Or(c.restored.GetCreationTimestamp(), object.GetCreationTimestamp()))
 	}
-	if object.GetName() == "" && object.GetGenerateName() != "" {
-		object.SetName(generateName(object.GetGenerateName()))
-	}
-	w.Name = object.GetName()
 	if c.Kind.Subresource("status") != nil && !c.Kind.KeepsStatusOnCreate {
 		kind.CopyStatus(object, c.Kind.New())
 	}
@@ -175,9 +175,4 @@ func clearSystemFields(object kind.Object) {
 	object.SetDeletionTimestamp(nil)
 	object.SetDeletionGracePeriodSeconds(nil)
 	object.SetSelfLink("")
-}
-
-func generateName(prefix string) string {
-	const longestName, suffixLength = 63, 5
-	return prefix[:min(len(prefix), longestName-suffixLength)] + rand.String(suffixLength)
 }

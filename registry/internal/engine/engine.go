@@ -26,6 +26,7 @@ type Config struct {
 	Plugins  []kind.Plugin
 	Settings kind.Settings
 	Legacy   bool
+	Seed     uint64
 }
 
 // Engine serves the kinds of a catalog from a store.
@@ -45,6 +46,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Settings.Rand = kind.NewRand(config.Seed, store.Revision())
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	e := &Engine{config: config, store: store, stop: stop, fieldSets: ownership.NewCache()}
 	if err := e.seed(ctx); err != nil {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -64,6 +65,8 @@ type Target struct {
 
 // Settings are a server's options, with their defaults filled in.
 type Settings struct {
+	Profile      profile.Profile
+	Rand         *Rand
 	Log          *zap.Logger
 	ServiceRange netip.Prefix
 	NodePorts    utilnet.PortRange

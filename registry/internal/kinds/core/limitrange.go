@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -24,7 +23,7 @@ func limitRanges() *kind.Kind {
 // nameIfNameless does what Kubernetes does for a LimitRange, and for no other kind.
 func nameIfNameless(w *kind.Write) error {
 	if w.Name == "" {
-		w.Name = string(uuid.NewUUID())
+		w.Name = string(w.Cluster.Settings().Rand.UID(w.Key()))
 		w.Object.SetName(w.Name)
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -24,21 +23,21 @@ func seed(ctx context.Context, cluster kind.Cluster) error {
 	for resource, objects := range defaultObjects() {
 		for _, object := range objects {
 			if key := kind.KeyOf(resource, object); cluster.Store().Get(key) == nil {
-				commits.Go(func() error { return storeDefault(ctx, cluster.Store(), key, object) })
+				commits.Go(func() error { return storeDefault(ctx, cluster, key, object) })
 			}
 		}
 	}
 	return commits.Wait()
 }
 
-func storeDefault(ctx context.Context, store *storage.Store, key storage.Key, object kind.Object) error {
+func storeDefault(ctx context.Context, cluster kind.Cluster, key storage.Key, object kind.Object) error {
 	object.GetObjectKind().SetGroupVersionKind(rbacv1.SchemeGroupVersion.WithKind(reflect.TypeOf(object).Elem().Name()))
-	object.SetUID(uuid.NewUUID())
+	object.SetUID(cluster.Settings().Rand.UID(key))
 	object.SetCreationTimestamp(metav1.Now())
 	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{"kubernetes.io/bootstrapping": "rbac-defaults"}))
 	value, err := kind.Encode(object)
 	if err != nil {
 		return err
 	}
-	return kind.StoreOnce(ctx, store, key, value)
+	return kind.StoreOnce(ctx, cluster.Store(), key, value)
 }

@@ -63,8 +63,10 @@ func (c claims) take(key storage.Key) bool {
 }
 
 func (c claims) takeAny(from pool, what string, bounds fmt.Stringer) (uint64, error) {
+	service := storage.Key{Namespace: c.w.Object.GetNamespace(), Name: c.w.Object.GetName()}
+	random := c.w.Cluster.Settings().Rand.For(what, service)
 	for {
-		number, ok := from.draw(c.store, c.taken.Has)
+		number, ok := from.draw(c.store, random, c.taken.Has)
 		if !ok {
 			return 0, apierrors.NewInternalError(fmt.Errorf("failed to allocate a %s: range is full (%s)", what, bounds))
 		}

@@ -69,7 +69,7 @@ func (p pool) key(number uint64) storage.Key {
 
 // draw returns a number that is neither claimed in the store nor excluded. It starts at random, so that
 // concurrent writers seldom want the same one.
-func (p pool) draw(store *storage.Store, excluded func(storage.Key) bool) (uint64, bool) {
+func (p pool) draw(store *storage.Store, random *rand.Rand, excluded func(storage.Key) bool) (uint64, bool) {
 	if p.first > p.last {
 		return 0, false
 	}
@@ -77,7 +77,7 @@ func (p pool) draw(store *storage.Store, excluded func(storage.Key) bool) (uint6
 	if p.last-p.first >= p.spared {
 		low += p.spared
 	}
-	start := low + rand.Uint64N(p.last-low+1)
+	start := low + random.Uint64N(p.last-low+1)
 	if key := p.key(start); store.Get(key) == nil && !excluded(key) {
 		return start, true
 	}

@@ -1,0 +1,163 @@
+// Package manifests loads files of objects into a registry: manifests as people write them, and dumps as
+// kubectl prints them. Start reading at [Load]; read.go finds the objects, write.go writes one,
+// and uids.go keeps the links between those of a dump.
+package manifests
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mini-apiserver/mini-apiserver/registry"
+	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+const (
+	writesAtOnce     = 32 // they share commits
+	errsShown        = 10
+	progressInterval = 2 * time.Second
+)
+
+// Load applies files and folders to a registry that was opened with these options. It tries the whole load on a
+// copy first, so that a bad document leaves nothing behind.
+func Load(ctx context.Context, r *registry.Registry, options registry.Options, paths []string) error {
+	log := cmp.Or(options.Log, zap.NewNop())
+	progress := &rate.Sometimes{Interval: progressInterval}
+	progress.Do(func() {}) // a short load says nothing
+
+	var documents []*document
+	for _, path := range paths {
+		more, err := read(path)
+		if err == nil && len(more) == 0 {
+			err = fmt.Errorf("%s holds no objects; of a folder, the .yaml, .yml and .json files are read", path)
+		}
+		if err != nil {
+			return fmt.Errorf("nothing was loaded: %w", err)
+		}
+		documents = append(documents, more...)
+	}
+	if len(documents) == 0 {
+		return nil
+	}
+	pass := func(activity string, target *registry.Registry, warnings *zap.Logger) error {
+		l := &loader{registry: target, warnings: warnings, needsAccounts: options.Profile.AdmissionEnabled("ServiceAccount")}
+		return l.run(ctx, documents, func(done int) {
+			progress.Do(func() { log.Info(activity, zap.Int("done", done), zap.Int("objects", len(documents))) })
+		})
+	}
+
+	options.Backend, options.Log = storage.NewMemory(r.Store().Snapshot()), nil
+	scratch, err := registry.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(pass("checking manifests", scratch, zap.NewNop()), scratch.Close()); err != nil {
+		return fmt.Errorf("nothing was loaded: %w", err)
+	}
+	if err := pass("loading manifests", r, log); err != nil {
+		return fmt.Errorf("the load stopped part of the way, and can be run again: %w", err)
+	}
+	return nil
+}
+
+// loader is one pass over the documents.
+type loader struct {
+	registry *registry.Registry
+	warnings *zap.Logger
+	// needsAccounts says that admission wants each namespace's default ServiceAccount, which no controller has made yet.
+	needsAccounts bool
+
+	resources map[schema.GroupVersionKind]registry.Resource
+	hasStatus map[schema.GroupVersionResource]bool
+	// uids maps those in dumps to those of the same objects here.
+	uids map[types.UID]types.UID
+}
+
+func (l *loader) run(ctx context.Context, documents []*document, report func(done int)) error {
+	l.discover()
+	if err := l.matchUIDs(ctx, documents); err != nil {
+		return err
+	}
+	done := 0
+	for _, batch := range batches(documents) {
+		if err := l.prepareNamespaces(ctx, batch); err != nil {
+			return err
+		}
+		errs := make([]error, len(batch))
+		var writes errgroup.Group
+		writes.SetLimit(writesAtOnce)
+		for i, d := range batch {
+			writes.Go(func() error {
+				errs[i] = d.blame(l.write(ctx, d))
+				return ctx.Err()
+			})
+			done++
+			report(done)
+		}
+		if err := cmp.Or(writes.Wait(), summarize(errs)); err != nil {
+			return err
+		}
+		if batch[0].Kind == definitionKind {
+			l.discover()
+		}
+	}
+	for _, d := range documents {
+		if err := l.resumeDeletion(ctx, d); err != nil {
+			return d.blame(err)
+		}
+	}
+	return nil
+}
+
+func summarize(errs []error) error {
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if more := len(errs) - errsShown; more > 0 {
+		errs = append(errs[:errsShown], fmt.Errorf("and %d more", more))
+	}
+	return errors.Join(errs...)
+}
+
+const definitionKind = "CustomResourceDefinition"
+
+// stageOf puts first what the admission of other objects reads. Quotas come last, as they refuse everything
+// until a controller has counted their usage.
+func stageOf(kind string) int {
+	switch kind {
+	case definitionKind:
+		return 0
+	case "Namespace":
+		return 1
+	case "ServiceAccount", "LimitRange", "PriorityClass", "RuntimeClass", "StorageClass", "IngressClass":
+		return 2
+	case "ResourceQuota":
+		return 4
+	default:
+		return 3
+	}
+}
+
+// batches returns groups of documents that can be written together. An object that is given again waits its turn.
+func batches(documents []*document) [][]*document {
+	type turn struct{ stage, repeat int }
+	groups, seen := map[turn][]*document{}, map[identity]int{}
+	for _, d := range documents {
+		t := turn{stageOf(d.Kind), seen[d.identity()]}
+		seen[d.identity()]++
+		groups[t] = append(groups[t], d)
+	}
+	var ordered [][]*document
+	for _, t := range slices.SortedFunc(maps.Keys(groups), func(a, b turn) int { return cmp.Or(a.stage-b.stage, a.repeat-b.repeat) }) {
+		ordered = append(ordered, groups[t])
+	}
+	return ordered
+}

@@ -1,0 +1,35 @@
+package profile
+
+import (
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/version"
+)
+
+// buildVersion is this program's version. The linker sets it for a packaged build.
+var buildVersion string
+
+// Version returns what /version answers: the Kubernetes release, which clients such as helm check,
+// with this program's version as its build metadata.
+func (p Profile) Version() version.Info {
+	const module = "github.com/mini-apiserver/mini-apiserver"
+	info := version.Info{
+		Major: "1", Minor: newestMinor,
+		GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
+	}
+	own := buildVersion
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append(build.Deps, &build.Main) {
+			if own == "" && m.Path == module && strings.HasPrefix(m.Version, "v") {
+				own = m.Version
+			}
+		}
+	}
+	info.GitVersion = p.Release() + "+mini-apiserver"
+	if own != "" {
+		info.GitVersion += "." + strings.ReplaceAll(own, "+", ".")
+	}
+	return info
+}
