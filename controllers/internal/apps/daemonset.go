@@ -83,7 +83,7 @@ func (c *daemonSetController) sync(ctx context.Context, ds *appsv1.DaemonSet) er
 		used[pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]] = true
 	}
 	nodes := c.nodes.All()
-	c.Queue.Rest(loop.KeyOf(ds), len(nodes))
+	c.Queue.Throttle(loop.KeyOf(ds), len(nodes))
 	slices.SortFunc(nodes, loop.OldestFirst)
 
 	var rollable []nodePods

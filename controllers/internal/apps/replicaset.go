@@ -95,7 +95,7 @@ func (c *replicaSetController[O]) sync(ctx context.Context, owner O) error {
 		reason, err = workloads.FailedDelete, c.pods.DeletePods(ctx, owner, workloads.PodsToDelete(pods, -missing))
 	}
 	if err != nil || max(missing, -missing) <= workloads.BurstReplicas { // a full batch has paid for its look at the pods
-		c.Queue.Rest(loop.KeyOf(owner), len(pods))
+		c.Queue.Throttle(loop.KeyOf(owner), len(pods))
 	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		err = nil

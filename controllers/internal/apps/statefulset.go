@@ -120,7 +120,7 @@ func (c *statefulSetController) sync(ctx context.Context, sts *appsv1.StatefulSe
 		used[pod.Labels[appsv1.ControllerRevisionHashLabelKey]] = true
 	}
 	if !s.isOrdered() { // an ordered set needs a sync for each pod
-		c.Queue.Rest(loop.KeyOf(sts), len(pods))
+		c.Queue.Throttle(loop.KeyOf(sts), len(pods))
 	}
 
 	if sts.DeletionTimestamp == nil {

@@ -90,7 +90,7 @@ func (c *jobController) sync(ctx context.Context, job *batchv1.Job) error {
 		return err
 	}
 	s := &jobState{Job: job.DeepCopy(), now: metav1.Now().Rfc3339Copy(), pods: pods, active: apiutil.Filter(pods, workloads.IsPodActive)}
-	c.Queue.Rest(loop.KeyOf(job), len(s.active)+len(pods)/16) // a pod that has been counted costs little
+	c.Queue.Throttle(loop.KeyOf(job), len(s.active)+len(pods)/16) // a pod that has been counted costs little
 	s.readIndexes()
 	if err := c.removeFinalizers(ctx, s.trackTerminatedPods()); err != nil {
 		return err

@@ -46,7 +46,7 @@ func PodDisruptionBudgets(mgr *loop.Manager) {
 
 func (c *disruptionController) sync(ctx context.Context, stored *policyv1.PodDisruptionBudget) error {
 	pdb, pods := stored.DeepCopy(), c.pods.Find(stored.Namespace, stored.Spec.Selector)
-	c.Queue.Rest(loop.KeyOf(pdb), len(pods))
+	c.Queue.Throttle(loop.KeyOf(pdb), len(pods))
 	if len(pods) == 0 {
 		c.Events.Normal(pdb, "NoPods", "No matching pods found")
 	}

@@ -17,24 +17,24 @@ const (
 )
 
 // census follows every resource that stores objects, custom ones included. It keeps no objects.
-// Its feeds are apart from the manager's, so that a slow conversion webhook holds up only those who need them.
+// Its reflectors are apart from the manager's, so that a slow conversion webhook holds up only those who need them.
 type census struct {
 	settings  loop.Settings
-	listeners []func(registry.Resource) loop.Sink
+	listeners []func(registry.Resource) loop.Handler
 	// started is closed once ctx is set.
 	started chan struct{}
 
 	mu       sync.Mutex
-	ctx      context.Context // of all feeds
+	ctx      context.Context // of all reflectors
 	running  sync.WaitGroup
 	version  int64 // of the definitions that followed reflects
 	followed map[string]*followed
 }
 
 type followed struct {
-	resource registry.Resource
-	feed     *loop.Feed
-	// retire stops the feed, and tells the sinks that it has no objects if the resource is gone.
+	resource  registry.Resource
+	reflector *loop.Reflector
+	// retire stops the reflector, and tells the handlers that it has no objects if the resource is gone.
 	retire func(gone bool)
 }
 
@@ -55,7 +55,7 @@ func censusOf(mgr *loop.Manager) *census {
 			c.ctx = ctx
 			close(c.started)
 			<-ctx.Done()
-			c.mu.Lock() // after this, current starts no feed
+			c.mu.Lock() // after this, current starts no reflector
 			defer c.mu.Unlock()
 			c.running.Wait()
 		})
@@ -63,15 +63,15 @@ func censusOf(mgr *loop.Manager) *census {
 	})
 }
 
-// listen has a sink made for each resource. It is for set-up.
-func (c *census) listen(sinkFor func(registry.Resource) loop.Sink) {
+// listen has a handler made for each resource. It is for set-up.
+func (c *census) listen(sinkFor func(registry.Resource) loop.Handler) {
 	c.listeners = append(c.listeners, sinkFor)
 }
 
 // onChange has the resource and the namespace of each change reported, or "" if it could be any. It is for set-up.
 func (c *census) onChange(changed func(resource registry.Resource, namespace string)) {
-	c.listen(func(resource registry.Resource) loop.Sink {
-		return loop.Sink{
+	c.listen(func(resource registry.Resource) loop.Handler {
+		return loop.Handler{
 			Replace: func([]registry.Object) { changed(resource, "") },
 			Change:  func(object registry.Object, _ bool) { changed(resource, object.Namespace()) },
 		}
@@ -118,29 +118,29 @@ func (c *census) current(ctx context.Context) (map[string]*followed, error) {
 }
 
 func (c *census) follow(resource registry.Resource) *followed {
-	var sinks []loop.Sink
+	var handlers []loop.Handler
 	for _, listener := range c.listeners {
-		sinks = append(sinks, listener(resource))
+		handlers = append(handlers, listener(resource))
 	}
-	all := loop.Sink{
+	all := loop.Handler{
 		Replace: func(objects []registry.Object) {
-			for _, sink := range sinks {
-				sink.Replace(objects)
+			for _, handler := range handlers {
+				handler.Replace(objects)
 			}
 		},
 		Change: func(object registry.Object, gone bool) {
-			for _, sink := range sinks {
-				sink.Change(object, gone)
+			for _, handler := range handlers {
+				handler.Change(object, gone)
 			}
 		},
 	}
-	feed, stopped := loop.NewFeed(c.settings, resource, all), make(chan struct{})
+	reflector, stopped := loop.NewReflector(c.settings, resource, all), make(chan struct{})
 	ctx, cancel := context.WithCancel(c.ctx)
 	c.running.Go(func() {
 		defer close(stopped)
-		feed.Run(ctx)
+		reflector.Run(ctx)
 	})
-	return &followed{resource, feed, func(gone bool) {
+	return &followed{resource, reflector, func(gone bool) {
 		cancel()
 		<-stopped
 		if gone {
@@ -155,11 +155,11 @@ func (c *census) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	feeds := make(loop.Feeds, 0, len(all))
+	reflectors := make(loop.Reflectors, 0, len(all))
 	for _, f := range all {
-		feeds = append(feeds, f.feed)
+		reflectors = append(reflectors, f.reflector)
 	}
-	return feeds.CatchUp(ctx)
+	return reflectors.WaitForSync(ctx)
 }
 
 // resourceOf returns the resource of a kind, in whichever version is followed.

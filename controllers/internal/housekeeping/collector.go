@@ -33,7 +33,7 @@ func GarbageCollector(mgr *loop.Manager) {
 	c := &collector{registry: mgr.Registry, census: censusOf(mgr), events: mgr.Recorder("garbage-collector-controller")}
 	c.queue = loop.NewQueue(mgr, "garbagecollector", c.step)
 	c.ownership = newOwnership(c.queue.Add)
-	c.census.listen(c.ownership.sink)
+	c.census.listen(c.ownership.handler)
 }
 
 // item is an object as it was just read.
@@ -91,7 +91,7 @@ func (c *collector) finishDeletion(ctx context.Context, object *item) error {
 			return err
 		}
 	} else if blocked, dependents := c.ownership.blocks(object.uid); blocked {
-		c.queue.Rest(object.at, dependents)
+		c.queue.Throttle(object.at, dependents)
 		return nil
 	}
 	return c.setMetadata(ctx, object, "finalizers", apiutil.Without(object.finalizers, finalizer))

@@ -65,7 +65,7 @@ func (c *namespaceController) step(ctx context.Context, key loop.Key) error {
 	left := remains{objects: map[string]int{}, finalizers: map[string]int{}}
 	// Pods go first, so that none outlives the policies and secrets that guard it.
 	pods := c.sweep(ctx, all["pods"].resource, key.Name, &left)
-	c.queue.Rest(key, pods)
+	c.queue.Throttle(key, pods)
 	if len(left.objects) == 0 && len(left.failures) == 0 {
 		for _, stored := range slices.Sorted(maps.Keys(all)) {
 			c.sweep(ctx, all[stored].resource, key.Name, &left)
@@ -81,7 +81,7 @@ func (c *namespaceController) step(ctx context.Context, key loop.Key) error {
 		return errors.Join(left.failures...)
 	}
 	next.Spec.Finalizers = apiutil.Without(next.Spec.Finalizers, corev1.FinalizerKubernetes)
-	return c.namespaces.UpdatePart(ctx, next, "finalize")
+	return c.namespaces.UpdateSubresource(ctx, next, "finalize")
 }
 
 // sweep deletes a resource's objects in a namespace, notes what stays, and returns the number of those.

@@ -44,14 +44,14 @@ type owner struct {
 	gone bool
 }
 
-func (o *ownership) sink(resource registry.Resource) loop.Sink {
+func (o *ownership) handler(resource registry.Resource) loop.Handler {
 	if resource.Stored == storedEvents { // as on a cluster
-		return loop.Sink{Replace: func([]registry.Object) {}, Change: func(registry.Object, bool) {}}
+		return loop.Handler{Replace: func([]registry.Object) {}, Change: func(registry.Object, bool) {}}
 	}
 	addressOf := func(object registry.Object) address {
 		return address{resource.Stored, loop.KeyOfStored(object)}
 	}
-	return loop.Sink{
+	return loop.Handler{
 		Change: func(object registry.Object, gone bool) { o.note(addressOf(object), lifecycleOf(object), gone) },
 		Replace: func(objects []registry.Object) {
 			listed := sets.New[address]()
@@ -79,7 +79,7 @@ func (o *ownership) note(at address, now lifecycle, gone bool) {
 	o.set(at, now)
 }
 
-// closeGap makes up for the deletions that a feed may have missed.
+// closeGap makes up for the deletions that a reflector may have missed.
 func (o *ownership) closeGap(resource registry.Resource, listed sets.Set[address]) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

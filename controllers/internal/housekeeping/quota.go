@@ -19,7 +19,7 @@ func Quotas(mgr *loop.Manager) {
 		if quota == nil {
 			return nil
 		}
-		queue.Rest(key, mgr.Registry.Store().Count("pods", key.Namespace))
+		queue.Throttle(key, mgr.Registry.Store().Count("pods", key.Namespace))
 		// A charge made since the quota was read changes its resourceVersion, so it cannot be overwritten.
 		next := quota.DeepCopy()
 		next.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: mgr.Registry.QuotaUsage(quota)}

@@ -34,9 +34,9 @@ func Watch[T Object](mgr *Manager) *Cache[T] {
 			}
 			return nil
 		})
-		feed := NewFeed(mgr.Settings, c.resource, Sink{Replace: c.replace, Change: c.change})
-		mgr.feeds = append(mgr.feeds, feed)
-		mgr.Go(feed.Run)
+		reflector := NewReflector(mgr.Settings, c.resource, Handler{Replace: c.replace, Change: c.change})
+		mgr.reflectors = append(mgr.reflectors, reflector)
+		mgr.Go(reflector.Run)
 		return c
 	})
 }

@@ -37,9 +37,9 @@ type Manager struct {
 	// Resources is what was served when the manager was made.
 	Resources []registry.Resource
 
-	feeds  Feeds
-	shared map[any]any
-	tasks  []func(context.Context)
+	reflectors Reflectors
+	shared     map[any]any
+	tasks      []func(context.Context)
 }
 
 // NewManager returns a manager with no controllers.

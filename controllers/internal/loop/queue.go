@@ -78,9 +78,9 @@ func (q *Queue[K]) AddAfter(key K, delay time.Duration) {
 	})}
 }
 
-// Rest is for a step that looks at many objects. It holds back the key's next step for a time that grows
+// Throttle is for a step that looks at many objects. It holds back the key's next step for a time that grows
 // with their number, so that changes to them are dealt with together and the cost per object stays level.
-func (q *Queue[K]) Rest(key K, objects int) {
+func (q *Queue[K]) Throttle(key K, objects int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.rests[key] = min(time.Duration(objects)*restPerChild, longestRest)
@@ -123,7 +123,7 @@ func (q *Queue[K]) takeRest(key K) time.Duration {
 
 func (q *Queue[K]) attempt(ctx context.Context, key K) (err error) {
 	defer catchPanic(&err)
-	if err := q.mgr.feeds.CatchUp(ctx); err != nil {
+	if err := q.mgr.reflectors.WaitForSync(ctx); err != nil {
 		return err
 	}
 	return q.step(ctx, key)

@@ -126,7 +126,7 @@ func (gc *podGC) limitTerminatedPods(mgr *loop.Manager, limit int) {
 	var queue *loop.Queue[struct{}]
 	queue = loop.NewQueue(mgr, "podgc-terminated", func(ctx context.Context, key struct{}) error {
 		pods := terminated.List("")
-		queue.Rest(key, len(pods))
+		queue.Throttle(key, len(pods))
 		slices.SortFunc(pods, evictedThenOldest)
 		return loop.Each(pods[:max(len(pods)-limit, 0)], func(pod *corev1.Pod) error { return gc.remove(ctx, pod, nil) })
 	})

@@ -94,7 +94,7 @@ func (e *taintEviction) sync(ctx context.Context, key struct{}) error {
 		}
 	}
 	e.pending = pending
-	e.queue.Rest(key, visited)
+	e.queue.Throttle(key, visited)
 	return loop.Each(due, func(pod *corev1.Pod) error { return e.evict(ctx, pod.DeepCopy()) })
 }
 

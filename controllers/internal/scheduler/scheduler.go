@@ -33,7 +33,7 @@ type scheduler struct {
 	pods     *loop.Cache[*corev1.Pod]
 	claims   *loop.Cache[*corev1.PersistentVolumeClaim]
 	classes  *loop.Cache[*storagev1.StorageClass]
-	volumes  volumes.Stock
+	volumes  volumes.VolumeIndex
 	events   loop.Recorder
 	rounds   *loop.Queue[struct{}]
 
@@ -48,7 +48,7 @@ func SetUp(mgr *loop.Manager) {
 	namespaces := loop.Watch[*corev1.Namespace](mgr)
 	s := &scheduler{
 		registry: mgr.Registry, pods: loop.Watch[*corev1.Pod](mgr), claims: loop.Watch[*corev1.PersistentVolumeClaim](mgr),
-		classes: loop.Watch[*storagev1.StorageClass](mgr), volumes: volumes.NewStock(mgr), events: mgr.Recorder(corev1.DefaultSchedulerName),
+		classes: loop.Watch[*storagev1.StorageClass](mgr), volumes: volumes.NewVolumeIndex(mgr), events: mgr.Recorder(corev1.DefaultSchedulerName),
 		ledger: newLedger(namespaces), due: map[loop.Key]bool{}, stuck: map[loop.Key]bool{},
 	}
 	s.rounds = loop.NewQueue(mgr, "scheduler", s.round)
@@ -146,7 +146,7 @@ func (s *scheduler) round(ctx context.Context, key struct{}) error {
 			refused++
 		}
 	}
-	s.rounds.Rest(key, refused)
+	s.rounds.Throttle(key, refused)
 	return loop.Each(decisions, func(d decision) error {
 		err := s.carryOut(ctx, d)
 		if err != nil {

@@ -51,10 +51,10 @@ func (s *scheduler) obtainable(claim *corev1.PersistentVolumeClaim, class *stora
 	if selected := claim.Annotations[volumes.SelectedNode]; selected != "" {
 		return func(node *corev1.Node) bool { return node.Name == selected }
 	}
-	offers := s.volumes.Offers(claim)
+	offers := s.volumes.FindMatching(claim)
 	return func(node *corev1.Node) bool {
-		return volumes.ProvisionsOn(class, node) ||
-			slices.ContainsFunc(offers, func(volume *corev1.PersistentVolume) bool { return volumes.Reaches(volume, node) })
+		return volumes.CanProvision(class, node) ||
+			slices.ContainsFunc(offers, func(volume *corev1.PersistentVolume) bool { return volumes.MatchesNode(volume, node) })
 	}
 }
 
@@ -62,7 +62,7 @@ func (s *storage) objection(node *corev1.Node) string {
 	switch {
 	case s.taken:
 		return "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
-	case slices.ContainsFunc(s.bound, func(volume *corev1.PersistentVolume) bool { return !volumes.Reaches(volume, node) }):
+	case slices.ContainsFunc(s.bound, func(volume *corev1.PersistentVolume) bool { return !volumes.MatchesNode(volume, node) }):
 		return "node(s) didn't match PersistentVolume's node affinity"
 	case slices.ContainsFunc(s.obtainable, func(on func(*corev1.Node) bool) bool { return !on(node) }):
 		return "node(s) didn't find available persistent volumes to bind"

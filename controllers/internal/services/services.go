@@ -70,7 +70,7 @@ type backend struct {
 // of returns a Service's backends in the order of their addresses.
 func (b backends) of(service *corev1.Service) (found []backend) {
 	pods := b.pods.Find(service.Namespace, &metav1.LabelSelector{MatchLabels: service.Spec.Selector})
-	b.queue.Rest(loop.KeyOf(service), len(pods))
+	b.queue.Throttle(loop.KeyOf(service), len(pods))
 	for _, pod := range pods {
 		i := slices.IndexFunc(pod.Status.PodIPs, func(ip corev1.PodIP) bool { return netutils.IsIPv6String(ip.IP) == isIPv6(service) })
 		if i < 0 {

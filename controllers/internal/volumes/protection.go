@@ -14,7 +14,7 @@ import (
 
 // Protection lets a deleted claim, volume or attributes class go once nothing uses it.
 func Protection(mgr *loop.Manager) {
-	pods, claims, volumes := loop.Watch[*corev1.Pod](mgr), loop.Watch[*corev1.PersistentVolumeClaim](mgr), NewStock(mgr)
+	pods, claims, volumes := loop.Watch[*corev1.Pod](mgr), loop.Watch[*corev1.PersistentVolumeClaim](mgr), NewVolumeIndex(mgr)
 	users := pods.Index("claim", func(pod *corev1.Pod) (keys []string) {
 		for _, key := range apiutil.PodPVCs(pod) {
 			if pod.Spec.NodeName != "" && (pod.DeletionGracePeriodSeconds == nil || *pod.DeletionGracePeriodSeconds > 0) {

@@ -17,7 +17,7 @@ import (
 const provisionerName = "simulated.mini-apiserver.io"
 
 type provisioner struct {
-	volumes Stock
+	volumes VolumeIndex
 	claims  *loop.Cache[*corev1.PersistentVolumeClaim]
 	classes *loop.Cache[*storagev1.StorageClass]
 	events  loop.Recorder
@@ -26,7 +26,7 @@ type provisioner struct {
 // Provisioner makes, grows and deletes the volumes of its classes, as a CSI driver would. At each start it adds a
 // default class if there is none.
 func Provisioner(mgr *loop.Manager) {
-	p := &provisioner{NewStock(mgr), loop.Watch[*corev1.PersistentVolumeClaim](mgr), loop.Watch[*storagev1.StorageClass](mgr), mgr.Recorder(provisionerName)}
+	p := &provisioner{NewVolumeIndex(mgr), loop.Watch[*corev1.PersistentVolumeClaim](mgr), loop.Watch[*storagev1.StorageClass](mgr), mgr.Recorder(provisionerName)}
 	loop.NewQueue(mgr, "default-storageclass", p.addDefaultClass).Add("standard")
 	claims := loop.NewQueue(mgr, "provision", p.stepClaim)
 	p.claims.Notify(claims)

@@ -17,7 +17,7 @@ import (
 // binder makes one write in each step, and the change brings on the next. The volume is written first, so of
 // two claims that want it, one meets a conflict.
 type binder struct {
-	volumes Stock
+	volumes VolumeIndex
 	claims  *loop.Cache[*corev1.PersistentVolumeClaim]
 	classes *loop.Cache[*storagev1.StorageClass]
 	nodes   *loop.Cache[*corev1.Node]
@@ -27,7 +27,7 @@ type binder struct {
 // Binder binds claims to volumes, and reclaims the volumes whose claims are gone.
 func Binder(mgr *loop.Manager) {
 	b := &binder{
-		volumes: NewStock(mgr), claims: loop.Watch[*corev1.PersistentVolumeClaim](mgr), classes: loop.Watch[*storagev1.StorageClass](mgr),
+		volumes: NewVolumeIndex(mgr), claims: loop.Watch[*corev1.PersistentVolumeClaim](mgr), classes: loop.Watch[*storagev1.StorageClass](mgr),
 		nodes: loop.Watch[*corev1.Node](mgr), events: mgr.Recorder("persistentvolume-controller"),
 	}
 	claims, volumes := loop.NewQueue(mgr, "persistentvolumeclaim", b.stepClaim), loop.NewQueue(mgr, "persistentvolume", b.stepVolume)
@@ -63,10 +63,10 @@ func (b *binder) stepClaim(ctx context.Context, key loop.Key) error {
 		return b.markLost(ctx, claim, "ClaimLost", "its PersistentVolume is gone")
 	case err != nil:
 		return utilerrors.FilterOut(err, apierrors.IsNotFound)
-	case isReservedFor(volume, claim), volume.Spec.ClaimRef == nil && (IsBound(claim) || misfit(volume, claim) == ""):
+	case isReservedFor(volume, claim), volume.Spec.ClaimRef == nil && (IsBound(claim) || mismatchReason(volume, claim) == ""):
 		return b.bind(ctx, claim, volume)
 	case volume.Spec.ClaimRef == nil:
-		b.events.Warning(claim, "VolumeMismatch", "Cannot bind to requested volume %q: %s", volume.Name, misfit(volume, claim))
+		b.events.Warning(claim, "VolumeMismatch", "Cannot bind to requested volume %q: %s", volume.Name, mismatchReason(volume, claim))
 	case IsBound(claim):
 		return b.markLost(ctx, claim, "ClaimMisbound", "its PersistentVolume is bound to another claim")
 	default:
@@ -81,9 +81,9 @@ func (b *binder) findVolume(ctx context.Context, claim *corev1.PersistentVolumeC
 	}
 	class, node := b.classes.Get(loop.Key{Name: ClassOf(claim)}), b.nodes.Get(loop.Key{Name: claim.Annotations[SelectedNode]})
 	waiting := WaitsForConsumer(class) && node == nil
-	offers := b.volumes.Offers(claim)
+	offers := b.volumes.FindMatching(claim)
 	if i := slices.IndexFunc(offers, func(volume *corev1.PersistentVolume) bool {
-		return volume.Spec.ClaimRef != nil || !waiting && (node == nil || Reaches(volume, node))
+		return volume.Spec.ClaimRef != nil || !waiting && (node == nil || MatchesNode(volume, node))
 	}); i >= 0 {
 		return b.bind(ctx, claim, offers[i].DeepCopy())
 	}
@@ -97,12 +97,12 @@ func (b *binder) findVolume(ctx context.Context, claim *corev1.PersistentVolumeC
 		b.events.Normal(claim, "FailedBinding", "no persistent volumes available for this claim and no storage class is set")
 	case class == nil:
 		b.events.Warning(claim, "ProvisioningFailed", "storageclass.storage.k8s.io %q not found", ClassOf(claim))
-	case claim.Annotations[SelectedNode] != "" && (node == nil || !ProvisionsOn(class, node)):
+	case claim.Annotations[SelectedNode] != "" && (node == nil || !CanProvision(class, node)):
 		delete(claim.Annotations, SelectedNode) // has the scheduler choose again
 		return b.claims.Update(ctx, claim)
 	case waiting:
 		b.events.Normal(claim, "WaitForFirstConsumer", "waiting for first consumer to be created before binding")
-	case !ProvisionsOn(class, nil):
+	case !CanProvision(class, nil):
 		b.events.Warning(claim, "ProvisioningFailed", "no volume suits this claim, and its class has no provisioner")
 	case claim.Annotations[wantedProvisioner] != class.Provisioner:
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, wantedProvisioner, class.Provisioner)

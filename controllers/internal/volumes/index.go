@@ -26,17 +26,17 @@ const (
 	betaProvisioner   = "volume.beta.kubernetes.io/storage-provisioner"
 )
 
-// Stock is the cache of volumes.
-type Stock struct {
+// VolumeIndex is the cache of volumes.
+type VolumeIndex struct {
 	*loop.Cache[*corev1.PersistentVolume]
 	// byClaim has the volumes that name no claim under "".
 	byClaim *loop.Index[*corev1.PersistentVolume]
 }
 
-// NewStock returns the manager's volumes. It is for set-up.
-func NewStock(mgr *loop.Manager) Stock {
+// NewVolumeIndex returns the manager's volumes. It is for set-up.
+func NewVolumeIndex(mgr *loop.Manager) VolumeIndex {
 	cache := loop.Watch[*corev1.PersistentVolume](mgr)
-	return Stock{cache, cache.Index("claim", func(volume *corev1.PersistentVolume) []string {
+	return VolumeIndex{cache, cache.Index("claim", func(volume *corev1.PersistentVolume) []string {
 		if volume.Spec.ClaimRef == nil {
 			return []string{""}
 		}
@@ -53,15 +53,15 @@ func isReservedFor(volume *corev1.PersistentVolume, claim *corev1.PersistentVolu
 	return reference != nil && claimKeyOf(volume) == loop.KeyOf(claim) && (reference.UID == "" || reference.UID == claim.UID)
 }
 
-// Offers returns the volumes that a claim could have, best first: those reserved for it, or else the smallest free ones.
-func (s Stock) Offers(claim *corev1.PersistentVolumeClaim) []*corev1.PersistentVolume {
+// FindMatching returns the volumes that a claim could have, best first: those reserved for it, or else the smallest free ones.
+func (s VolumeIndex) FindMatching(claim *corev1.PersistentVolumeClaim) []*corev1.PersistentVolume {
 	offers := slices.DeleteFunc(s.byClaim.List(loop.KeyOf(claim).String()), func(volume *corev1.PersistentVolume) bool {
-		return !isReservedFor(volume, claim) || misfit(volume, claim) != ""
+		return !isReservedFor(volume, claim) || mismatchReason(volume, claim) != ""
 	})
 	if len(offers) == 0 {
 		selects := loop.Selects(cmp.Or(claim.Spec.Selector, &metav1.LabelSelector{}))
 		offers = slices.DeleteFunc(s.byClaim.List(""), func(volume *corev1.PersistentVolume) bool {
-			return misfit(volume, claim) != "" || !selects(volume)
+			return mismatchReason(volume, claim) != "" || !selects(volume)
 		})
 	}
 	slices.SortFunc(offers, func(a, b *corev1.PersistentVolume) int {
@@ -71,8 +71,8 @@ func (s Stock) Offers(claim *corev1.PersistentVolumeClaim) []*corev1.PersistentV
 	return offers
 }
 
-// misfit says why a volume cannot serve a claim, or returns "". One that is reserved for it may be of any class.
-func misfit(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) string {
+// mismatchReason says why a volume cannot serve a claim, or returns "". One that is reserved for it may be of any class.
+func mismatchReason(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) string {
 	lacks := func(mode corev1.PersistentVolumeAccessMode) bool {
 		return !slices.Contains(volume.Spec.AccessModes, mode)
 	}
@@ -109,8 +109,8 @@ func WaitsForConsumer(class *storagev1.StorageClass) bool {
 	return class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
-// ProvisionsOn reports whether a class makes volumes for a node, or with nil for any.
-func ProvisionsOn(class *storagev1.StorageClass, node *corev1.Node) bool {
+// CanProvision reports whether a class makes volumes for a node, or with nil for any.
+func CanProvision(class *storagev1.StorageClass, node *corev1.Node) bool {
 	allows := func(term corev1.TopologySelectorTerm) bool {
 		return !slices.ContainsFunc(term.MatchLabelExpressions, func(rule corev1.TopologySelectorLabelRequirement) bool {
 			return !slices.Contains(rule.Values, node.Labels[rule.Key])
@@ -120,8 +120,8 @@ func ProvisionsOn(class *storagev1.StorageClass, node *corev1.Node) bool {
 		(node == nil || len(class.AllowedTopologies) == 0 || slices.ContainsFunc(class.AllowedTopologies, allows))
 }
 
-// Reaches reports whether a volume can be used from a node.
-func Reaches(volume *corev1.PersistentVolume, node *corev1.Node) bool {
+// MatchesNode reports whether a volume can be used from a node.
+func MatchesNode(volume *corev1.PersistentVolume, node *corev1.Node) bool {
 	if volume.Spec.NodeAffinity == nil || volume.Spec.NodeAffinity.Required == nil {
 		return true
 	}
