@@ -17,6 +17,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
+// NoNodes as [Options.Nodes] removes all simulated nodes.
+const NoNodes = controllers.NoNodes
+
 // Options configure a [Server]. The zero value serves from memory on a free loopback port, without controllers.
 type Options struct {
 	// Listen is the host and port to bind. The default is "127.0.0.1:0".
@@ -32,8 +35,11 @@ type Options struct {
 
 	// Controllers chooses the built-in controllers: names, "all", or "-NAME" to leave one out.
 	Controllers []string
-	// Nodes is the number of nodes that the controllers simulate.
+	// Nodes is the number of nodes that the controllers simulate. Stored ones beyond it are removed, with their pods.
+	// Zero keeps those that the data has, and [NoNodes] removes all.
 	Nodes int
+	// DefaultNodes is the number for new data, if Nodes is zero.
+	DefaultNodes int
 	// Elect runs the controllers on only one at a time of the servers that share a backend.
 	Elect bool
 
@@ -96,8 +102,13 @@ func (o Options) clusterConfig() cluster.Config {
 			ServiceAccountIssuer:  o.ServiceAccountIssuer,
 			APIAudiences:          o.APIAudiences,
 		},
-		Load:                    o.Load,
-		Controllers:             controllers.Options{Names: o.Controllers, Nodes: o.Nodes, Elect: o.Elect},
+		Load: o.Load,
+		Controllers: controllers.Options{
+			Names:        o.Controllers,
+			Nodes:        o.Nodes,
+			DefaultNodes: o.DefaultNodes,
+			Elect:        o.Elect,
+		},
 		ServiceAccountAdmission: o.ServiceAccountAdmission,
 	}
 }

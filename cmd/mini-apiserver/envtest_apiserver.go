@@ -75,7 +75,7 @@ func (f *apiserverFlags) serverOptions() (options server.Options, err error) {
 	options = f.options
 	options.Listen = net.JoinHostPort(f.host, f.port)
 	options.Controllers = strings.FieldsFunc(os.Getenv(controllersVariable), func(r rune) bool { return r == ',' || r == ' ' })
-	options.Nodes = 1                      // as for serve, if the controller that simulates it is chosen
+	options.DefaultNodes = 1               // as for serve, if the controller that simulates it is chosen
 	options.ServiceAccountAdmission = true // unless it is disabled, as envtest does by default
 	options.ServiceClusterIPRange, options.ServiceAccountIssuer = first(f.serviceRanges), first(f.issuers)
 	if f.signingKeyFile != "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -50,7 +51,13 @@ func serveCommand() *cobra.Command {
 	flags.StringArrayVar(&f.options.Load, "load", nil, "apply the manifests in the file or folder at `PATH` before serving; can be repeated")
 	flags.StringSliceVar(&f.options.Controllers, "controllers", []string{"all"}, "built-in controllers to run: all, none, a `LIST` of names, or all,-NAME")
 	_ = command.RegisterFlagCompletionFunc("controllers", completeControllers) // fails only for an unknown flag
-	flags.IntVar(&f.options.Nodes, "nodes", 1, "`NUMBER` of simulated nodes")
+	f.options.DefaultNodes = 1
+	flags.Func("nodes", "`NUMBER` of simulated nodes; a lower one removes the rest (default: as many as the data has, or 1)",
+		func(text string) error {
+			number, err := strconv.ParseInt(text, 10, 32)
+			f.options.Nodes = cmp.Or(int(number), server.NoNodes)
+			return errors.Unwrap(err)
+		})
 	flags.StringVar(&f.options.ServiceClusterIPRange, "service-cluster-ip-range", "10.0.0.0/16", "`CIDR` from which Services get addresses")
 	addSharedFlags(flags, &f.options)
 	flags.Func("eviction-hard", "`THRESHOLDS` at which pushed stats put a node under pressure, such as 'memory.available<1Gi,pid.available<10%' (default: the kubelet's)",

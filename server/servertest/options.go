@@ -1,6 +1,7 @@
 package servertest
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
@@ -17,7 +18,7 @@ type settings struct {
 }
 
 func choose(options []Option) settings {
-	chosen := settings{config: cluster.Config{Controllers: controllers.Options{Nodes: 1}}}
+	chosen := settings{config: cluster.Config{Controllers: controllers.Options{DefaultNodes: 1}}}
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&chosen)
@@ -42,9 +43,10 @@ func WithControllers(names ...string) Option {
 	return Option{func(s *settings) { s.config.Controllers.Names = append(s.config.Controllers.Names, names...) }}
 }
 
-// WithNodes sets how many nodes the controllers of [WithControllers] simulate. The default is one.
+// WithNodes sets how many nodes the controllers of [WithControllers] simulate. The default is one, or as many as
+// the snapshot has.
 func WithNodes(count int) Option {
-	return Option{func(s *settings) { s.config.Controllers.Nodes = count }}
+	return Option{func(s *settings) { s.config.Controllers.Nodes = cmp.Or(count, controllers.NoNodes) }}
 }
 
 // WithSeed makes generated names, uids, Service addresses and node ports repeatable. Zero leaves them random.
