@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 const (
@@ -22,59 +24,38 @@ const (
 )
 
 // OpenBolt returns a backend on the bbolt file at path, creating the file and its folder if need be.
-// A file that is not whole, or not of this release's format, is refused and left as it is.
-func OpenBolt(path string) (Backend, error) {
-	medium, err := openBoltMedium(path)
+// A file that is damaged, or not of this release's format, is refused and left as it is.
+func OpenBolt(path string) (Backend, error) { return openBolt(path, bbolt.Options{}) }
+
+// OpenBoltNoSync is [OpenBolt] without waiting for the disk: commits survive the process, but not the machine.
+func OpenBoltNoSync(path string) (Backend, error) {
+	return openBolt(path, bbolt.Options{NoSync: true, NoGrowSync: true})
+}
+
+func openBolt(path string, options bbolt.Options) (Backend, error) {
+	p, err := openBoltPersister(path, options)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &local{medium: medium}, nil
+	return &local{persister: p}, nil
 }
 
-func openBoltMedium(path string) (*boltMedium, error) {
-	if !exists(path) {
-		// If the file is there after a failure, another server made it, and the lock decides between us.
-		if err := createBoltFile(path, Snapshot{Revision: firstRevision}); err != nil && !exists(path) {
-			return nil, err
-		}
-	}
-	inspected, err := inspectBoltFile(path)
-	if err != nil {
-		return nil, err
-	}
-	contents, err := inspected.read()
-	identity, statErr := inspected.file.Stat()
-	transaction := inspected.lastTransaction()
-	if err := errors.Join(err, statErr, inspected.Close()); err != nil {
-		return nil, err
-	}
-
-	file, err := openBoltFile(path, bbolt.Options{})
-	if err != nil {
-		return nil, err
-	}
-	// The lock was let go for a moment, in which another process may have written or replaced the file.
-	if now, err := os.Stat(path); err != nil || !os.SameFile(now, identity) || file.lastTransaction() != transaction {
-		return nil, errors.Join(errLocked, file.Close())
-	}
-	removeDrafts(path)
-	return &boltMedium{file: file, contents: contents, commit: (*bbolt.Tx).Commit}, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
-// boltMedium saves to a data file, and finds out when a failing one works again.
-type boltMedium struct {
-	file     boltFile
+// boltPersister saves to a data file, and finds out when a failing one works again.
+type boltPersister struct {
+	path     string
+	options  bbolt.Options
 	contents Snapshot              // until it is loaded
-	commit   func(*bbolt.Tx) error // tests make it fail as only a broken disk can
+	commit   func(*bbolt.Tx) error // replaced by tests, to fail like a broken disk
 	failure  atomic.Pointer[failedWrite]
 
-	mu sync.Mutex
-	// undo takes back a commit that reached the file and failed all the same, as when its last sync fails.
+	mu      sync.Mutex
+	db      boltFile
+	version fileVersion
+	// unmapped is set once bbolt has failed to grow its memory map. Only opening the file again mends that.
+	unmapped bool
+	// lock keeps other processes out while db is closed.
+	lock *os.File
+	// undo reverts a commit that reached the file and still failed, as when its last sync fails.
 	undo []encodedRecord
 }
 
@@ -85,54 +66,78 @@ type failedWrite struct {
 	bytes    int
 }
 
-func (m *boltMedium) load() Snapshot {
-	contents := m.contents
-	m.contents = Snapshot{}
+func openBoltPersister(path string, options bbolt.Options) (*boltPersister, error) {
+	// Lstat, because a dangling link may lead to a disk that is not mounted, and must not give an empty cluster.
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		// If the file is there after a failure, another server made it, and the lock decides between us.
+		if err := createBoltFile(path, Snapshot{Revision: firstRevision}); err != nil && !sysutil.Exists(path) {
+			return nil, err
+		}
+	}
+	contents, version, err := readBoltFile(path)
+	if err != nil {
+		return nil, err
+	}
+	db, err := openBoltVersion(path, options, version)
+	if err != nil {
+		return nil, err
+	}
+	sysutil.RemoveTempFiles(path)
+	return &boltPersister{
+		path: path, options: options, contents: contents, commit: (*bbolt.Tx).Commit, db: db, version: version,
+	}, nil
+}
+
+func (p *boltPersister) load() Snapshot {
+	contents := p.contents
+	p.contents = Snapshot{}
 	return contents
 }
 
-func (m *boltMedium) save(revision int64, records map[Key]*Record) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.write(revision, encodeRecords(maps.Values(records)), 0)
+func (p *boltPersister) save(revision int64, records map[Key]*Record) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.write(revision, encodeRecords(maps.Values(records)), 0)
 }
 
 // health tries a write as large as the one that failed: a smaller one could fit on a disk that is still full.
-func (m *boltMedium) health() error {
-	if m.failure.Load() == nil {
+func (p *boltPersister) health() error {
+	if p.failure.Load() == nil {
 		return nil
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch failure := m.failure.Load(); {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch failure := p.failure.Load(); {
 	case failure == nil:
 		return nil
 	case time.Since(failure.at) < probeInterval:
 		return failure.err
 	default:
-		return m.write(failure.revision, nil, failure.bytes)
+		return p.write(failure.revision, nil, failure.bytes)
 	}
 }
 
-func (m *boltMedium) close() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (p *boltPersister) close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var err error
-	if m.undo != nil {
-		err = m.write(m.failure.Load().revision, nil, 0)
+	if p.undo != nil {
+		err = p.write(p.failure.Load().revision, nil, 0)
 	}
-	return errors.Join(err, m.file.Close())
+	p.undo, p.unmapped = nil, false // nothing may open the file again
+	_ = p.lock.Close()              // usually nil
+	return errors.Join(err, p.db.Close())
 }
 
 // write commits records, or padding that the next write frees, and keeps the outcome for health.
-func (m *boltMedium) write(revision int64, records []encodedRecord, padding int) error {
-	reached, err := m.transact(revision, records, padding)
+func (p *boltPersister) write(revision int64, records []encodedRecord, padding int) error {
+	reached, err := p.transact(revision, records, padding)
 	if err == nil {
-		m.failure.Store(nil)
+		p.failure.Store(nil)
 		return nil
 	}
-	if _, namesTheFile := errors.AsType[*fs.PathError](err); !namesTheFile {
-		err = fmt.Errorf("write to %s: %w", m.file.file.Name(), err)
+	if _, hasPath := errors.AsType[*fs.PathError](err); !hasPath {
+		err = fmt.Errorf("write to %s: %w", p.path, err)
 	}
 	full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 	if full {
@@ -147,31 +152,61 @@ func (m *boltMedium) write(revision int64, records []encodedRecord, padding int)
 	for _, record := range records {
 		failure.bytes += len(record.key) + len(record.value)
 	}
-	m.failure.Store(failure)
+	p.failure.Store(failure)
 	return err
 }
 
 // transact also reports whether the transaction has reached the file, which a failed one may have.
-func (m *boltMedium) transact(revision int64, records []encodedRecord, padding int) (reached bool, err error) {
-	tx, err := m.file.Begin(true)
+func (p *boltPersister) transact(revision int64, records []encodedRecord, padding int) (reached bool, err error) {
+	if p.unmapped {
+		if err := p.reopen(); err != nil {
+			return false, err
+		}
+	}
+	tx, err := p.db.Begin(true)
 	if err != nil {
 		return false, err
 	}
 	defer func() { _ = tx.Rollback() }()
-	id := tx.ID()
-	if _, err := putRecords(tx, revision, m.undo); err != nil {
+	id, usedBytes := tx.ID(), tx.Size()
+	if _, err := putRecords(tx, revision, p.undo); err != nil {
 		return false, err
 	}
 	undo, err := putRecords(tx, revision, records)
-	if err := errors.Join(err, tx.Bucket([]byte(metaBucket)).Put([]byte(paddingKey), make([]byte, padding))); err != nil {
+	if err != nil {
 		return false, err
 	}
-	if err = m.commit(tx); err == nil {
-		m.undo = nil
+	if err := tx.Bucket([]byte(metaBucket)).Put([]byte(paddingKey), make([]byte, padding)); err != nil {
+		return false, err
+	}
+	err = p.commit(tx)
+	if err == nil {
+		p.undo = nil
 		return true, nil
 	}
-	if reached = m.file.lastTransaction() == id; reached {
-		m.undo = undo
+	switch p.db.lastTxID() {
+	case id:
+		p.undo = undo
+		return true, err
+	case 0: // The map is lost, which happens before anything is written.
+		p.unmapped, p.version.txID = true, id-1
+		// bbolt allocates ahead, and maps all of a file that it opens. Without that tail the old map's size will do.
+		_ = p.db.file.Truncate(usedBytes)
 	}
-	return reached, err
+	return false, err
+}
+
+func (p *boltPersister) reopen() error {
+	_ = p.db.Close() // It has nothing left to write.
+	_ = p.lock.Close()
+	db, err := openBoltVersion(p.path, p.options, p.version)
+	if err == nil {
+		p.db, p.unmapped = db, false
+		return nil
+	}
+	if lock, err := os.Open(p.path); err == nil {
+		sysutil.TryLock(lock)
+		p.lock = lock
+	}
+	return err
 }

@@ -43,10 +43,10 @@ func testFullDisk(t *testing.T, path string, s *Store, setFull func(bool)) {
 func TestAFileAtItsLargestSizeFailsWritesAndHeals(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := dataPath(t)
-		medium := must(openBoltMedium(path))
-		testFullDisk(t, path, open(t, &local{medium: medium}, Options{}), func(full bool) {
-			if medium.file.MaxSize = 0; full {
-				medium.file.MaxSize = 256 << 10
+		persister := must(openBoltPersister(path, bbolt.Options{}))
+		testFullDisk(t, path, open(t, &local{persister: persister}, Options{}), func(full bool) {
+			if persister.db.MaxSize = 0; full {
+				persister.db.MaxSize = 256 << 10
 			}
 		})
 	})
@@ -67,17 +67,17 @@ func TestACommitWhoseLastSyncFailsIsTakenBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				path := dataPath(t)
-				medium := must(openBoltMedium(path))
-				s := open(t, &local{medium: medium}, Options{})
+				persister := must(openBoltPersister(path, bbolt.Options{}))
+				s := open(t, &local{persister: persister}, Options{})
 				put(t, s, pod("a"), "old")
-				medium.commit = func(tx *bbolt.Tx) error { return errors.Join(tx.Commit(), syscall.ENOSPC) }
+				persister.commit = func(tx *bbolt.Tx) error { return errors.Join(tx.Commit(), syscall.ENOSPC) }
 				for _, txn := range []Txn{writing(pod("a"), []byte("new")), writing(pod("a"), nil), writing(pod("b"), []byte("new"))} {
 					if _, err := s.Commit(t.Context(), txn); !errors.Is(err, ErrUnknownOutcome) || !errors.Is(err, ErrNoSpace) {
 						t.Fatalf("got %v", err)
 					}
 				}
 				equal(t, describeSnapshot(s.Snapshot()), "default/a@2=old", "at 2")
-				medium.commit = (*bbolt.Tx).Commit
+				persister.commit = (*bbolt.Tx).Commit
 				c.next(t, s)
 				afterACrash := fileOf(t, must(os.ReadFile(path)))
 				equal(t, describeSnapshot(must(ReadSnapshot(afterACrash))), c.want...)
@@ -88,10 +88,10 @@ func TestACommitWhoseLastSyncFailsIsTakenBack(t *testing.T) {
 
 func TestWaitingWritersShareACommitAndSeeNothingBeforeItEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		medium := must(openBoltMedium(dataPath(t)))
-		s := open(t, &local{medium: medium}, Options{})
+		persister := must(openBoltPersister(dataPath(t), bbolt.Options{}))
+		s := open(t, &local{persister: persister}, Options{})
 		disk := make(chan error)
-		medium.commit = func(tx *bbolt.Tx) error {
+		persister.commit = func(tx *bbolt.Tx) error {
 			if err := <-disk; err != nil {
 				return err
 			}
@@ -119,11 +119,11 @@ func TestWaitingWritersShareACommitAndSeeNothingBeforeItEnds(t *testing.T) {
 }
 
 func TestAPanicInACommitStopsWritesAndHangsNobody(t *testing.T) {
-	medium := must(openBoltMedium(dataPath(t)))
-	s := open(t, &local{medium: medium}, Options{})
-	medium.commit = func(*bbolt.Tx) error { panic("a bad page") }
+	persister := must(openBoltPersister(dataPath(t), bbolt.Options{}))
+	s := open(t, &local{persister: persister}, Options{})
+	persister.commit = func(*bbolt.Tx) error { panic("a bad page") }
 	_, first := s.Commit(t.Context(), writing(pod("a"), []byte("x")))
-	medium.commit = (*bbolt.Tx).Commit
+	persister.commit = (*bbolt.Tx).Commit
 	_, second := s.Commit(t.Context(), writing(pod("a"), []byte("x")))
 	if health := s.Health(t.Context()); !errors.Is(first, ErrUnknownOutcome) || !errors.Is(second, ErrUnavailable) || health == nil {
 		t.Errorf("got %v, then %v, with health %v", first, second, health)

@@ -3,6 +3,9 @@
 package storage
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"syscall"
@@ -10,15 +13,22 @@ import (
 	"testing/synctest"
 )
 
-// The limit holds for a whole process, so the test runs again in a child.
+// inChildProcess runs the test again in a child, for a limit that holds for a whole process. It is true in the child.
+func inChildProcess(t *testing.T) bool {
+	const variable = "MINI_APISERVER_TEST_CHILD"
+	if os.Getenv(variable) != "" {
+		return true
+	}
+	child := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), variable+"=1")
+	if output, err := child.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return false
+}
+
 func TestTheSystemsLimitOnFileSizeFailsWritesAndHeals(t *testing.T) {
-	const inChild = "MINI_APISERVER_TEST_CHILD"
-	if os.Getenv(inChild) == "" {
-		child := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$")
-		child.Env = append(os.Environ(), inChild+"=1")
-		if output, err := child.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, output)
-		}
+	if !inChildProcess(t) {
 		return
 	}
 	synctest.Test(t, func(t *testing.T) {
@@ -33,4 +43,34 @@ func TestTheSystemsLimitOnFileSizeFailsWritesAndHeals(t *testing.T) {
 			succeed(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 		})
 	})
+}
+
+func TestReplacingADataFileKeepsItsLinkOwnerAndMode(t *testing.T) {
+	uid, gid := os.Getuid(), os.Getgid()
+	if uid == 0 {
+		uid, gid = 1234, 5678
+	}
+	for name, replace := range map[string]func(link string){
+		"compact": func(link string) { succeed(t, CompactBolt(link)) },
+		"restore": func(link string) { must(RestoreBolt(link, sample(), true)) },
+		"restore over damage": func(link string) {
+			succeed(t, os.Truncate(link, 10))
+			must(RestoreBolt(link, sample(), true))
+		},
+	} {
+		target, link := dataPath(t), dataPath(t)
+		succeed(t, os.Symlink(target, link))
+		if _, err := OpenBolt(link); !errors.Is(err, fs.ErrNotExist) {
+			t.Fatalf("a server on a dangling link: got %v", err)
+		}
+		must(RestoreBolt(link, sample(), false))
+		succeed(t, errors.Join(os.Chown(target, uid, gid), os.Chmod(target, 0o640)))
+		replace(link)
+		info := must(os.Stat(target))
+		owner := info.Sys().(*syscall.Stat_t)
+		got := fmt.Sprintln(must(os.Readlink(link)), owner.Uid, owner.Gid, info.Mode(), len(must(ReadSnapshot(target)).Records))
+		if want := fmt.Sprintln(target, uid, gid, "-rw-r-----", 2); got != want {
+			t.Errorf("%s: got %swant %s", name, got, want)
+		}
+	}
 }

@@ -23,13 +23,16 @@ const (
 	metaBucket    = "mini-apiserver"
 	formatKey     = "format"
 	revisionKey   = "revision"
-	// sumKey holds the revision plus the checksums of all records. It shows a record that is lost or stale.
+	// sumKey holds the revision plus the checksums of all records. It reveals a lost or stale record.
 	sumKey = "sum"
 )
 
 const lockTimeout = 100 * time.Millisecond
 
-var errLocked = errors.New("it is locked: another server is using this data folder")
+var (
+	errLocked  = errors.New("it is locked: another server is using this data folder")
+	errChanged = errors.New("another process has changed it: start this server again")
+)
 
 // boltFile is an open data file, and holds its lock.
 type boltFile struct {
@@ -39,14 +42,17 @@ type boltFile struct {
 
 // openBoltFile opens an existing file. Only one that has passed [boltFile.read] may be opened for writing.
 func openBoltFile(path string, options bbolt.Options) (f boltFile, err error) {
+	// bbolt follows the pages of a damaged file out of its memory map.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = errors.Join(fmt.Errorf("it is damaged: %v", cause), f.file.Close())
 		}
 	}()
-	options.Timeout, options.NoStatistics = lockTimeout, true
-	options.NoFreelistSync, options.FreelistType = true, bbolt.FreelistMapType
+	options.Timeout = lockTimeout
+	options.NoStatistics = true
+	options.NoFreelistSync = true
+	options.FreelistType = bbolt.FreelistMapType
 	options.OpenFile = func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
 		f.file, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
 		return f.file, err
@@ -62,8 +68,39 @@ func openBoltFile(path string, options bbolt.Options) (f boltFile, err error) {
 	}
 }
 
-// inspectBoltFile opens a file for reading. Its lock keeps servers out.
-func inspectBoltFile(path string) (boltFile, error) {
+// fileVersion tells whether a data file was written or replaced while it was not locked.
+type fileVersion struct {
+	info fs.FileInfo
+	txID int
+}
+
+// openBoltVersion opens a file for writing, provided that it is still at the given version.
+func openBoltVersion(path string, options bbolt.Options, want fileVersion) (boltFile, error) {
+	f, err := openBoltFile(path, options)
+	if err != nil {
+		return boltFile{}, err
+	}
+	info, err := os.Stat(path)
+	if err != nil || !os.SameFile(info, want.info) || f.lastTxID() != want.txID {
+		return boltFile{}, errors.Join(errChanged, f.Close())
+	}
+	return f, nil
+}
+
+// readBoltFile checks all of a file that no server is using, and returns its contents.
+func readBoltFile(path string) (Snapshot, fileVersion, error) {
+	f, err := openBoltReadOnly(path)
+	if err != nil {
+		return Snapshot{}, fileVersion{}, err
+	}
+	defer f.Close()
+	contents, readErr := f.read()
+	info, statErr := f.file.Stat()
+	return contents, fileVersion{info, f.lastTxID()}, errors.Join(readErr, statErr)
+}
+
+// openBoltReadOnly takes a lock that keeps servers out.
+func openBoltReadOnly(path string) (boltFile, error) {
 	if err := checkHasContent(path); err != nil {
 		return boltFile{}, err
 	}
@@ -114,7 +151,8 @@ func (f boltFile) read() (contents Snapshot, err error) {
 			if err != nil {
 				return err
 			}
-			contents.Records, sum = append(contents.Records, record), sum+int64(encoded.checksum())
+			contents.Records = append(contents.Records, record)
+			sum += int64(encoded.checksum())
 		}
 		if sum != getNumber(meta, sumKey) {
 			return errIncomplete
@@ -124,8 +162,8 @@ func (f boltFile) read() (contents Snapshot, err error) {
 	return contents, err
 }
 
-// lastTransaction returns a number that rises with each commit that has reached the file, or zero if it is unknown.
-func (f boltFile) lastTransaction() (id int) {
+// lastTxID returns a number that rises with each commit that has reached the file, or zero if it is unknown.
+func (f boltFile) lastTxID() (id int) {
 	_ = f.View(func(tx *bbolt.Tx) error {
 		id = tx.ID()
 		return nil
@@ -139,7 +177,8 @@ func putRecords(tx *bbolt.Tx, revision int64, records []encodedRecord) (undo []e
 	sum := getNumber(meta, sumKey) - getNumber(meta, revisionKey) + revision
 	for _, record := range records {
 		previous := encodedRecord{record.key, bytes.Clone(bucket.Get(record.key))}
-		undo, sum = append(undo, previous), sum-int64(previous.checksum())+int64(record.checksum())
+		undo = append(undo, previous)
+		sum += int64(record.checksum()) - int64(previous.checksum())
 		if record.value == nil {
 			err = bucket.Delete(record.key)
 		} else {

@@ -137,8 +137,8 @@ func TestSeededDamageIsRefusedOrHarmless(t *testing.T) {
 // Runs of writes and deletions split and merge pages at every level. The check must never refuse the result.
 func TestWholeFilesPassTheCheckAtEveryStage(t *testing.T) {
 	const names = 1500
-	medium, random := must(openBoltMedium(dataPath(t))), rand.New(rand.NewPCG(2, 0))
-	defer func() { succeed(t, medium.close()) }()
+	persister, random := must(openBoltPersister(dataPath(t), bbolt.Options{})), rand.New(rand.NewPCG(2, 0))
+	defer func() { succeed(t, persister.close()) }()
 	present := map[Key]*Record{}
 	for revision := int64(2); revision < 200; revision++ {
 		batch := map[Key]*Record{}
@@ -152,8 +152,8 @@ func TestWholeFilesPassTheCheckAtEveryStage(t *testing.T) {
 				}
 			}
 		}
-		succeed(t, medium.save(revision, batch))
-		if contents, err := medium.file.read(); err != nil || len(contents.Records) != len(present) {
+		succeed(t, persister.save(revision, batch))
+		if contents, err := persister.db.read(); err != nil || len(contents.Records) != len(present) {
 			t.Fatalf("revision %d: read %d of %d records: %v", revision, len(contents.Records), len(present), err)
 		}
 	}
@@ -183,7 +183,7 @@ func namesBeside(path string) (names []string) {
 
 func TestDraftsLeftByACrashAreCleared(t *testing.T) {
 	path := dataPath(t)
-	for _, suffix := range []string{draftInfix + "123", ".backup"} {
+	for _, suffix := range []string{".draft-123", ".backup"} {
 		succeed(t, os.WriteFile(path+suffix, []byte("half"), 0o600))
 	}
 	openFile(t, path)

@@ -12,8 +12,8 @@ const firstRevision = 1
 
 var errClosed = fmt.Errorf("%w: it is closed", ErrUnavailable)
 
-// medium is what a local backend keeps its records on.
-type medium interface {
+// persister is what a local backend keeps its records on.
+type persister interface {
 	// load is called once.
 	load() Snapshot
 	// save durably writes the records, deleting those without a value, together with the revision.
@@ -26,10 +26,10 @@ type medium interface {
 // local is the backend of a single process. Writers that arrive during a commit share the next one:
 // the first of them does the work for all, so there is no timer and no goroutine.
 type local struct {
-	medium   medium
-	feed     Feed
-	revision atomic.Int64
-	broken   atomic.Pointer[error] // for good, by a panic
+	persister persister
+	feed      Feed
+	revision  atomic.Int64
+	broken    atomic.Pointer[error] // for good, by a panic
 
 	// These belong to whoever leads the commit.
 	revisions map[Key]int64
@@ -51,7 +51,7 @@ type pendingCommit struct {
 }
 
 func (l *local) Start(_ context.Context, feed Feed) error {
-	contents := l.medium.load()
+	contents := l.persister.load()
 	l.feed, l.revisions = feed, make(map[Key]int64, len(contents.Records))
 	for _, record := range contents.Records {
 		l.revisions[record.Key] = record.Revision
@@ -107,7 +107,7 @@ func (l *local) commitBatch(batch []*pendingCommit) (err error) {
 	if broken := l.broken.Load(); broken != nil {
 		return *broken
 	}
-	// Left to the handler, a panic would strand every later writer. The medium and the feed may now disagree.
+	// Left to the handler, a panic would strand every later writer. The persister and the feed may now disagree.
 	defer func() {
 		if cause := recover(); cause != nil {
 			l.broken.Store(new(fmt.Errorf("%w: a commit panicked (%v): restart this server", ErrUnavailable, cause)))
@@ -133,7 +133,7 @@ func (l *local) commitBatch(batch []*pendingCommit) (err error) {
 		return nil
 	}
 
-	if err := l.medium.save(l.issued, staged); err != nil {
+	if err := l.persister.save(l.issued, staged); err != nil {
 		return err
 	}
 	for key, record := range staged {
@@ -171,7 +171,7 @@ func (l *local) Health(context.Context) error {
 	if broken := l.broken.Load(); broken != nil {
 		return *broken
 	}
-	return l.medium.health()
+	return l.persister.health()
 }
 
 func (l *local) Close() error {
@@ -179,5 +179,5 @@ func (l *local) Close() error {
 	l.closed = true
 	l.mu.Unlock()
 	l.active.Wait()
-	return l.medium.close()
+	return l.persister.close()
 }

@@ -2,7 +2,7 @@ package storage
 
 // NewMemory returns a backend that starts with the given contents and keeps nothing once it is closed.
 // Backends made from one snapshot share its records and are independent all the same.
-func NewMemory(contents Snapshot) Backend { return &local{medium: memory{contents}} }
+func NewMemory(contents Snapshot) Backend { return &local{persister: memory{contents}} }
 
 // memory saves nothing, because the store that it feeds holds every record already.
 type memory struct{ initial Snapshot }

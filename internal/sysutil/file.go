@@ -2,26 +2,143 @@ package sysutil
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 )
 
-// WritePrivateFile makes or replaces a file that only its owner can read, all at once, so that a crash cannot cut it short.
+// tempInfix follows the name of a file in the names of its temporary files.
+const tempInfix = ".draft-"
+
+// WritePrivateFile is [ReplaceFile] for contents that are in memory.
 func WritePrivateFile(path string, data []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	return ReplaceFile(path, func(temp *os.File) error {
+		_, err := temp.Write(data)
 		return err
+	})
+}
+
+// ReplaceFile creates or replaces a file atomically and durably: fill writes a temporary file of mode 0600, which
+// is then renamed. A symbolic link is followed, and a replaced file keeps its owner. Missing folders are created.
+func ReplaceFile(path string, fill func(temp *os.File) error) error {
+	return writeFile(path, fill, os.Rename)
+}
+
+// CreateFile is [ReplaceFile], but returns [fs.ErrExist] rather than replace a file.
+func CreateFile(path string, fill func(temp *os.File) error) error {
+	return writeFile(path, fill, func(temp, path string) error {
+		if os.Link(temp, path) == nil { // Unlike a rename, a link cannot replace a file.
+			return nil
+		}
+		if Exists(path) {
+			return fs.ErrExist
+		}
+		return os.Rename(temp, path) // The file system has no hard links.
+	})
+}
+
+// RemoveTempFiles removes what crashes have left beside a file. One that stays does no harm, so errors are ignored.
+func RemoveTempFiles(path string) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".new-*")
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), filepath.Base(path)+tempInfix) {
+			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
+		}
+	}
+}
+
+// Exists is false only if the path, or the target of the link there, is known to be absent.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func writeFile(path string, fill func(temp *os.File) error, rename func(temp, path string) error) error {
+	old, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = mkdirAll(filepath.Dir(path))
+	case err == nil && !old.Mode().IsRegular():
+		err = fmt.Errorf("%s is not a regular file", path)
+	}
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	path, err = followLinks(path)
+	if err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), path)
+	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+tempInfix+"*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(temp.Name()) }()
+	if old != nil {
+		err = copyOwner(temp, old)
+	}
+	if err == nil {
+		err = errors.Join(fill(temp), temp.Sync())
+	}
+	if err := errors.Join(err, temp.Close()); err != nil {
+		return err
+	}
+	if err := rename(temp.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+// followLinks is filepath.EvalSymlinks for a file that need not exist yet. Its folder must.
+func followLinks(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	dir, name := filepath.Split(path)
+	dir, err = filepath.EvalSymlinks(dir + ".")
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, name)
+	target, err := os.Readlink(path)
+	if err != nil {
+		return path, nil // not a link
+	}
+	if !filepath.IsAbs(target) {
+		target = dir + string(filepath.Separator) + target // Join would resolve ".." without regard to links.
+	}
+	return followLinks(target)
+}
+
+// mkdirAll is os.MkdirAll with each new name made durable.
+func mkdirAll(dir string) error {
+	parent := filepath.Dir(dir)
+	if Exists(dir) || parent == dir {
+		return nil
+	}
+	if err := mkdirAll(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(parent)
+}
+
+func syncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // It cannot sync a folder.
+	}
+	handle, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(handle.Sync(), handle.Close())
 }
