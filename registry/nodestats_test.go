@@ -199,7 +199,10 @@ func TestEachThresholdIsCrossedJustBelowItsLimit(t *testing.T) {
 		limit                    int
 	}{
 		{"", "MemoryPressure", `memory: {availableBytes: %d}`, 100 << 20},
+		{"", "MemoryPressure", `systemContainers: [{name: pods, memory: {availableBytes: %d}}]`, 100 << 20},
+		{"memory.available<5%", "MemoryPressure", `systemContainers: [{name: pods, memory: {availableBytes: %d, workingSetBytes: 950}}]`, 50},
 		{"", "DiskPressure", `fs: {availableBytes: %d, capacityBytes: 1000}`, 100},
+		{"", "DiskPressure", `runtime: {containerFs: {availableBytes: %d, capacityBytes: 1000}}`, 100},
 		{"", "DiskPressure", `fs: {inodesFree: %d, inodes: 1000}`, 50},
 		{"", "DiskPressure", `runtime: {imageFs: {availableBytes: %d, capacityBytes: 1000}}`, 150},
 		{"", "DiskPressure", `runtime: {imageFs: {inodesFree: %d, inodes: 1000}}`, 50},
@@ -330,6 +333,107 @@ func TestPodMetricsAreOfThePodsThatExist(t *testing.T) {
 		`pod_memory_working_set_bytes{namespace="default",pod="bound"} 9 `,
 	} {
 		if !strings.Contains(exposed, "\n"+line) {
+			t.Errorf("the resource metrics lack %s:\n%s", line, exposed)
+		}
+	}
+}
+
+// pushUsage reports the same figures for the node n, and for the container c of the pod p.
+func (a api) pushUsage(uid, stats string) {
+	a.t.Helper()
+	const summary = "node: {%s}\npods: [{podRef: {namespace: default, name: p, uid: '%s'}, containers: [{name: c, %[1]s}]}]"
+	a.update(statsPath, fmt.Sprintf(summary, stats, uid)).ok()
+}
+
+const sampleOf2020 = `cpu: {time: "2020-01-01T00:00:00Z", usageNanoCores: 5}, memory: {workingSetBytes: 1}`
+
+func TestAMirrorPodHasTheMetricsOfItsStaticPod(t *testing.T) {
+	a := openWithNode(t, registry.Options{})
+	a.create("v1 pods default", `{metadata: {name: p, annotations: {kubernetes.io/config.mirror: hash}},
+  spec: {nodeName: 'n', containers: [{name: c, image: i}]}}`).ok()
+	a.pushUsage("hash", sampleOf2020)
+	a.get(podMetricsPath+"p").has("containers.0.usage.cpu", "5n")
+	a.pushUsage("older-hash", sampleOf2020)
+	a.get(podMetricsPath + "p").fails(404)
+}
+
+func TestMetricsGoStaleAfterTheLastPush(t *testing.T) {
+	for _, nodeName := range []string{"n", ""} {
+		synctest.Test(t, func(t *testing.T) {
+			file := filepath.Join(t.TempDir(), "data")
+			a := openFile(t, file, registry.Options{})
+			a.create("v1 nodes", "metadata: {name: 'n'}").ok()
+			a.create("v1 pods default", "{metadata: {name: p}, spec: {nodeName: '"+nodeName+"', containers: [{name: c, image: i}]}}").ok()
+			expect := func(want int) {
+				t.Helper()
+				for _, path := range []string{"metrics.k8s.io/v1beta1 nodes", podMetricsPath} {
+					if got := a.names(path, metav1.ListOptions{}); len(got) != want {
+						t.Errorf("%s lists %v, want %d", path, got, want)
+					}
+				}
+			}
+			a.pushUsage("", sampleOf2020)
+			time.Sleep(90 * time.Second)
+			if err := a.Close(); err != nil {
+				t.Fatal(err)
+			}
+			a = openFile(t, file, registry.Options{})
+			expect(1)
+			time.Sleep(time.Second)
+			expect(0)
+			a.get(statsPath).has("node.cpu.usageNanoCores", "5")
+			a.pushUsage("", sampleOf2020)
+			expect(1)
+		})
+	}
+}
+
+func TestMetricsLastLongerWhereSimulatedNodesPushLessOften(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const nodes = 1600
+		a := openWithNode(t, registry.Options{})
+		for i := range nodes - 1 {
+			a.create("v1 nodes", fmt.Sprintf(`{"metadata": {"name": "n%d"}}`, i)).ok()
+		}
+		a.pushUsage("", sampleOf2020)
+		time.Sleep(nodes * 60 * time.Millisecond)
+		a.get(nodeMetricsPath).has("usage.cpu", "5n")
+	})
+}
+
+func TestARisingCounterOverridesARateOfZero(t *testing.T) {
+	a := openWithNode(t, registry.Options{})
+	a.create("v1 pods default", "{metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}").ok()
+	for _, step := range []struct {
+		second, rate, total int
+		want                string
+	}{
+		{10, 0, 100, "0"},
+		{20, 0, 105, "500m"},
+		{20, 0, 105, "500m"}, // the same sample again
+		{30, 0, 105, "0"},
+		{40, 7, 110, "7n"},
+		{40, 0, 110, "0"}, // a file was edited, but for its time
+	} {
+		const stats = `memory: {workingSetBytes: 1}, cpu: {time: "2020-01-01T00:00:%dZ", usageNanoCores: %d, usageCoreNanoSeconds: %d000000000}`
+		a.pushUsage("", fmt.Sprintf(stats, step.second, step.rate, step.total))
+		a.get(nodeMetricsPath).has("usage.cpu", step.want)
+		a.get(podMetricsPath+"p").has("containers.0.usage.cpu", step.want)
+	}
+}
+
+func TestEachPrometheusSampleHasItsOwnTime(t *testing.T) {
+	a := openWithNode(t, registry.Options{})
+	a.pushUsage("", `cpu: {time: "2020-01-01T00:00:01Z", usageCoreNanoSeconds: 0},
+  memory: {time: "2020-01-01T00:00:02Z", workingSetBytes: 2}, swap: {time: "2020-01-01T00:00:03Z", swapUsageBytes: 3}`)
+	exposed := a.get("v1 nodes n/proxy/metrics/resource").ok().Raw
+	for _, line := range []string{
+		"node_cpu_usage_seconds_total 0 1577836801000",
+		"node_memory_working_set_bytes 2 1577836802000",
+		"node_swap_usage_bytes 3 1577836803000",
+		`container_memory_working_set_bytes{container="c",namespace="default",pod="p"} 2 1577836802000`,
+	} {
+		if !strings.Contains(exposed, "\n"+line+"\n") {
 			t.Errorf("the resource metrics lack %s:\n%s", line, exposed)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -44,6 +45,9 @@ type usage struct {
 	Memory    *uint64       `json:"workingSet,omitempty"`
 	Swap      *uint64       `json:"swap,omitempty"`
 	SwapLimit *uint64       `json:"swapLimit,omitempty"`
+	// MemorySampled and SwapSampled are zero if they equal Sampled, as they mostly do.
+	MemorySampled instant `json:"memorySampled,omitempty"`
+	SwapSampled   instant `json:"swapSampled,omitempty"`
 }
 
 // digestOf decodes a record, which may be nil. The result is shared.
@@ -62,7 +66,7 @@ func digestOf(record *storage.Record) (*digest, error) {
 
 // newDigest digests a valid Summary. previous is the record that it replaces, or nil.
 func newDigest(summary *summary, arrived instant, previous *storage.Record) *digest {
-	// Most Summaries bring their own rates, and never have this decoded.
+	// Decoded on demand, since most Summaries bring their own rates.
 	before := func() *digest {
 		if decoded, err := digestOf(previous); err == nil {
 			return decoded
@@ -90,10 +94,11 @@ func newDigest(summary *summary, arrived instant, previous *storage.Record) *dig
 
 func podKey(namespace, name string) string { return namespace + "/" + name }
 
-// pod finds the newest pod of a name with that uid. A pod that was pushed without a uid matches any.
-func (d *digest) pod(key, uid string) (newest podUsage, found bool) {
+// pod finds the newest pod of a name that has one of the uids. A pod that was pushed without a uid matches any.
+func (d *digest) pod(key string, uids ...string) (newest podUsage, found bool) {
 	for _, pod := range d.Pods[key] {
-		if (pod.UID == uid || pod.UID == "") && (!found || compareAge(pod.usage, newest.usage) >= 0) {
+		matches := pod.UID == "" || slices.Contains(uids, pod.UID)
+		if matches && (!found || compareAge(pod.usage, newest.usage) >= 0) {
 			newest, found = pod, true
 		}
 	}
@@ -122,7 +127,7 @@ func compareAge(a, b usage) int {
 }
 
 func (s *commonStats) usage(arrived instant) usage {
-	return usage{
+	u := usage{
 		Started:   s.StartTime.instant(),
 		Sampled:   cmp.Or(s.CPU.Time.instant(), arrived),
 		CPUTotal:  s.CPU.Total,
@@ -131,16 +136,29 @@ func (s *commonStats) usage(arrived instant) usage {
 		Swap:      s.Swap.Used,
 		SwapLimit: sum(s.Swap.Used, s.Swap.Available),
 	}
+	if at := cmp.Or(s.Memory.Time.instant(), arrived); u.Memory != nil && at != u.Sampled {
+		u.MemorySampled = at
+	}
+	if at := cmp.Or(s.Swap.Time.instant(), arrived); u.Swap != nil && at != u.Sampled {
+		u.SwapSampled = at
+	}
+	return u
 }
 
-func (u *usage) lacksRate() bool { return u.NanoCores == nil && u.CPUTotal != nil }
+// lacksRate also distrusts a rate of zero, which some container runtimes report whatever the counter does.
+func (u *usage) lacksRate() bool {
+	return u.CPUTotal != nil && (u.NanoCores == nil || *u.NanoCores == 0 && *u.CPUTotal > 0)
+}
 
-// deriveRate works out the rate since an earlier sample. Where the two give none, the earlier rate stands.
+// deriveRate works out the rate since an earlier sample. Where the two give none, the earlier rate stands,
+// except that a reported zero replaces a reported rate.
 func (u *usage) deriveRate(earlier usage) {
 	if earlier.CPUTotal == nil {
 		return
 	}
-	u.NanoCores, u.Window = earlier.NanoCores, earlier.Window
+	if u.NanoCores == nil || earlier.Window != 0 {
+		u.NanoCores, u.Window = earlier.NanoCores, earlier.Window
+	}
 	switch {
 	case u.Started > earlier.Sampled && u.Started < u.Sampled && u.Started != earlier.Started:
 		// It was restarted in between, and has counted from zero.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
@@ -62,11 +63,39 @@ func usageTable[P kind.Object](read func(P) ([]metricsv1beta1.ContainerMetrics, 
 	}}
 }
 
+// maxAge is how long after a push its figures are served: metrics-server, too, forgets a node that it cannot scrape.
+// It is at least two intervals of the simulated nodes, each of which waits 60 ms for every node that there is.
+func maxAge(nodes int) time.Duration {
+	return max(90*time.Second, time.Duration(nodes)*120*time.Millisecond)
+}
+
+// usageReader reads the digests that are not stale, for one request.
+type usageReader struct {
+	store  *storage.Store
+	now    time.Time
+	maxAge time.Duration
+	// reporters holds the digests that have a pod of each name, latest arrival first. It is made only if needed.
+	reporters map[string][]*digest
+}
+
+func newUsageReader(store *storage.Store) *usageReader {
+	return &usageReader{store: store, now: time.Now(), maxAge: maxAge(store.Count("nodes", ""))}
+}
+
+// fresh is digestOf, but a stale digest is empty. One that arrived far in the future, by a wrong clock, is stale too.
+func (r *usageReader) fresh(record *storage.Record) (*digest, error) {
+	d, err := digestOf(record)
+	if err == nil && r.now.Sub(d.Arrived.time()).Abs() > r.maxAge {
+		return &digest{}, nil
+	}
+	return d, err
+}
+
 func nodeMetrics(call kind.Call) ([]kind.Object, error) {
-	store := call.Cluster.Store()
+	r := newUsageReader(call.Cluster.Store())
 	var all []kind.Object
-	for node := range store.View(storage.Range{Resource: "nodes", Name: call.Name}).All() {
-		d, err := digestOf(store.Get(digestKey(node.Name)))
+	for node := range r.store.View(storage.Range{Resource: "nodes", Name: call.Name}).All() {
+		d, err := r.fresh(r.store.Get(digestKey(node.Name)))
 		if err != nil {
 			return nil, err
 		}
@@ -81,10 +110,10 @@ func nodeMetrics(call kind.Call) ([]kind.Object, error) {
 }
 
 func podMetrics(call kind.Call) ([]kind.Object, error) {
-	finder := podFinder{store: call.Cluster.Store()}
+	r := newUsageReader(call.Cluster.Store())
 	var all []kind.Object
-	for pod := range finder.store.View(storage.Range{Resource: "pods", Namespace: call.Namespace, Name: call.Name}).All() {
-		used, err := finder.find(pod)
+	for pod := range r.store.View(storage.Range{Resource: "pods", Namespace: call.Namespace, Name: call.Name}).All() {
+		used, err := r.pod(pod)
 		if err != nil {
 			return nil, err
 		}
@@ -97,51 +126,47 @@ func podMetrics(call kind.Call) ([]kind.Object, error) {
 	return all, nil
 }
 
-// podFinder finds the figures of stored pods, for one request.
-type podFinder struct {
-	store *storage.Store
-	// reporters holds the digests that have a pod of each name, latest arrival first. It is made only if needed.
-	reporters map[string][]*digest
-}
-
-// find asks the pod's own node and then the others, since without a scheduler a pod may have no node.
+// pod asks the pod's own node and then the others, since without a scheduler a pod may have no node.
 // A pod that none of them reports has no containers.
-func (f *podFinder) find(pod *storage.Record) (podUsage, error) {
-	key, uid := podKey(pod.Namespace, pod.Name), gjson.GetBytes(pod.Value, "metadata.uid").Str
-	own, err := digestOf(f.store.Get(digestKey(gjson.GetBytes(pod.Value, "spec.nodeName").Str)))
+func (r *usageReader) pod(pod *storage.Record) (podUsage, error) {
+	get := func(path string) string { return gjson.GetBytes(pod.Value, path).Str }
+	key := podKey(pod.Namespace, pod.Name)
+	// A kubelet knows a static pod by the hash in this annotation, not by the uid of its mirror pod.
+	uids := []string{get("metadata.uid"), get("metadata.annotations." + gjson.Escape(corev1.MirrorPodAnnotationKey))}
+	own, err := r.fresh(r.store.Get(digestKey(get("spec.nodeName"))))
 	if err != nil {
 		return podUsage{}, err
 	}
-	if used, found := own.pod(key, uid); found {
+	if used, found := own.pod(key, uids...); found {
 		return used, nil
 	}
-	if f.reporters == nil {
-		if err := f.index(); err != nil {
+	if r.reporters == nil {
+		if err := r.indexReporters(); err != nil {
 			return podUsage{}, err
 		}
 	}
-	for _, d := range f.reporters[key] {
-		if used, found := d.pod(key, uid); found {
+	for _, d := range r.reporters[key] {
+		if used, found := d.pod(key, uids...); found {
 			return used, nil
 		}
 	}
 	return podUsage{}, nil
 }
 
-func (f *podFinder) index() error {
+func (r *usageReader) indexReporters() error {
 	var all []*digest
-	for record := range f.store.View(storage.Range{Resource: digests}).All() {
-		d, err := digestOf(record)
+	for record := range r.store.View(storage.Range{Resource: digests}).All() {
+		d, err := r.fresh(record)
 		if err != nil {
 			return err
 		}
 		all = append(all, d)
 	}
 	slices.SortStableFunc(all, func(a, b *digest) int { return cmp.Compare(b.Arrived, a.Arrived) })
-	f.reporters = map[string][]*digest{}
+	r.reporters = map[string][]*digest{}
 	for _, d := range all {
 		for key := range d.Pods {
-			f.reporters[key] = append(f.reporters[key], d)
+			r.reporters[key] = append(r.reporters[key], d)
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package nodestats
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -35,7 +36,7 @@ func serveResourceMetrics(call kind.RawCall) (kind.RawResponse, error) {
 			return kind.RawResponse{}, err
 		}
 	}
-	return answerWith(string(expfmt.NewFormat(expfmt.TypeTextPlain)), text.Bytes()), nil
+	return rawResponse(string(expfmt.NewFormat(expfmt.TypeTextPlain)), text.Bytes()), nil
 }
 
 type resourceCollector struct{ *digest }
@@ -61,22 +62,24 @@ func (c resourceCollector) Collect(out chan<- prometheus.Metric) {
 }
 
 func collectUsage(out chan<- prometheus.Metric, subject string, u usage, labels prometheus.Labels) {
+	const counter, gauge = prometheus.CounterValue, prometheus.GaugeValue
 	metric := func(name, help string, valueType prometheus.ValueType, value float64) prometheus.Metric {
 		return prometheus.MustNewConstMetric(prometheus.NewDesc(subject+"_"+name, help, nil, labels), valueType, value)
 	}
-	sample := func(name, help string, valueType prometheus.ValueType, figure *uint64, perUnit float64) {
+	sample := func(name, help string, valueType prometheus.ValueType, figure *uint64, perUnit float64, at instant) {
 		if figure != nil {
-			out <- prometheus.NewMetricWithTimestamp(u.Sampled.time(), metric(name, help, valueType, float64(*figure)/perUnit))
+			value := metric(name, help, valueType, float64(*figure)/perUnit)
+			out <- prometheus.NewMetricWithTimestamp(cmp.Or(at, u.Sampled).time(), value)
 		}
 	}
-	sample("cpu_usage_seconds_total", "Processor time used so far, over all cores.", prometheus.CounterValue, u.CPUTotal, 1e9)
-	sample("memory_working_set_bytes", "Memory in use that cannot readily be reclaimed.", prometheus.GaugeValue, u.Memory, 1)
-	sample("swap_usage_bytes", "Swap space in use.", prometheus.GaugeValue, u.Swap, 1)
+	sample("cpu_usage_seconds_total", "Processor time used so far, over all cores.", counter, u.CPUTotal, 1e9, u.Sampled)
+	sample("memory_working_set_bytes", "Memory in use that cannot readily be reclaimed.", gauge, u.Memory, 1, u.MemorySampled)
+	sample("swap_usage_bytes", "Swap space in use.", gauge, u.Swap, 1, u.SwapSampled)
 	if subject != "container" {
 		return
 	}
-	sample("swap_limit_bytes", "Swap space that may be used.", prometheus.GaugeValue, u.SwapLimit, 1)
+	sample("swap_limit_bytes", "Swap space that may be used.", gauge, u.SwapLimit, 1, u.SwapSampled)
 	if u.Started != 0 {
-		out <- metric("start_time_seconds", "When it started, in Unix time.", prometheus.GaugeValue, float64(u.Started)/1e6)
+		out <- metric("start_time_seconds", "When it started, in Unix time.", gauge, float64(u.Started)/1e6)
 	}
 }

@@ -51,7 +51,7 @@ func serveSummary(call kind.RawCall) (kind.RawResponse, error) {
 			}
 		}
 	}
-	return answerWith(runtime.ContentTypeJSON, body), nil
+	return rawResponse(runtime.ContentTypeJSON, body), nil
 }
 
 // onlyCPUAndMemory trims a Summary, or a node, pod or container within one, or a list of them.
@@ -85,7 +85,7 @@ func pushed(call kind.RawCall, key storage.Key) (*storage.Record, error) {
 	return nil, errNoSuchPath(call, "no stats have been pushed to node %q", call.Name)
 }
 
-func answerWith(mediaType string, body []byte) kind.RawResponse {
+func rawResponse(mediaType string, body []byte) kind.RawResponse {
 	return kind.RawResponse{MediaType: mediaType, Write: func(out io.Writer) error {
 		_, err := out.Write(body)
 		return err

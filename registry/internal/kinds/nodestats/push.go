@@ -99,9 +99,9 @@ func recordEvent(call kind.Call, node kind.Object, reason string) {
 	}
 }
 
-// errNoSuchPath has details, without which the server would answer with its general message for unknown paths.
+// errNoSuchPath returns a 404 with details. The server replaces the message of one that has none.
 func errNoSuchPath(call kind.RawCall, format string, args ...any) error {
-	refusal := apierrors.NewNotFound(schema.GroupResource{Resource: "nodes/" + call.Subresource}, call.Name)
-	refusal.ErrStatus.Message = fmt.Sprintf(format, args...)
-	return refusal
+	err := apierrors.NewNotFound(schema.GroupResource{Resource: "nodes/" + call.Subresource}, call.Name)
+	err.ErrStatus.Message = fmt.Sprintf(format, args...)
+	return err
 }

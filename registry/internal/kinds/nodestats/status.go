@@ -15,32 +15,34 @@ import (
 // heartbeat is how often a Node is written although nothing about it changes.
 const heartbeat = 5 * time.Minute
 
-// verdict is the state of one condition in a kubelet's words, with the reason of the Event that announces it.
-type verdict struct {
+// conditionState is a Node's condition in a kubelet's words, with the reason of the Event that announces it.
+type conditionState struct {
 	condition              corev1.NodeConditionType
 	status                 corev1.ConditionStatus
 	reason, message, event string
 }
 
-func judge(node *nodeStats, thresholds []kind.Threshold) []verdict {
+func desiredConditions(node *nodeStats, thresholds []kind.Threshold) []conditionState {
 	const yes, no = corev1.ConditionTrue, corev1.ConditionFalse
 	const memory, disk, pid = corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure
-	either := func(pressed, relaxed verdict) verdict {
-		if node.isUnder(pressed.condition, thresholds) {
-			return pressed
+	either := func(pressure, noPressure conditionState) conditionState {
+		if node.hasPressure(pressure.condition, thresholds) {
+			return pressure
 		}
-		return relaxed
+		return noPressure
 	}
-	return []verdict{
+	return []conditionState{
 		either(
-			verdict{memory, yes, "KubeletHasInsufficientMemory", "kubelet has insufficient memory available", "NodeHasInsufficientMemory"},
-			verdict{memory, no, "KubeletHasSufficientMemory", "kubelet has sufficient memory available", "NodeHasSufficientMemory"}),
+			conditionState{memory, yes, "KubeletHasInsufficientMemory", "kubelet has insufficient memory available",
+				"NodeHasInsufficientMemory"},
+			conditionState{memory, no, "KubeletHasSufficientMemory", "kubelet has sufficient memory available",
+				"NodeHasSufficientMemory"}),
 		either(
-			verdict{disk, yes, "KubeletHasDiskPressure", "kubelet has disk pressure", "NodeHasDiskPressure"},
-			verdict{disk, no, "KubeletHasNoDiskPressure", "kubelet has no disk pressure", "NodeHasNoDiskPressure"}),
+			conditionState{disk, yes, "KubeletHasDiskPressure", "kubelet has disk pressure", "NodeHasDiskPressure"},
+			conditionState{disk, no, "KubeletHasNoDiskPressure", "kubelet has no disk pressure", "NodeHasNoDiskPressure"}),
 		either(
-			verdict{pid, yes, "KubeletHasInsufficientPID", "kubelet has insufficient PID available", "NodeHasInsufficientPID"},
-			verdict{pid, no, "KubeletHasSufficientPID", "kubelet has sufficient PID available", "NodeHasSufficientPID"}),
+			conditionState{pid, yes, "KubeletHasInsufficientPID", "kubelet has insufficient PID available", "NodeHasInsufficientPID"},
+			conditionState{pid, no, "KubeletHasSufficientPID", "kubelet has sufficient PID available", "NodeHasSufficientPID"}),
 		{corev1.NodeReady, yes, "KubeletReady", "kubelet is posting ready status", "NodeReady"},
 	}
 }
@@ -50,18 +52,18 @@ func judge(node *nodeStats, thresholds []kind.Threshold) []verdict {
 func updateStatus(status *corev1.NodeStatus, node *nodeStats, thresholds []kind.Threshold, now time.Time) (transitions []string, changed bool) {
 	filledMemory := fillCapacity(status, corev1.ResourceMemory, node.memory().capacity)
 	filledStorage := fillCapacity(status, corev1.ResourceEphemeralStorage, node.Fs.Capacity)
-	verdicts := judge(node, thresholds)
-	isNews := func(v verdict) bool {
+	desired := desiredConditions(node, thresholds)
+	needsWrite := func(v conditionState) bool {
 		shown := conditionOf(status, v.condition)
 		return shown == nil || shown.Status != v.status || shown.Reason != v.reason ||
 			now.Sub(shown.LastHeartbeatTime.Time).Abs() >= heartbeat
 	}
-	if !filledMemory && !filledStorage && !slices.ContainsFunc(verdicts, isNews) {
+	if !filledMemory && !filledStorage && !slices.ContainsFunc(desired, needsWrite) {
 		return nil, false
 	}
 
 	stamp := metav1.NewTime(now).Rfc3339Copy()
-	for _, v := range verdicts {
+	for _, v := range desired {
 		if conditionOf(status, v.condition) == nil {
 			status.Conditions = append(status.Conditions, corev1.NodeCondition{Type: v.condition})
 		}
@@ -72,7 +74,8 @@ func updateStatus(status *corev1.NodeStatus, node *nodeStats, thresholds []kind.
 		if condition.Status != v.status || condition.LastTransitionTime.IsZero() {
 			condition.LastTransitionTime = stamp
 		}
-		condition.Status, condition.Reason, condition.Message, condition.LastHeartbeatTime = v.status, v.reason, v.message, stamp
+		condition.Status, condition.Reason, condition.Message = v.status, v.reason, v.message
+		condition.LastHeartbeatTime = stamp
 	}
 	return transitions, true
 }

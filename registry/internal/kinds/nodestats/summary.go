@@ -38,12 +38,14 @@ type commonStats struct {
 		Total     *uint64   `json:"usageCoreNanoSeconds"`
 	} `json:"cpu"`
 	Memory struct {
-		Available  *uint64 `json:"availableBytes"`
-		WorkingSet *uint64 `json:"workingSetBytes"`
+		Time       timestamp `json:"time"`
+		Available  *uint64   `json:"availableBytes"`
+		WorkingSet *uint64   `json:"workingSetBytes"`
 	} `json:"memory"`
 	Swap struct {
-		Available *uint64 `json:"swapAvailableBytes"`
-		Used      *uint64 `json:"swapUsageBytes"`
+		Time      timestamp `json:"time"`
+		Available *uint64   `json:"swapAvailableBytes"`
+		Used      *uint64   `json:"swapUsageBytes"`
 	} `json:"swap"`
 }
 
@@ -84,7 +86,7 @@ func (t timestamp) instant() instant {
 	return max(instantOf(at), 0)
 }
 
-// readSummary checks a body, and returns it as it is stored and as far as it has effects.
+// readSummary validates a body, and returns its stored form and its decoded fields.
 func readSummary(body []byte, node string) ([]byte, *summary, error) {
 	errs, err := validation.CheckSummary(body, node)
 	if err != nil {
@@ -102,13 +104,13 @@ func readSummary(body []byte, node string) ([]byte, *summary, error) {
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
-// storedForm compresses: that costs less than writing the difference, and Summaries are most of what a fleet stores.
+// storedForm compresses a Summary. That takes less time than it saves in writing, and Summaries are most of the data.
 func storedForm(body []byte) []byte {
 	if slices.ContainsFunc([]byte(" \t\r\n"), func(space byte) bool { return bytes.IndexByte(body, space) >= 0 }) {
 		body = pretty.Ugly(body)
 	}
-	room := scratch.Get().(*[]byte)
-	defer scratch.Put(room)
-	*room = s2.EncodeSnappy((*room)[:cap(*room)], body)
-	return bytes.Clone(*room)
+	buffer := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	*buffer = s2.EncodeSnappy((*buffer)[:cap(*buffer)], body)
+	return bytes.Clone(*buffer)
 }

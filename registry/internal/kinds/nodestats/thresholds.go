@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -42,6 +43,19 @@ var signals = sync.OnceValue(func() map[string]signal {
 		"pid.available":               {pid, (*nodeStats).pids},
 	}
 })
+
+// inheritedSignal returns the signal to which a kubelet also applies a threshold on the given one, or "".
+// The containers' filesystem has the thresholds of the node's, unless it is that of the images.
+func (n *nodeStats) inheritedSignal(name string) string {
+	if name == "memory.available" {
+		return "allocatableMemory.available"
+	}
+	measure, isNodeFs := strings.CutPrefix(name, "nodefs.")
+	if isNodeFs && !ptr.Equal(n.Runtime.ContainerFs.Capacity, n.Runtime.ImageFs.Capacity) {
+		return "containerfs." + measure
+	}
+	return ""
+}
 
 func (fs fsStats) space() supply  { return supply{fs.Available, fs.Capacity} }
 func (fs fsStats) inodes() supply { return supply{fs.InodesFree, fs.Inodes} }
@@ -75,20 +89,28 @@ func sum(a, b *uint64) *uint64 {
 	return new(*a + min(*b, math.MaxUint64-*a))
 }
 
-// isUnder reports whether the node has crossed a threshold of one pressure condition.
-// As in a kubelet, a signal that was not measured crosses none.
-func (n *nodeStats) isUnder(pressure corev1.NodeConditionType, thresholds []kind.Threshold) bool {
-	return slices.ContainsFunc(thresholds, func(t kind.Threshold) bool {
-		signal := signals()[t.Signal]
-		switch left := signal.read(n); {
-		case signal.condition != pressure || left.available == nil:
-			return false
-		case t.Amount > 0:
-			return *left.available < t.Amount
-		default:
-			return left.capacity != nil && float64(*left.available)*100 < float64(*left.capacity)*t.Percent
+// hasPressure reports whether the node has crossed a threshold of one pressure condition.
+func (n *nodeStats) hasPressure(condition corev1.NodeConditionType, thresholds []kind.Threshold) bool {
+	for _, threshold := range thresholds {
+		for _, name := range []string{threshold.Signal, n.inheritedSignal(threshold.Signal)} {
+			if signal := signals()[name]; signal.condition == condition && signal.read(n).isBelow(threshold) {
+				return true
+			}
 		}
-	})
+	}
+	return false
+}
+
+// isBelow is false for what was not measured, as in a kubelet.
+func (s supply) isBelow(threshold kind.Threshold) bool {
+	switch {
+	case s.available == nil:
+		return false
+	case threshold.Amount > 0:
+		return *s.available < threshold.Amount
+	default:
+		return s.capacity != nil && float64(*s.available)*100 < float64(*s.capacity)*threshold.Percent
+	}
 }
 
 // ParseThresholds reads the syntax of the kubelet's --eviction-hard flag.
