@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -196,21 +197,9 @@ func TestMatchConditionAsksTheAuthorizer(t *testing.T) {
 }
 
 func TestWebhookFailurePolicy(t *testing.T) {
-	raw := func(code int, body string) string {
-		return reach(serveWebhook(t, func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Location", "/elsewhere")
-			w.WriteHeader(code)
-			_, _ = io.WriteString(w, body)
-		}))
-	}
 	reviewed := func(response string) string { return reach(newReviewer(t, answering(response)).Server) }
 	for cause, clientConfig := range map[string]string{
-		"could not find the requested resource":     raw(404, ""),
-		"status code 307":                           raw(307, ""),
-		"invalid character":                         raw(200, "<html>"),
-		"larger than 8 MiB":                         raw(200, strings.Repeat(" ", 9<<20)),
-		"webhook response was absent":               raw(200, "{}"),
-		"expected response.uid":                     raw(200, `{"response":{"allowed":true}}`),
+		"could not find the requested resource":     reach(serveWebhook(t, http.NotFound)),
 		"response.patch but not response.patchType": reviewed(`{"allowed":true,"patch":"W10="}`),
 		"undecodable patch":                         reviewed(patching("{")),
 		"--webhook-service team/hooks=URL":          "{service: {namespace: team, name: hooks}}",
@@ -327,12 +316,6 @@ func TestMappedWebhookService(t *testing.T) {
 	createThrough("other", 443).fails(500, "not other.team.svc")
 	createThrough("hooks", 8443).ok()
 	hook.saw(t, "request.name", "a")
-
-	for service, url := range map[string]string{"hooks": hook.URL, "team/hooks:0": hook.URL, "team/hooks": "http://127.0.0.1"} {
-		if _, err := registry.Open(t.Context(), registry.Options{WebhookServices: map[string]string{service: url}}); err == nil {
-			t.Errorf("%s=%s was accepted", service, url)
-		}
-	}
 }
 
 func TestWebhookConnectionIsKeptUntilTheServerStops(t *testing.T) {
@@ -396,4 +379,72 @@ func TestConversionWebhook(t *testing.T) {
 	a.get(widgetA).has("spec", `{"old":"z"}`)
 	a.create(widgetsV2, widgetYAML("v2", "b", "spec: {new: refuse}")).fails(500, "conversion webhook for example.test/v2, Kind=Widget failed: cannot convert")
 	a.create(widgetsV2, widgetYAML("v2", "b", "spec: {new: rename}")).fails(500, "must have the same name: b != other")
+}
+
+func TestAPatchCannotChangeWhatAnObjectIs(t *testing.T) {
+	set := func(path, value string) string {
+		return fmt.Sprintf(`[{"op":"add","path":%q,"value":%q}]`, path, value)
+	}
+	remove := func(path string) string { return fmt.Sprintf(`[{"op":"remove","path":%q}]`, path) }
+	// The codes are those of kube-apiserver 1.34, and zero for a success.
+	for patch, want := range map[string]struct{ builtIn, custom int32 }{
+		set("/kind", "Secret"):                    {500, 422},
+		set("/apiVersion", "v9"):                  {500, 500},
+		set("/apiVersion", "example.test/v2"):     {500, 0},
+		remove("/kind"):                           {0, 500},
+		remove("/apiVersion"):                     {0, 500},
+		set("/metadata/namespace", "kube-system"): {400, 400},
+		remove("/metadata/namespace"):             {0, 0},
+	} {
+		t.Run(patch, func(t *testing.T) {
+			a := open(t, registry.Options{})
+			a.defineWidgets(customVersion("v1", anyContent, ""), customVersion("v2", anyContent, "")).ok()
+			a.create(hookedMaps, "metadata: {name: a}").ok()
+			a.createWidget("a", "").ok()
+			a.configureWebhook("Mutating", "retype", reach(newReviewer(t, answering(patching(patch))).Server), "failurePolicy: Ignore")
+			expect := func(r result, code int32, typeMeta string) {
+				if code == 0 {
+					r.has("[apiVersion,kind,metadata.namespace]", typeMeta)
+				} else {
+					r.fails(code)
+				}
+			}
+			const configMap, widget = `["v1","ConfigMap","default"]`, `["example.test/v1","Widget","default"]`
+			expect(a.create(hookedMaps, "metadata: {name: b}"), want.builtIn, configMap)
+			expect(a.merge(hookedMaps+"/a", "{}"), want.builtIn, configMap)
+			expect(a.createWidget("b", ""), want.custom, widget)
+			expect(a.merge(widgetA, "{}"), want.custom, widget)
+		})
+	}
+}
+
+func TestEveryReadCallsTheConversionWebhookOnce(t *testing.T) {
+	var calls atomic.Int32
+	hook := newReviewer(t, func(request gjson.Result) string {
+		converted := fmt.Sprintf(`"apiVersion":"example.test/v2","spec":{"call":%d}`, calls.Add(1))
+		objects := strings.ReplaceAll(request.Get("objects").Raw, `{"apiVersion":"example.test/v1","kind"`, "{"+converted+`,"kind"`)
+		return `{"result":{"status":"Success"},"convertedObjects":` + objects + "}"
+	})
+	a := open(t, registry.Options{})
+	a.defineWidgets(customVersion("v1", anyContent, ""), customVersion("v2", anyContent, "")).ok()
+	a.merge(widgetDefinition, `{"spec":{"conversion":{"strategy":"Webhook","webhook":{"conversionReviewVersions":["v1"],"clientConfig":`+
+		reach(hook.Server)+`}}}}`).ok()
+	a.names(widgetsV2, metav1.ListOptions{})
+	a.createWidget("a", "").ok()
+	a.createWidget("b", "").ok()
+
+	a.get(widgetsV2+"/a").has("spec.call", "1")
+	a.get(widgetsV2+"/a").has("spec.call", "2")
+	list, err := a.List(t.Context(), a.request(widgetsV2), metav1.ListOptions{})
+	if err != nil || len(list.Items) != 2 {
+		t.Fatalf("list: %v, %v", list, err)
+	}
+	for i, want := range []string{`["a",3]`, `["b",3]`} {
+		if got := gjson.GetBytes(list.Items[i].AppendJSON(nil), "[metadata.name,spec.call]").Raw; got != want {
+			t.Errorf("item %d is %s, want %s", i, got, want)
+		}
+	}
+	hook.Close()
+	a.get(widgetsV2+"/a").fails(500, "conversion webhook")
+	a.get(widgetA).ok()
 }

@@ -97,15 +97,15 @@ func (c *call) list(options metav1.ListOptions) (*List, error) {
 			return nil, err
 		}
 	}
-	return list, nil
+	return list, c.serveAll(list.Items)
 }
 
+// addIfSelected adds a record as it is stored, for serveAll to convert.
 func (c *call) addIfSelected(list *List, selected *selection, record *storage.Record) error {
-	if matches, err := selected.matches(record); !matches {
-		return err
+	matches, err := selected.matches(record)
+	if matches {
+		list.Items = append(list.Items, Object{kind: c.Kind, record: record})
 	}
-	object, err := c.serve(record)
-	list.Items = append(list.Items, object)
 	return err
 }
 
@@ -123,7 +123,7 @@ func (c *call) fillComputed(list *List, selected *selection) error {
 			return err
 		}
 	}
-	return nil
+	return c.serveAll(list.Items)
 }
 
 // viewFor returns the snapshot that a list reads, and the position in it after which it starts.

@@ -124,6 +124,9 @@ func (c *call) replace(w *kind.Write, record *storage.Record, object kind.Object
 	if err := c.mutate(w); err != nil {
 		return Object{}, err
 	}
+	if err := c.placeInNamespace(w.Object); err != nil {
+		return Object{}, err
+	}
 	if err := c.checkVersion(w.Object, w.Old); err != nil {
 		return Object{}, err
 	}

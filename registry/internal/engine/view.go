@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"path"
 
@@ -12,25 +13,69 @@ import (
 
 // view returns a stored record in the form of the call's kind.
 func (c *call) view(stored *storage.Record) (Object, error) {
-	view := c.Kind.View
-	if view == nil || view.Unchanged != nil && view.Unchanged(stored.Value) {
+	if c.servesUnchanged(stored) {
 		return Object{kind: c.Kind, record: stored}, nil
 	}
-	record, err := storage.Derive(stored, c.Kind.GVK, c.Kind, func() (*storage.Record, error) {
-		object, err := view.Serve(c.Context, c.Cluster, stored.Value)
+	convert := func() (*storage.Record, error) {
+		object, err := c.Kind.View.Serve(c.Context, c.Cluster, stored.Value)
 		if err != nil {
 			return nil, err
 		}
-		served, err := newObject(c.Kind, object)
-		if err != nil {
-			return nil, err
-		}
-		if string(served.record.Value) == string(stored.Value) {
-			served.record.Value = stored.Value
-		}
-		return &storage.Record{Key: stored.Key, Revision: stored.Revision, Value: served.record.Value}, nil
-	})
+		return c.servedRecord(stored, object)
+	}
+	if c.usesWebhook() {
+		record, err := convert()
+		return Object{kind: c.Kind, record: record}, err
+	}
+	record, err := storage.Derive(stored, c.Kind.GVK, c.Kind, convert)
 	return Object{kind: c.Kind, record: record}, err
+}
+
+func (c *call) servesUnchanged(stored *storage.Record) bool {
+	view := c.Kind.View
+	return view == nil || view.Unchanged != nil && view.Unchanged(stored.Value)
+}
+
+// usesWebhook reports that the kind's view must not be cached: servers share records, and a webhook's answers change.
+func (c *call) usesWebhook() bool { return c.Kind.View != nil && c.Kind.View.ServeAll != nil }
+
+// servedRecord encodes what the kind's view has made of a stored record.
+func (c *call) servedRecord(stored *storage.Record, object kind.Object) (*storage.Record, error) {
+	served, err := newObject(c.Kind, object)
+	if err != nil {
+		return nil, err
+	}
+	value := served.record.Value
+	if bytes.Equal(value, stored.Value) {
+		value = stored.Value
+	}
+	return &storage.Record{Key: stored.Key, Revision: stored.Revision, Value: value}, nil
+}
+
+// serveAll is serve for the items of a list, in place. A conversion webhook gets them in one call.
+func (c *call) serveAll(items []Object) (err error) {
+	if !c.usesWebhook() {
+		for i := 0; i < len(items) && err == nil; i++ {
+			items[i], err = c.serve(items[i].record)
+		}
+		return err
+	}
+	var pending []*Object
+	var stored [][]byte
+	for i, item := range items {
+		if !c.servesUnchanged(item.record) {
+			pending = append(pending, &items[i])
+			stored = append(stored, item.record.Value)
+		}
+	}
+	objects, err := c.Kind.View.ServeAll(c.Context, c.Cluster, stored)
+	for i := 0; i < len(pending) && err == nil; i++ {
+		pending[i].record, err = c.servedRecord(pending[i].record, objects[i])
+	}
+	for i := 0; i < len(items) && err == nil; i++ {
+		items[i], err = c.withLegacyFields(items[i])
+	}
+	return err
 }
 
 // serve returns a stored record as the client gets it.

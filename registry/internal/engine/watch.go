@@ -110,6 +110,9 @@ func (w *Watch) Next(ctx context.Context) (events []Event, err error) {
 			events, err = w.nextChanges(ctx)
 		}
 	}
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
+		err = io.EOF // the watch's time ran out in a conversion webhook, and the client can resume
+	}
 	if err != nil {
 		w.ended = err // going on would leave a gap
 	}

@@ -158,8 +158,11 @@ type Field struct {
 type View struct {
 	// Resource is what the objects are stored as. The default is the kind's own group and plural.
 	Resource string
-	// Serve turns stored JSON into an object of this kind.
+	// Serve turns stored JSON into an object of this kind. Unless ServeAll is set, the result is cached on the record,
+	// which servers share: it must depend on nothing but the JSON and the kind.
 	Serve func(ctx context.Context, cluster Cluster, stored []byte) (Object, error)
+	// ServeAll is set if Serve may call a webhook. It serves the items of a list with one call.
+	ServeAll func(ctx context.Context, cluster Cluster, stored [][]byte) ([]Object, error)
 	// Store returns the object to store, with its apiVersion and kind set.
 	Store func(ctx context.Context, cluster Cluster, object Object) (Object, error)
 	// Unchanged, if set, reports cheaply that Serve would give the same JSON back.
@@ -196,8 +199,8 @@ type Custom struct {
 	Prune func(*unstructured.Unstructured) (unknown []string, err error)
 	// Version returns the kind of one of the definition's versions, served or not, or nil.
 	Version func(name string) *Kind
-	// Convert changes an object of another version into one of this. It neither prunes nor defaults.
-	Convert func(ctx context.Context, cluster Cluster, object *unstructured.Unstructured) error
+	// Convert changes objects of other versions into this one. It neither prunes nor defaults.
+	Convert func(ctx context.Context, cluster Cluster, objects ...*unstructured.Unstructured) error
 }
 
 // Resource returns the kind's place in the API.

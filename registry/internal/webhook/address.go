@@ -15,15 +15,17 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
-// CheckServices judges [kind.Settings.WebhookServices].
+// CheckServices validates [kind.Settings.WebhookServices].
 func CheckServices(services map[string]string) error {
 	for service, target := range services {
 		qualified, port, hasPort := strings.Cut(service, ":")
 		number, _ := strconv.Atoi(port)
-		if !isServiceName(qualified) || hasPort && (validation.IsValidPortNum(number) != nil || strconv.Itoa(number) != port) {
+		isValidPort := validation.IsValidPortNum(number) == nil && strconv.Itoa(number) == port
+		if !isServiceName(qualified) || hasPort && !isValidPort {
 			return fmt.Errorf("the webhook service %q is not NAMESPACE/NAME or NAMESPACE/NAME:PORT", service)
 		}
-		if u, err := url.Parse(target); err != nil || u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		u, err := url.Parse(target)
+		if err != nil || u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 			return fmt.Errorf("the URL of the webhook service %q is not https://HOST[:PORT][/PATH]", service)
 		}
 	}
@@ -35,14 +37,16 @@ func isServiceName(qualified string) bool {
 	return validation.IsDNS1123Label(namespace) == nil && validation.IsDNS1123Label(name) == nil
 }
 
-// reach returns a client that can call a webhook, and the webhook's address.
-func reach(cluster kind.Cluster, config clientConfig) (*http.Client, *url.URL, error) {
+// clientFor returns a client that can call a webhook, and the webhook's address.
+func clientFor(cluster kind.Cluster, config clientConfig) (*http.Client, *url.URL, error) {
 	service := config.Service
 	if service == nil {
-		return reachURL(cluster, *config.URL, "", trust{caBundle: string(config.CABundle)})
+		return clientForURL(cluster, *config.URL, "", trust{caBundle: string(config.CABundle)})
 	}
-	name, host := service.Namespace+"/"+service.Name, service.Name+"."+service.Namespace+".svc"
-	servicePath, settings := ptr.Deref(service.Path, ""), cluster.Settings()
+	name := service.Namespace + "/" + service.Name
+	host := service.Name + "." + service.Namespace + ".svc"
+	servicePath := ptr.Deref(service.Path, "")
+	settings := cluster.Settings()
 	if handler := settings.WebhookHandlers[name]; handler != nil {
 		return newClient(inProcess{handler}), &url.URL{Scheme: "https", Host: host, Path: path.Join("/", servicePath)}, nil
 	}
@@ -52,10 +56,10 @@ func reach(cluster kind.Cluster, config clientConfig) (*http.Client, *url.URL, e
 		return nil, nil, fmt.Errorf("service %s cannot be reached, as no pods run here: map it to a URL with --webhook-service %s=URL", withPort, name)
 	}
 	// Whatever stands in for a Service must have that Service's certificate.
-	return reachURL(cluster, base, servicePath, trust{caBundle: string(config.CABundle), serverName: host})
+	return clientForURL(cluster, base, servicePath, trust{caBundle: string(config.CABundle), serverName: host})
 }
 
-func reachURL(cluster kind.Cluster, base, below string, t trust) (*http.Client, *url.URL, error) {
+func clientForURL(cluster kind.Cluster, base, below string, t trust) (*http.Client, *url.URL, error) {
 	address, err := url.Parse(base)
 	if err != nil {
 		return nil, nil, err
@@ -66,7 +70,10 @@ func reachURL(cluster kind.Cluster, base, below string, t trust) (*http.Client, 
 	return client, address, err
 }
 
-// newClient returns one that follows no redirect.
+// newClient returns a client that follows no redirect.
 func newClient(transport http.RoundTripper) *http.Client {
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
-// call is one question to one admission webhook.
+// call is one review for one admission webhook.
 type call struct {
 	hook  *hook
 	write *kind.Write
@@ -77,30 +77,41 @@ func withKind(options runtime.Object) runtime.Object {
 	return options
 }
 
-// send returns the webhook's answer, or why there is none. Several calls of one write may be sent at once.
+// send returns the webhook's response, or why there is none. Several calls of one write may be sent at once.
 func (c *call) send() (*admissionv1.AdmissionResponse, error) {
 	c.request.Object.Object, c.request.OldObject.Object = c.object, c.old
+	version := reviewVersion(c.hook.AdmissionReviewVersions)
 	review := admissionv1.AdmissionReview{
-		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.GroupName + "/" + reviewVersion(c.hook.AdmissionReviewVersions), Kind: "AdmissionReview"},
+		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.GroupName + "/" + version, Kind: "AdmissionReview"},
 		Request:  c.request,
 	}
-	var answer admissionv1.AdmissionReview
-	timeout := time.Duration(*c.hook.TimeoutSeconds) * time.Second
-	if err := post(c.write.Context, c.write.Cluster, c.hook.ClientConfig, timeout, &review, &answer); err != nil {
+	var reply admissionv1.AdmissionReview
+	target := endpoint{config: c.hook.ClientConfig, timeout: c.timeout(), maxBytes: maxResponseBytes}
+	if err := target.post(c.write.Context, c.write.Cluster, &review, &reply); err != nil {
 		return nil, fmt.Errorf("failed to call webhook: %w", err)
 	}
-	if err := c.checkAnswer(&review, &answer); err != nil {
+	if err := c.verifyResponse(&review, &reply); err != nil {
 		return nil, fmt.Errorf("received invalid webhook response: %w", err)
 	}
-	return answer.Response, nil
+	return reply.Response, nil
 }
 
-func (c *call) checkAnswer(review, answer *admissionv1.AdmissionReview) error {
-	response := answer.Response
+// timeout is the webhook's own, or what is left of the request's in whole seconds, if that is less.
+func (c *call) timeout() time.Duration {
+	timeout := time.Duration(*c.hook.TimeoutSeconds) * time.Second
+	if deadline, ok := c.write.Context.Deadline(); ok {
+		return min(timeout, time.Until(deadline).Truncate(time.Second)+time.Second)
+	}
+	return timeout
+}
+
+func (c *call) verifyResponse(review, reply *admissionv1.AdmissionReview) error {
+	response := reply.Response
 	if response == nil {
 		return errors.New("webhook response was absent")
 	}
-	if err := checkEnvelope(review.TypeMeta, answer.TypeMeta, review.Request.UID, response.UID); err != nil || isLenient(review.TypeMeta) {
+	err := checkEnvelope(review.TypeMeta, reply.TypeMeta, review.Request.UID, response.UID)
+	if err != nil || isLenient(review.TypeMeta) {
 		return err
 	}
 	mutating, hasPatch, hasType := c.hook.ReinvocationPolicy != nil, len(response.Patch) > 0, response.PatchType != nil
@@ -119,19 +130,19 @@ func (c *call) checkAnswer(review, answer *admissionv1.AdmissionReview) error {
 	return nil
 }
 
-// failed applies the failure policy to a call that gave no usable answer.
+// failed applies the failure policy to a call that gave no usable response.
 func (c *call) failed(cause error) error {
 	// A write whose client has gone must not go on unadmitted.
 	if !c.hook.ignoresFailure() || c.write.Context.Err() != nil {
 		return apierrors.NewInternalError(fmt.Errorf("failed calling webhook %q: %w", c.hook.Name, cause))
 	}
-	// The cause stays out of the log: it can quote the answer, and that the Secret under review.
+	// The cause stays out of the log: it can quote the response, which can quote a Secret.
 	c.write.Cluster.Settings().Log.Warn("a webhook failed, and its policy is to ignore that", zap.String("webhook", c.hook.Name))
 	return nil
 }
 
-// verdict passes on an answer's warnings, and returns its denial if it is one.
-func (c *call) verdict(response *admissionv1.AdmissionResponse) error {
+// denial passes on a response's warnings, and returns an error if it does not allow the write.
+func (c *call) denial(response *admissionv1.AdmissionResponse) error {
 	for _, warning := range response.Warnings {
 		c.write.Warn(warning)
 	}

@@ -23,60 +23,71 @@ import (
 
 const conversionTimeout = 30 * time.Second
 
-// Convert has a definition's webhook turn an object into another version, in place.
+// Convert has a CRD's webhook turn objects into another version, in place and in one call.
 // Of the metadata, the webhook can change only labels and annotations.
-func Convert(ctx context.Context, cluster kind.Cluster, hook *apiextensionsv1.WebhookConversion, object *unstructured.Unstructured, apiVersion string) error {
-	if len(object.Object) <= 2 {
+func Convert(ctx context.Context, cluster kind.Cluster, hook *apiextensionsv1.WebhookConversion, apiVersion string,
+	objects ...*unstructured.Unstructured,
+) error {
+	from := objects[0].GroupVersionKind()
+	if len(objects[0].Object) <= 2 {
 		// The field manager converts a bare apiVersion and kind, which no webhook expects.
-		object.SetAPIVersion(apiVersion)
+		objects[0].SetAPIVersion(apiVersion)
 		return nil
 	}
-	converted, err := requestConversion(ctx, cluster, hook, object, apiVersion)
+	results, err := requestConversion(ctx, cluster, hook, apiVersion, objects)
 	if err != nil {
-		return fmt.Errorf("conversion webhook for %v failed: %w", object.GroupVersionKind(), err)
+		return fmt.Errorf("conversion webhook for %v failed: %w", from, err)
 	}
-	if err := checkIdentity(converted, object, apiVersion); err != nil {
-		return fmt.Errorf("conversion webhook for %v returned invalid object: %w", object.GroupVersionKind(), err)
+	for i, object := range objects {
+		converted := &unstructured.Unstructured{}
+		if err := cmp.Or(kind.Decode(results[i].Raw, converted), checkIdentity(converted, object, apiVersion)); err != nil {
+			return fmt.Errorf("conversion webhook for %v returned invalid object: %w", from, err)
+		}
+		if err := takeLabelsAndAnnotations(object, converted); err != nil {
+			return fmt.Errorf("conversion webhook for %v returned invalid metadata: %w", from, err)
+		}
+		delete(converted.Object, "metadata")
+		if metadata, present := object.Object["metadata"]; present {
+			converted.Object["metadata"] = metadata
+		}
+		object.Object = converted.Object
 	}
-	if err := takeLabelsAndAnnotations(object, converted); err != nil {
-		return fmt.Errorf("conversion webhook for %v returned invalid metadata: %w", object.GroupVersionKind(), err)
-	}
-	delete(converted.Object, "metadata")
-	if metadata, present := object.Object["metadata"]; present {
-		converted.Object["metadata"] = metadata
-	}
-	object.Object = converted.Object
 	return nil
 }
 
-func requestConversion(ctx context.Context, cluster kind.Cluster, hook *apiextensionsv1.WebhookConversion, object kind.Object, apiVersion string) (*unstructured.Unstructured, error) {
+func requestConversion(ctx context.Context, cluster kind.Cluster, hook *apiextensionsv1.WebhookConversion, apiVersion string,
+	objects []*unstructured.Unstructured,
+) ([]runtime.RawExtension, error) {
+	version := reviewVersion(hook.ConversionReviewVersions)
 	review := apiextensionsv1.ConversionReview{
-		TypeMeta: metav1.TypeMeta{APIVersion: apiextensionsv1.GroupName + "/" + reviewVersion(hook.ConversionReviewVersions), Kind: "ConversionReview"},
-		Request:  &apiextensionsv1.ConversionRequest{UID: uuid.NewUUID(), DesiredAPIVersion: apiVersion, Objects: []runtime.RawExtension{{Object: object}}},
+		TypeMeta: metav1.TypeMeta{APIVersion: apiextensionsv1.GroupName + "/" + version, Kind: "ConversionReview"},
+		Request:  &apiextensionsv1.ConversionRequest{UID: uuid.NewUUID(), DesiredAPIVersion: apiVersion},
 	}
-	config := clientConfig{
+	for _, object := range objects {
+		review.Request.Objects = append(review.Request.Objects, runtime.RawExtension{Object: object})
+	}
+	target := endpoint{timeout: conversionTimeout, maxBytes: maxResponseBytes * len(objects), config: clientConfig{
 		URL: hook.ClientConfig.URL, CABundle: hook.ClientConfig.CABundle,
 		Service: (*admissionregistrationv1.ServiceReference)(hook.ClientConfig.Service),
-	}
-	var answer apiextensionsv1.ConversionReview
-	if err := post(ctx, cluster, config, conversionTimeout, &review, &answer); err != nil {
+	}}
+	var reply apiextensionsv1.ConversionReview
+	if err := target.post(ctx, cluster, &review, &reply); err != nil {
 		return nil, err
 	}
-	response := answer.Response
+	response := reply.Response
 	if response == nil {
 		return nil, errors.New("no response provided")
 	}
-	if err := checkEnvelope(review.TypeMeta, answer.TypeMeta, review.Request.UID, response.UID); err != nil {
+	if err := checkEnvelope(review.TypeMeta, reply.TypeMeta, review.Request.UID, response.UID); err != nil {
 		return nil, err
 	}
 	if result := response.Result; result.Status != metav1.StatusSuccess {
 		return nil, errors.New(cmp.Or(result.Message, fmt.Sprintf("response.result.status was '%s', not 'Success'", result.Status)))
 	}
-	if count := len(response.ConvertedObjects); count != 1 {
-		return nil, fmt.Errorf("returned %d objects, expected 1", count)
+	if count := len(response.ConvertedObjects); count != len(objects) {
+		return nil, fmt.Errorf("returned %d objects, expected %d", count, len(objects))
 	}
-	converted := &unstructured.Unstructured{}
-	return converted, kind.Decode(response.ConvertedObjects[0].Raw, converted)
+	return response.ConvertedObjects, nil
 }
 
 func checkIdentity(converted, original *unstructured.Unstructured, apiVersion string) error {

@@ -8,7 +8,7 @@ import (
 	"net/http"
 )
 
-// CheckHandlers judges the handlers that stand in for Services.
+// CheckHandlers validates the handlers that stand in for Services.
 func CheckHandlers(handlers map[string]http.Handler) error {
 	for service, handler := range handlers {
 		if !isServiceName(service) {
@@ -30,20 +30,20 @@ func (p inProcess) RoundTrip(request *http.Request) (_ *http.Response, err error
 			err = fmt.Errorf("its handler panicked: %v", cause)
 		}
 	}()
-	answer := &gathered{header: http.Header{}}
-	p.handler.ServeHTTP(answer, request.Clone(request.Context()))
+	recorded := &recorder{header: http.Header{}}
+	p.handler.ServeHTTP(recorded, request.Clone(request.Context()))
 	if err := request.Context().Err(); err != nil {
 		return nil, err
 	}
-	return &http.Response{StatusCode: cmp.Or(answer.code, http.StatusOK), Header: answer.header, Body: io.NopCloser(&answer.Buffer)}, nil
+	return &http.Response{StatusCode: cmp.Or(recorded.code, http.StatusOK), Header: recorded.header, Body: io.NopCloser(&recorded.Buffer)}, nil
 }
 
-// gathered is a handler's answer.
-type gathered struct {
+// recorder keeps a handler's response. That of httptest would bring package testing into the binary.
+type recorder struct {
 	bytes.Buffer
 	header http.Header
 	code   int
 }
 
-func (g *gathered) Header() http.Header  { return g.header }
-func (g *gathered) WriteHeader(code int) { g.code = cmp.Or(g.code, code) }
+func (r *recorder) Header() http.Header  { return r.header }
+func (r *recorder) WriteHeader(code int) { r.code = cmp.Or(r.code, code) }

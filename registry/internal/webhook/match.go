@@ -37,6 +37,9 @@ func (h *hook) match(w *kind.Write) (*call, error) {
 		return nil, apierrors.NewInternalError(err)
 	}
 	met, err := c.meetsConditions()
+	if err != nil && w.Context.Err() != nil {
+		return nil, apierrors.NewInternalError(err) // the request ran out of time, which says nothing about the condition
+	}
 	if err != nil && !h.ignoresFailure() {
 		return nil, w.Forbidden(err)
 	}
@@ -50,8 +53,9 @@ func (c *call) meetsConditions() (bool, error) {
 	if len(c.hook.conditions) == 0 {
 		return true, nil
 	}
-	return matchconditions.Match(c.write.Context, c.hook.conditions,
-		matchconditions.Input{Request: *c.request, Object: c.object, Old: c.old, Authorizer: authorizer.AuthorizerFunc(c.authorize)})
+	return matchconditions.Match(c.write.Context, c.hook.conditions, matchconditions.Input{
+		Request: *c.request, Object: c.object, Old: c.old, Authorizer: authorizer.AuthorizerFunc(c.authorize),
+	})
 }
 
 // authorize answers a match condition's access check.

@@ -1,10 +1,12 @@
 package webhook
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
 
+	"github.com/tidwall/gjson"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -50,7 +53,8 @@ func mutate(w *kind.Write) error {
 		m.changes++
 	}
 	for _, h := range hooks {
-		if seen, called := m.seen[h]; called && seen < m.changes && *h.ReinvocationPolicy == admissionregistrationv1.IfNeededReinvocationPolicy {
+		seen, called := m.seen[h]
+		if called && seen < m.changes && *h.ReinvocationPolicy == admissionregistrationv1.IfNeededReinvocationPolicy {
 			if err := m.invoke(h, w); err != nil {
 				return err
 			}
@@ -70,7 +74,7 @@ func (m *mutation) invoke(h *hook, w *kind.Write) error {
 	if err != nil {
 		return c.failed(err)
 	}
-	if err := c.verdict(response); err != nil || len(response.Patch) == 0 {
+	if err := c.denial(response); err != nil || len(response.Patch) == 0 {
 		return err
 	}
 	patch, err := jsonpatch.DecodePatch(response.Patch)
@@ -81,6 +85,9 @@ func (m *mutation) invoke(h *hook, w *kind.Write) error {
 		return nil
 	}
 	patched, err := c.apply(patch)
+	if apierrors.IsInvalid(err) {
+		return err
+	}
 	if err != nil {
 		return apierrors.NewInternalError(err)
 	}
@@ -108,24 +115,51 @@ func (c *call) apply(patch jsonpatch.Patch) (kind.Object, error) {
 	if text, err = patch.Apply(text); err != nil {
 		return nil, err
 	}
-	body := c.bodyType()
+	as, body, err := c.typeAfterPatch(text)
+	if err != nil {
+		return nil, err
+	}
 	object := body.New()
 	if err := kind.Decode(text, object); err != nil {
 		return nil, err
 	}
 	if custom, ok := object.(*unstructured.Unstructured); ok {
-		if _, err := c.as.Custom.Prune(custom); err != nil {
+		if _, err := as.Custom.Prune(custom); err != nil {
 			return nil, err
 		}
 	}
-	object.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind(c.request.Kind))
+	object.GetObjectKind().SetGroupVersionKind(body.GVK)
 	if body.Default != nil {
 		body.Default(object)
 	}
-	if c.converts() {
-		return w.Cluster.Convert(w.Context, object, c.as, w.Kind)
+	if as != nil && as != w.Kind {
+		return w.Cluster.Convert(w.Context, object, as, w.Kind)
 	}
 	return object, nil
+}
+
+// typeAfterPatch returns the kind, which is nil for the body of a subresource, and the type of a patched object.
+// A patch may turn an object into another version of its kind, but not into another kind.
+func (c *call) typeAfterPatch(patched []byte) (*kind.Kind, kind.Type, error) {
+	body := c.bodyType()
+	isCustom := c.as != nil && c.as.Custom != nil
+	gvk := schema.FromAPIVersionAndKind(gjson.GetBytes(patched, "apiVersion").Str, gjson.GetBytes(patched, "kind").Str)
+	if !isCustom { // a Go type needs neither field
+		gvk = cmp.Or(gvk.GroupVersion(), body.GVK.GroupVersion()).WithKind(cmp.Or(gvk.Kind, body.GVK.Kind))
+	}
+	switch {
+	case gvk == body.GVK:
+		return c.as, body, nil
+	case c.as != nil && gvk.Kind == body.GVK.Kind:
+		if other := c.write.Cluster.Equivalent(c.as, gvk.GroupVersion().WithResource(c.as.Plural)); other != nil {
+			return other, other.Type, nil
+		}
+	case isCustom && gvk.Kind != "":
+		return nil, body, apierrors.NewInvalid(gvk.GroupKind(), c.write.Name, field.ErrorList{
+			field.Invalid(field.NewPath("kind"), gvk.Kind, "must be "+body.GVK.Kind),
+		})
+	}
+	return nil, body, fmt.Errorf("admission webhook %q changed the object's type from %q to %q", c.hook.Name, body.GVK, gvk)
 }
 
 // bodyType describes what the webhook was shown.
@@ -134,6 +168,7 @@ func (c *call) bodyType() kind.Type {
 		return c.as.Type
 	}
 	body := c.write.Kind.Subresource(c.write.Subresource).Body
+	body.GVK = schema.GroupVersionKind(c.request.Kind)
 	body.New = func() kind.Object {
 		return reflect.New(reflect.TypeOf(c.write.Object).Elem()).Interface().(kind.Object)
 	}

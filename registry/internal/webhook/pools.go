@@ -29,12 +29,12 @@ type poolsKey struct{}
 
 func poolsOf(cluster kind.Cluster) *pools {
 	return cluster.State(poolsKey{}, func() any {
-		hangUp := func(_ lru.Key, client any) { client.(*http.Client).CloseIdleConnections() }
-		return &pools{clients: lru.NewWithEvictionFunc(maxPools, hangUp)}
+		closeIdle := func(_ lru.Key, client any) { client.(*http.Client).CloseIdleConnections() }
+		return &pools{clients: lru.NewWithEvictionFunc(maxPools, closeIdle)}
 	}).(*pools)
 }
 
-// Close hangs up on every webhook. The engine calls it when the server stops.
+// Close closes every connection. The engine calls it when the server stops.
 func (p *pools) Close() error {
 	p.clients.Clear()
 	return nil
@@ -53,7 +53,12 @@ func (p *pools) client(t trust) (*http.Client, error) {
 			return nil, errors.New("unable to load root certificates: caBundle holds no PEM certificate")
 		}
 	}
-	client := newClient(&http.Transport{TLSClientConfig: config, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: 30 * time.Second})
+	client := newClient(&http.Transport{
+		TLSClientConfig:     config,
+		TLSHandshakeTimeout: 30 * time.Second,
+		MaxIdleConnsPerHost: 32,
+		IdleConnTimeout:     time.Minute,
+	})
 	p.clients.Add(t, client)
 	return client, nil
 }

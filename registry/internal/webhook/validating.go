@@ -37,13 +37,13 @@ func validate(w *kind.Write) error {
 	}
 	sending.Wait()
 
-	var refusal error
+	var firstErr error
 	for i, c := range calls {
 		if failures[i] != nil {
-			refusal = cmp.Or(refusal, c.failed(failures[i]))
+			firstErr = cmp.Or(firstErr, c.failed(failures[i]))
 		} else {
-			refusal = cmp.Or(refusal, c.verdict(responses[i]))
+			firstErr = cmp.Or(firstErr, c.denial(responses[i]))
 		}
 	}
-	return refusal
+	return firstErr
 }

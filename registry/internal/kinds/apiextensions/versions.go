@@ -87,7 +87,7 @@ func newVersionSet(key storage.Key, content []byte) *versionSet {
 			},
 			Fields: v.selectableFields(),
 			Table:  v.table(),
-			View:   &kind.View{Serve: v.serve, Store: v.store, Unchanged: v.servesUnchanged},
+			View:   v.view(),
 			Custom: &kind.Custom{
 				Definition: key,
 				Schema:     func() []byte { return v.Schema.OpenAPIV3Schema },

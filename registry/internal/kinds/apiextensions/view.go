@@ -11,21 +11,46 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/webhook"
 )
 
-// serve prunes and defaults by today's schema of the version in which an object was stored, and then converts it.
+func (v *version) view() *kind.View {
+	view := &kind.View{Serve: v.serve, Store: v.store, Unchanged: v.servesUnchanged}
+	if v.set.webhook != nil {
+		view.ServeAll = v.serveAll
+	}
+	return view
+}
+
 func (v *version) serve(ctx context.Context, cluster kind.Cluster, stored []byte) (kind.Object, error) {
-	object := &unstructured.Unstructured{}
-	if err := kind.Decode(stored, object); err != nil {
+	objects, err := v.serveAll(ctx, cluster, [][]byte{stored})
+	if err != nil {
 		return nil, err
 	}
-	from := v.set.version(object.GroupVersionKind().Version)
-	if from == nil {
-		return nil, fmt.Errorf("request to convert CR from an invalid group/version: %s", object.GetAPIVersion())
+	return objects[0], nil
+}
+
+// serveAll prunes and defaults each object by today's schema of the version in which it was stored,
+// and then converts those of other versions.
+func (v *version) serveAll(ctx context.Context, cluster kind.Cluster, stored [][]byte) ([]kind.Object, error) {
+	var all []kind.Object
+	var others []*unstructured.Unstructured
+	for _, data := range stored {
+		object := &unstructured.Unstructured{}
+		if err := kind.Decode(data, object); err != nil {
+			return nil, err
+		}
+		from := v.set.version(object.GroupVersionKind().Version)
+		if from == nil {
+			return nil, fmt.Errorf("request to convert CR from an invalid group/version: %s", object.GetAPIVersion())
+		}
+		if _, err := from.pruneContent(object, true); err != nil {
+			return nil, err
+		}
+		from.setDefaults(object)
+		all = append(all, object)
+		if from != v {
+			others = append(others, object)
+		}
 	}
-	if _, err := from.pruneContent(object, true); err != nil {
-		return nil, err
-	}
-	from.setDefaults(object)
-	return v.adopt(ctx, cluster, object)
+	return all, v.convertAndPrune(ctx, cluster, others...)
 }
 
 func (v *version) servesUnchanged(stored []byte) bool {
@@ -38,25 +63,31 @@ func (v *version) servesUnchanged(stored []byte) bool {
 }
 
 func (v *version) store(ctx context.Context, cluster kind.Cluster, object kind.Object) (kind.Object, error) {
-	return v.set.storage.adopt(ctx, cluster, object.(*unstructured.Unstructured))
+	custom := object.(*unstructured.Unstructured)
+	if custom.GetAPIVersion() == v.set.storage.apiVersion() {
+		return custom, nil
+	}
+	return custom, v.set.storage.convertAndPrune(ctx, cluster, custom)
 }
 
-// adopt turns an object of any version into one of this, without the fields that this one lacks.
-func (v *version) adopt(ctx context.Context, cluster kind.Cluster, object *unstructured.Unstructured) (kind.Object, error) {
-	if object.GetAPIVersion() == v.apiVersion() {
-		return object, nil
+func (v *version) convertAndPrune(ctx context.Context, cluster kind.Cluster, objects ...*unstructured.Unstructured) error {
+	if err := v.convert(ctx, cluster, objects...); err != nil {
+		return err
 	}
-	if err := v.convert(ctx, cluster, object); err != nil {
-		return nil, err
+	for _, object := range objects {
+		if _, err := v.pruneContent(object, true); err != nil {
+			return err
+		}
 	}
-	_, err := v.pruneContent(object, true)
-	return object, err
+	return nil
 }
 
-func (v *version) convert(ctx context.Context, cluster kind.Cluster, object *unstructured.Unstructured) error {
-	if v.set.webhook != nil {
-		return webhook.Convert(ctx, cluster, v.set.webhook, object, v.apiVersion())
+func (v *version) convert(ctx context.Context, cluster kind.Cluster, objects ...*unstructured.Unstructured) error {
+	if v.set.webhook != nil && len(objects) > 0 {
+		return webhook.Convert(ctx, cluster, v.set.webhook, v.apiVersion(), objects...)
 	}
-	object.SetAPIVersion(v.apiVersion())
+	for _, object := range objects {
+		object.SetAPIVersion(v.apiVersion())
+	}
 	return nil
 }
