@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -164,6 +165,10 @@ func (m fieldManager) ConvertToVersion(in runtime.Object, target runtime.GroupVe
 	gvk := in.GetObjectKind().GroupVersionKind()
 	version, _ := target.(schema.GroupVersion)
 	from, to := m.version(gvk.GroupVersion()), m.version(version)
+	if to == nil && m.form.custom != nil {
+		// With the error below, the library would forget the managers of a version that the CRD has lost.
+		return nil, fmt.Errorf("request to convert CR to an invalid group/version: %s", version)
+	}
 	if from == nil || to == nil {
 		return nil, runtime.NewNotRegisteredErrForTarget("served versions", nil, target)
 	}

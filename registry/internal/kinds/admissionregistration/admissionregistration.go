@@ -4,9 +4,9 @@ package admissionregistration
 
 import (
 	"cmp"
+	"reflect"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -65,7 +65,8 @@ func webhookKind[P kind.Object, Hook any](plural string, configuration kind.Type
 	return &kind.Kind{
 		Type: configuration, Plural: plural, Categories: []string{"api-extensions"},
 		Strategy: kind.Strategy{NeedsResourceVersion: true, NewGeneration: func(object, old kind.Object) bool {
-			return !equality.Semantic.DeepEqual(hooks(object.(P)), hooks(old.(P)))
+			// As in Kubernetes, an empty list differs from the absent one that was stored for it.
+			return !reflect.DeepEqual(hooks(object.(P)), hooks(old.(P)))
 		}},
 		Table: kind.TableOf(kind.Cells("Webhooks", "How many webhooks it has.", func(c P) int64 { return int64(len(hooks(c))) })),
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -59,7 +60,10 @@ func Group() kind.Group {
 		{
 			Type:   kind.TypeOf(version, defaultNetworkPolicy),
 			Plural: "networkpolicies", ShortNames: []string{"netpol"}, Namespaced: true,
-			Strategy: counted,
+			Strategy: kind.Strategy{NewGeneration: func(object, old kind.Object) bool {
+				// As in Kubernetes, an empty list differs from the absent one that was stored for it.
+				return !reflect.DeepEqual(object.(*networkingv1.NetworkPolicy).Spec, old.(*networkingv1.NetworkPolicy).Spec)
+			}},
 			Table: kind.TableOf(kind.Cells("Pod-Selector", "The pods that it governs.", func(policy *networkingv1.NetworkPolicy) string {
 				return metav1.FormatLabelSelector(&policy.Spec.PodSelector)
 			})),
