@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"unicode"
@@ -25,6 +26,8 @@ type exchange struct {
 	format  wire.Format
 	// send writes the response of a request that has succeeded, once the interceptor has seen its result.
 	send func(registry.Result) error
+	// endStream cancels a long-running request.
+	endStream context.CancelFunc
 }
 
 func requestOf(r *http.Request) registry.Request {
@@ -40,12 +43,11 @@ func (a *API) serveResource(w http.ResponseWriter, r *http.Request) error {
 	x.request.Warn = warnTo(w.Header())
 	ctx := r.Context()
 	if x.route.IsLongRunning() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(a.Closing, cancel)()
+		ctx, x.endStream = context.WithCancel(ctx)
+		defer x.endStream()
+		defer context.AfterFunc(a.Closing, x.endStream)()
 	}
-	result := a.intercept(ctx, r, x.serve)
+	result := a.intercept(ctx, r, x.serveInTime)
 	if result.Watch != nil {
 		defer result.Watch.Stop()
 	}
@@ -69,6 +71,15 @@ func (x *exchange) negotiate() (err error) {
 		return nil
 	}
 	return err
+}
+
+// serveInTime reports any failure of a request whose time has run out as a timeout, whatever step noticed it.
+func (x *exchange) serveInTime(ctx context.Context) registry.Result {
+	result := x.serve(ctx)
+	if result.Err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !apierrors.IsTimeout(result.Err) {
+		result.Err = apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)
+	}
+	return result
 }
 
 // serve carries out the request, and sets x.send if it succeeds.
@@ -150,6 +161,8 @@ func (x *exchange) writeResponse(response registry.Response) error {
 		return x.format.WriteStatus(x.w, response.Code, response.Status)
 	case response.Stream == nil:
 		return x.format.WriteObject(x.w, response.Code, response.Object)
+	case x.route.IsLongRunning() && route.IsWebSocket(x.r):
+		return x.logOverWebSocket(response.Stream)
 	}
 	if response.MediaType != "" {
 		x.w.Header().Set("Content-Type", response.MediaType)

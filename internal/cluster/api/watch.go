@@ -5,18 +5,16 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/coder/websocket"
-
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster/route"
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/wire"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
-// patienceWithWatcher is how long a client may leave its watch unread before it is dropped.
-const patienceWithWatcher = 30 * time.Second
+// stalledClientTimeout is how long a client may leave its watch unread before it is dropped.
+const stalledClientTimeout = 30 * time.Second
 
 func (x *exchange) watch(ctx context.Context) registry.Result {
 	options, err := x.listOptions()
@@ -36,6 +34,9 @@ func (x *exchange) watch(ctx context.Context) registry.Result {
 	}
 	x.send = func(result registry.Result) error {
 		defer cancel()
+		if route.IsWebSocket(x.r) {
+			return x.watchOverWebSocket(ctx, result.Watch)
+		}
 		x.stream(ctx, result.Watch)
 		return nil
 	}
@@ -43,10 +44,6 @@ func (x *exchange) watch(ctx context.Context) registry.Result {
 }
 
 func (x *exchange) stream(ctx context.Context, watch registry.Watcher) {
-	if strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") {
-		x.watchOverWebSocket(ctx, watch)
-		return
-	}
 	x.w.Header().Set("Content-Type", x.format.StreamType())
 	x.w.WriteHeader(http.StatusOK)
 	out := streamWriter{x.w, http.NewResponseController(x.w)}
@@ -79,7 +76,7 @@ type streamWriter struct {
 func (s streamWriter) Write(data []byte) (int, error) {
 	var cutting sync.WaitGroup
 	cutting.Add(1)
-	stalled := time.AfterFunc(patienceWithWatcher, func() {
+	stalled := time.AfterFunc(stalledClientTimeout, func() {
 		defer cutting.Done()
 		_ = s.control.SetWriteDeadline(time.Now())
 	})
@@ -89,34 +86,4 @@ func (s streamWriter) Write(data []byte) (int, error) {
 		}
 	}()
 	return flushing{s.w}.Write(data)
-}
-
-func (x *exchange) watchOverWebSocket(ctx context.Context, watch registry.Watcher) {
-	// Browsers are kept out by the loopback guard, or else need credentials that a page cannot borrow.
-	conn, err := websocket.Accept(x.w, x.r, &websocket.AcceptOptions{InsecureSkipVerify: true})
-	if err != nil {
-		return // Accept has answered
-	}
-	defer conn.CloseNow() //nolint:errcheck // an error says only that it was closed already
-
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(conn.CloseRead(context.WithoutCancel(ctx)), cancel)()
-	out := messageWriter{conn, websocket.MessageText}
-	if x.format.IsProtobuf() {
-		out.messageType = websocket.MessageBinary
-	}
-	relay(ctx, watch, x.format.EventMessages(out))
-	_ = conn.Close(websocket.StatusNormalClosure, "")
-}
-
-type messageWriter struct {
-	conn        *websocket.Conn
-	messageType websocket.MessageType
-}
-
-func (m messageWriter) Write(message []byte) (int, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patienceWithWatcher)
-	defer cancel()
-	return len(message), m.conn.Write(ctx, m.messageType, message)
 }

@@ -111,7 +111,8 @@ func bearerToken(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return token
 	}
-	return ""
+	_, token := route.WebSocketProtocols(r)
+	return token
 }
 
 func isPublic(path string) bool {

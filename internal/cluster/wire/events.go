@@ -71,10 +71,11 @@ func (e *EventWriter) appendObject(to []byte, event registry.Event) ([]byte, err
 	if e.format.as != asTable {
 		return e.format.appendObject(to, event.Object)
 	}
-	if event.Type == watch.Bookmark {
-		return e.format.appendTable(to, &metav1.Table{ListMeta: metav1.ListMeta{ResourceVersion: event.Object.ResourceVersion()}})
+	include := e.format.include
+	if event.Type == watch.Bookmark && include == metav1.IncludeNone {
+		include = metav1.IncludeMetadata // it has the annotation that marks the end of the initial events
 	}
-	table, err := event.Object.Table(e.format.include)
+	table, err := event.Object.Table(include)
 	if err != nil {
 		return nil, err
 	}

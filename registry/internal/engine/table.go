@@ -32,10 +32,15 @@ func (l *List) Table(include metav1.IncludeObjectPolicy) (*metav1.Table, error) 
 			return nil, err
 		}
 		row := &table.Rows[i]
+		isBookmark := item.Name() == "" && item.ResourceVersion() != "" // it lacks the defaults that columns count on
 		for _, column := range columns {
-			row.Cells = append(row.Cells, column.Cell(object))
+			if isBookmark {
+				row.Cells = append(row.Cells, "")
+			} else {
+				row.Cells = append(row.Cells, column.Cell(object))
+			}
 		}
-		if l.kind.Table.Conditions != nil {
+		if l.kind.Table.Conditions != nil && !isBookmark {
 			row.Conditions = l.kind.Table.Conditions(object)
 		}
 		switch include {
