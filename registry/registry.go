@@ -104,6 +104,12 @@ func (r *Registry) ResourcesRevision(ctx context.Context) (int64, error) {
 	return r.engine.ResourcesRevision(ctx)
 }
 
+// Deprecation returns the warning that goes with every response about a resource, or "". The verbs send it
+// themselves; this is for a request that is refused before it reaches one.
+func (r *Registry) Deprecation(resource schema.GroupVersionResource) string {
+	return r.engine.Deprecation(resource)
+}
+
 // IsBuiltIn reports whether a resource needs no definition. Only such resources have a protobuf form.
 func (r *Registry) IsBuiltIn(resource schema.GroupVersionResource) bool {
 	return catalog().IsBuiltIn(resource)

@@ -82,6 +82,14 @@ func (e *Engine) ResourcesRevision(ctx context.Context) (int64, error) {
 	return e.store.Changed(e.config.Catalog.custom.Definitions), nil
 }
 
+// Deprecation returns the warning that goes with every response about a resource, or "".
+func (e *Engine) Deprecation(resource schema.GroupVersionResource) string {
+	if k := e.kind(resource); k != nil {
+		return k.Deprecation
+	}
+	return ""
+}
+
 // Resources returns all that is served, built-in kinds first, each followed by its subresources.
 func (e *Engine) Resources() []Resource {
 	var resources []Resource

@@ -20,7 +20,14 @@ var errTooLarge = errors.New("etcdserver: request is too large")
 // encodeWithinLimits returns w.Object as it is stored. As on a cluster, an object that is too large loses its
 // managed fields, unless it is being applied, and a dry run is not measured.
 func (c *call) encodeWithinLimits(w *kind.Write) ([]byte, error) {
-	value, err := c.engine.encodeStored(c.Context, c.Kind, w.Object)
+	stored, err := c.engine.storedForm(c.Context, c.Kind, w.Object)
+	if err != nil {
+		return nil, err
+	}
+	if c.Kind.View != nil && c.Kind.View.Keep != nil {
+		c.Kind.View.Keep(w, stored)
+	}
+	value, err := kind.Encode(stored)
 	switch {
 	case err != nil:
 		return nil, err

@@ -165,6 +165,9 @@ type View struct {
 	ServeAll func(ctx context.Context, cluster Cluster, stored [][]byte) ([]Object, error)
 	// Store returns the object to store, with its apiVersion and kind set.
 	Store func(ctx context.Context, cluster Cluster, object Object) (Object, error)
+	// Keep, if set, runs on what Store returned for a write that is about to be committed. It is for a view that
+	// loses detail, to put back the stored parts that the write cannot change.
+	Keep func(w *Write, stored Object)
 	// Unchanged, if set, reports cheaply that Serve would give the same JSON back.
 	Unchanged func(stored []byte) bool
 	// ValidatesStored has package validation judge the stored form of an object instead of the served one.

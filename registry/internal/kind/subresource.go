@@ -53,11 +53,13 @@ func Status(prepare Hook, unmanaged ...fieldpath.Path) Subresource {
 }
 
 // StatusOnly returns a status subresource that, unlike [Status], also ignores changes to the metadata.
-func StatusOnly() Subresource {
-	return Status(func(w *Write) error {
-		metav1.ResetObjectMetaForStatus(w.Object, w.Old.DeepCopyObject().(Object))
-		return nil
-	}, fieldpath.MakePathOrDie("metadata"))
+func StatusOnly() Subresource { return Status(ResetMetadata, fieldpath.MakePathOrDie("metadata")) }
+
+// ResetMetadata is the hook of a subresource that ignores changes to labels, annotations, finalizers, owners and
+// the deletion time.
+func ResetMetadata(w *Write) error {
+	metav1.ResetObjectMetaForStatus(w.Object, w.Old.DeepCopyObject().(Object))
+	return nil
 }
 
 func keepAllButStatus(object, old Object) {

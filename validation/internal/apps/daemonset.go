@@ -20,7 +20,12 @@ func daemonSetRules() rule.Set {
 		Subresources: rule.OnStatus(func(s, old *set) field.ErrorList {
 			return collisionsOnlyRise(s.Status.CollisionCount, old.Status.CollisionCount)
 		}),
-		Warnings: rule.OnSpecChange(func(s *set, _ bool) []string { return pods.TemplateWarnings(&s.Spec.Template, rule.Spec("template")) }),
+		Warnings: func(s, old *set, _ string) []string {
+			if old != nil && rule.Equal(&s.Spec.Template, &old.Spec.Template) {
+				return nil
+			}
+			return pods.TemplateWarnings(&s.Spec.Template, rule.Spec("template"))
+		},
 	}
 }
 

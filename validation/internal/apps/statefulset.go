@@ -35,17 +35,26 @@ func statefulSetRules() rule.Set {
 				pods.ValidateReplicaCounts(s.Status.Replicas, s.Status.ReadyReplicas, s.Status.AvailableReplicas,
 					pods.ReplicaCount{Field: "currentReplicas", Value: s.Status.CurrentReplicas}, pods.ReplicaCount{Field: "updatedReplicas", Value: s.Status.UpdatedReplicas})...)
 		}),
-		Warnings: rule.OnSpecChange(func(s *set, _ bool) []string {
-			warnings := rule.Warnings(pods.TemplateWarnings(&s.Spec.Template, rule.Spec("template")))
-			for i := range s.Spec.VolumeClaimTemplates {
-				volumes.WarnOfClaimSpec(&warnings, &s.Spec.VolumeClaimTemplates[i].Spec, rule.Spec("volumeClaimTemplates").Index(i).Child("spec"))
-			}
-			if ptr.Deref(s.Spec.RevisionHistoryLimit, 0) < 0 {
-				warnings = append(warnings, "spec.revisionHistoryLimit: a negative value keeps every revision; 0 or more is recommended")
-			}
-			return warnings
-		}),
+		Warnings: statefulSetWarnings,
 	}
+}
+
+func statefulSetWarnings(set, old *appsv1.StatefulSet, subresource string) []string {
+	if subresource != "" {
+		return nil
+	}
+	var warnings rule.Warnings
+	if old == nil || set.Generation != old.Generation {
+		warnings = pods.TemplateWarnings(&set.Spec.Template, rule.Spec("template"))
+	}
+	for i := range set.Spec.VolumeClaimTemplates {
+		path := rule.Spec("volumeClaimTemplates").Index(i).Child("spec")
+		volumes.WarnOfClaimSpec(&warnings, &set.Spec.VolumeClaimTemplates[i].Spec, path)
+	}
+	if ptr.Deref(set.Spec.RevisionHistoryLimit, 0) < 0 {
+		warnings.Add(rule.Spec("revisionHistoryLimit"), "a negative value keeps every revision; 0 or more is recommended")
+	}
+	return warnings
 }
 
 // templateWithClaims returns the template as the controller completes it: each claim is a volume, in place of

@@ -28,7 +28,12 @@ func endpointsRules() rule.Set {
 			}
 			return slices.Concat(errs, eachEndpointIP(e, rule.ReachableIP))
 		},
-		Warnings: func(e, _ *endpoints, _ string) []string { return eachEndpointIP(e, validation.GetWarningsForIP) },
+		Warnings: func(e, _ *endpoints, _ string) []string {
+			if e.Labels["endpoints.kubernetes.io/managed-by"] == "endpoint-controller" {
+				return nil // Kubernetes does not warn its own controller
+			}
+			return eachEndpointIP(e, validation.GetWarningsForIP)
+		},
 	}
 }
 

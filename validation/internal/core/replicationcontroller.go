@@ -22,11 +22,15 @@ func replicationControllerRules() rule.Set {
 			return pods.ValidateReplicaCounts(c.Status.Replicas, c.Status.ReadyReplicas, c.Status.AvailableReplicas,
 				pods.ReplicaCount{Field: "fullyLabeledReplicas", Value: c.Status.FullyLabeledReplicas})
 		}),
-		Warnings: rule.OnSpecChange(func(c *controller, isNew bool) []string {
-			if !isNew {
-				return nil
+		Warnings: func(c, old *controller, subresource string) []string {
+			switch {
+			case old == nil:
+				return pods.WorkloadWarnings(c.Name, true, c.Spec.Template, rule.Spec("template"))
+			case subresource == "" && c.Generation != old.Generation:
+				// Kubernetes looks at the old template here.
+				return pods.TemplateWarnings(old.Spec.Template, rule.Spec("template"))
 			}
-			return pods.WorkloadWarnings(c.Name, isNew, c.Spec.Template, rule.Spec("template"))
-		}),
+			return nil
+		},
 	}
 }

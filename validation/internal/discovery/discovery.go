@@ -79,9 +79,16 @@ func sliceAddress(address string, addressType discoveryv1.AddressType, list *fie
 	return append(errs, rule.ReachableIP(path, address)...)
 }
 
-func sliceWarnings(slice, _ *discoveryv1.EndpointSlice, _ string) (warnings []string) {
+func sliceWarnings(slice, old *discoveryv1.EndpointSlice, _ string) (warnings []string) {
 	if slice.AddressType == discoveryv1.AddressTypeFQDN {
+		if old != nil {
+			return nil
+		}
 		return []string{"spec.addressType: FQDN endpoints are deprecated"}
+	}
+	switch slice.Labels[discoveryv1.LabelManagedBy] {
+	case "endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io":
+		return nil // Kubernetes does not warn its own controllers
 	}
 	for i, endpoint := range slice.Endpoints {
 		for j, address := range endpoint.Addresses {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/nodeselector"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/volumes"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
@@ -58,6 +59,7 @@ func Rules() []rule.Set {
 			Update: driversOnlyComeAndGo,
 		},
 		rule.For[*storagev1.CSIStorageCapacity]{
+			Warnings: capacityWarnings,
 			Object: func(capacity *storagev1.CSIStorageCapacity) field.ErrorList {
 				return rule.Selector(capacity.NodeTopology, field.NewPath("nodeTopology"))
 			},
@@ -94,6 +96,18 @@ func storageClassWarnings(class, _ *storagev1.StorageClass, _ string) []string {
 		for j, label := range term.MatchLabelExpressions {
 			nodeselector.WarnOfLabel(&warnings, label.Key, topologyPath(i).Index(j).Child("key"))
 		}
+	}
+	return warnings
+}
+
+func capacityWarnings(capacity, _ *storagev1.CSIStorageCapacity, _ string) []string {
+	var warnings rule.Warnings
+	topology, path := apiutil.Deref(capacity.NodeTopology), field.NewPath("nodeTopology")
+	for i, expression := range topology.MatchExpressions {
+		nodeselector.WarnOfLabel(&warnings, expression.Key, path.Child("matchExpressions").Index(i).Child("key"))
+	}
+	for _, label := range slices.Sorted(maps.Keys(topology.MatchLabels)) {
+		nodeselector.WarnOfLabel(&warnings, label, path.Child("matchLabels").Key(label))
 	}
 	return warnings
 }

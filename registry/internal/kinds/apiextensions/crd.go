@@ -18,6 +18,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/utils/lru"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -36,7 +37,7 @@ func crdKind() *kind.Kind {
 			NeedsResourceVersion: true,
 		},
 		Deletion:     kind.Deletion{Begin: kind.Typed(beginCleanup), Release: releaseNames},
-		Subresources: []kind.Subresource{kind.Status(nil)},
+		Subresources: []kind.Subresource{kind.Status(nil, fieldpath.MakePathOrDie("metadata"))},
 		Table:        kind.CreationTable(),
 	}
 }

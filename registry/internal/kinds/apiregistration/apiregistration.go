@@ -4,6 +4,7 @@ package apiregistration
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	aggregatorv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -15,7 +16,7 @@ func Group() kind.Group {
 		Plural: "apiservices", Categories: []string{"api-extensions"},
 		NotActedOn:   "mini-apiserver stores APIServices but neither lists their groups nor forwards requests to them",
 		Strategy:     kind.Strategy{Prepare: kind.Typed(prepareAPIService), NeedsResourceVersion: true},
-		Subresources: []kind.Subresource{kind.StatusOnly()},
+		Subresources: []kind.Subresource{kind.Status(prepareStatus, fieldpath.MakePathOrDie("metadata"))},
 		Table: kind.TableOf(
 			kind.Cells("Service", "What serves the API.", func(api *aggregatorv1.APIService) string {
 				if service := api.Spec.Service; service != nil {
@@ -36,6 +37,14 @@ func prepareAPIService(_ *kind.Write, api, old *aggregatorv1.APIService) error {
 		}}
 	}
 	return nil
+}
+
+// prepareStatus ignores changes to the metadata, but leaves a deletion time for validation to refuse.
+func prepareStatus(w *kind.Write) error {
+	sent := w.Object.GetDeletionTimestamp()
+	err := kind.ResetMetadata(w)
+	w.Object.SetDeletionTimestamp(sent)
+	return err
 }
 
 func availability(api *aggregatorv1.APIService) string {

@@ -41,6 +41,7 @@ func autoscalersV1() *kind.Kind {
 	view.Table = autoscalerTable(autoscalerToV2)
 	view.View = &kind.View{
 		ValidatesStored: true,
+		Keep:            keepStoredParts,
 		Serve: func(_ context.Context, _ kind.Cluster, stored []byte) (kind.Object, error) {
 			var a autoscaler
 			if err := kind.Decode(stored, &a); err != nil {
@@ -58,7 +59,26 @@ func autoscalersV1() *kind.Kind {
 // defaultAutoscalerV1 takes the defaults from v2, so that a writer manages the fields as they will be served.
 func defaultAutoscalerV1(a *autoscalerV1) {
 	if defaulted, err := autoscalerToV1(autoscalerToV2(a)); err == nil {
+		// An annotation of current metrics that the client did not send would come back as an average value of zero.
+		if !metav1.HasAnnotation(a.ObjectMeta, readingsCarrier) {
+			delete(defaulted.Annotations, readingsCarrier)
+		}
 		*a = *defaulted
+	}
+}
+
+// keepStoredParts keeps the part that a write does not change as it is stored, since v1 cannot tell an amount of
+// zero from none, and forgets the order of metrics.
+func keepStoredParts(w *kind.Write, stored kind.Object) {
+	old := kind.Get[autoscaler](w.Cluster, w.Kind.Stored(), w.Namespace, w.Name)
+	if old == nil {
+		return
+	}
+	if w.Subresource != "status" {
+		stored.(*autoscaler).Status = old.Status
+	}
+	if w.Subresource == "status" || w.Operation == kind.Delete {
+		stored.(*autoscaler).Spec = old.Spec
 	}
 }
 

@@ -3,6 +3,8 @@ package flowcontrol
 
 import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -13,20 +15,30 @@ type priorityLevel = flowcontrolv1.PriorityLevelConfiguration
 func Group() kind.Group {
 	const notEnforced = "mini-apiserver stores flow control settings but neither classifies nor queues requests by them"
 	version, counted := flowcontrolv1.SchemeGroupVersion, kind.Strategy{NewGeneration: kind.SpecChanged}
+	status := []kind.Subresource{kind.Status(keepMetadata, fieldpath.MakePathOrDie("metadata"))}
 	return kind.Group{Kinds: []*kind.Kind{
 		{
 			Type: kind.TypeOf(version, func(flow *flowcontrolv1.FlowSchema) {
 				kind.Fill(&flow.Spec.MatchingPrecedence, 1000)
 			}),
 			Plural:     "flowschemas",
-			NotActedOn: notEnforced, Strategy: counted, Subresources: []kind.Subresource{kind.StatusOnly()}, Table: flowTable(),
+			NotActedOn: notEnforced, Strategy: counted, Subresources: status, Table: flowTable(),
 		},
 		{
 			Type:       kind.TypeOf(version, defaultPriorityLevel),
 			Plural:     "prioritylevelconfigurations",
-			NotActedOn: notEnforced, Strategy: counted, Subresources: []kind.Subresource{kind.StatusOnly()}, Table: priorityLevelTable(),
+			NotActedOn: notEnforced, Strategy: counted, Subresources: status, Table: priorityLevelTable(),
 		},
 	}}
+}
+
+// keepMetadata ignores all metadata that is sent to the status, even the fields that [kind.ResetMetadata] passes on.
+func keepMetadata(w *kind.Write) error {
+	metadata := w.Object.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
+	managedFields := metadata.ManagedFields
+	w.Old.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta).DeepCopyInto(metadata)
+	metadata.ManagedFields = managedFields
+	return nil
 }
 
 func defaultPriorityLevel(level *priorityLevel) {

@@ -80,7 +80,7 @@ func Group() kind.Group {
 			Type:         kind.TypeOf[networkingv1.ServiceCIDR](version, nil),
 			Plural:       "servicecidrs",
 			NotActedOn:   "mini-apiserver stores ServiceCIDRs but takes Service addresses from --service-cluster-ip-range alone",
-			Subresources: []kind.Subresource{kind.Status(nil)},
+			Subresources: []kind.Subresource{kind.Status(kind.ResetMetadata)},
 			Table: kind.TableOf(kind.Cells("CIDRs", "The ranges of addresses.", func(ranges *networkingv1.ServiceCIDR) string {
 				return strings.Join(ranges.Spec.CIDRs, ",")
 			})),

@@ -28,7 +28,7 @@ func Group() kind.Group {
 		},
 		{
 			Type:   kind.TypeOf(version, defaultResourceClaim),
-			Plural: "resourceclaims", Namespaced: true, Deletion: returned, Subresources: []kind.Subresource{kind.StatusOnly()},
+			Plural: "resourceclaims", Namespaced: true, Deletion: returned, Subresources: []kind.Subresource{kind.Status(kind.ResetMetadata)},
 			Table: kind.TableOf(kind.Cells("State", "How far the claim has come.", claimState)),
 		},
 		{

@@ -33,11 +33,17 @@ func bind(w *kind.Write) (runtime.Object, error) {
 	if err := checkTarget(request.Target); err != nil {
 		return nil, err
 	}
+	if w.Subresource == "" {
+		request.UID = "" // as for any create in a collection
+	}
 	target := kind.Target{
 		Resource: corev1.SchemeGroupVersion.WithResource("pods"), Namespace: w.Namespace, Name: request.Name, DryRun: w.DryRun,
 	}
 	_, err := w.Cluster.Amend(w.Context, target, kind.Typed(func(_ *kind.Write, pod, _ *corev1.Pod) error {
-		if err := checkBindable(pod, request); err != nil {
+		if err := checkPreconditions(pod, request); err != nil {
+			return apierrors.NewConflict(corev1.Resource("pods"), pod.Name, err)
+		}
+		if err := checkBindable(pod); err != nil {
 			return apierrors.NewConflict(corev1.Resource("pods/binding"), pod.Name, err)
 		}
 		assign(pod, request)
@@ -58,12 +64,18 @@ func checkTarget(target corev1.ObjectReference) error {
 	return errs.ToAggregate()
 }
 
-func checkBindable(pod *corev1.Pod, request *corev1.Binding) error {
+func checkPreconditions(pod *corev1.Pod, request *corev1.Binding) error {
 	switch {
 	case request.UID != "" && request.UID != pod.UID:
 		return fmt.Errorf("the binding is for UID %s, and the pod has UID %s", request.UID, pod.UID)
 	case request.ResourceVersion != "" && request.ResourceVersion != pod.ResourceVersion:
 		return errors.New("the object has been modified since the binding's resourceVersion")
+	}
+	return nil
+}
+
+func checkBindable(pod *corev1.Pod) error {
+	switch {
 	case pod.DeletionTimestamp != nil:
 		return fmt.Errorf("pod %s is being deleted, cannot be assigned to a host", pod.Name)
 	case pod.Spec.NodeName != "":

@@ -157,16 +157,11 @@ func ephemeralContainers() kind.Subresource {
 }
 
 func resize() kind.Subresource {
-	var owned []*fieldpath.SetMatcher
-	for _, list := range []string{"containers", "initContainers"} {
-		for _, name := range []string{"resources", "resizePolicy"} {
-			owned = append(owned, fieldpath.MakePrefixMatcherOrDie("spec", list, fieldpath.MatchAnyPathElement(), name))
-		}
-	}
+	// As on a cluster, the writer comes to manage every field that it sends, even those that are ignored.
 	return specPart("resize", func(spec, sent *corev1.PodSpec) {
 		spec.Containers = resized(spec.Containers, sent.Containers)
 		spec.InitContainers = resized(spec.InitContainers, sent.InitContainers)
-	}, fieldpath.NewIncludeMatcherFilter(owned...))
+	}, nil)
 }
 
 // resized returns the containers with the sizes as sent. Other containers than these are left for validation to refuse.
