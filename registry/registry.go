@@ -49,7 +49,7 @@ type (
 )
 
 var catalog = sync.OnceValue(func() *engine.Catalog {
-	custom := engine.CustomKinds{Definitions: apiextensions.StoredDefinitions, Served: apiextensions.Served, AllServed: apiextensions.AllServed}
+	custom := engine.CustomKinds{CRDs: apiextensions.StoredDefinitions, Served: apiextensions.Served, AllServed: apiextensions.AllServed}
 	return engine.NewCatalog(custom, kinds.Groups()...)
 })
 
@@ -99,7 +99,7 @@ func (r *Registry) QuotaUsage(of *corev1.ResourceQuota) corev1.ResourceList {
 // Resources returns all that is served, built-in kinds first, each followed by its subresources.
 func (r *Registry) Resources() []Resource { return r.engine.Resources() }
 
-// ResourcesRevision returns a number that changes whenever the answer of [Registry.Resources] may.
+// ResourcesRevision returns a number that changes whenever the response of [Registry.Resources] may.
 func (r *Registry) ResourcesRevision(ctx context.Context) (int64, error) {
 	return r.engine.ResourcesRevision(ctx)
 }
@@ -110,7 +110,7 @@ func (r *Registry) Deprecation(resource schema.GroupVersionResource) string {
 	return r.engine.Deprecation(resource)
 }
 
-// IsBuiltIn reports whether a resource needs no definition. Only such resources have a protobuf form.
+// IsBuiltIn reports whether a resource needs no CRD. Only such resources have a protobuf form.
 func (r *Registry) IsBuiltIn(resource schema.GroupVersionResource) bool {
 	return catalog().IsBuiltIn(resource)
 }

@@ -17,15 +17,15 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/schemacheck"
 )
 
-// CheckSummary returns every fault of a kubelet's stats Summary that is pushed to the named node,
+// ValidateSummary returns every validation error of a kubelet's stats Summary that is pushed to the named node,
 // or an error if it is not one JSON object with distinct field names.
-func CheckSummary(summary []byte, nodeName string) (field.ErrorList, error) {
+func ValidateSummary(summary []byte, nodeName string) (field.ErrorList, error) {
 	validator, err := schemas.SummaryValidator()
 	if err != nil {
 		return field.ErrorList{field.InternalError(nil, err)}, nil
 	}
 	// Checking all of a Summary takes longer than a push may. Only one whose outline fails needs it,
-	// to find the faults' places.
+	// to find the errors' places.
 	var errs field.ErrorList
 	if short, ok := outline.Of(summary); !ok || !outlinePasses(validator, short) {
 		whole, err := decodeSummary(summary)

@@ -1,4 +1,4 @@
-// Package validation judges API objects as a real server does: first against the kind's JSON Schema,
+// Package validation validates API objects as a real server does: first against the kind's JSON Schema,
 // then by the rules across fields and the rules of updates. It knows nothing of storage.
 //
 // Start reading at [Validate]. The rules of each kind are in the packages under internal.
@@ -42,16 +42,16 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/storagemigration"
 )
 
-// Change is a write to be judged.
+// Change is a write to be validated.
 type Change struct {
-	// Object has its defaults, its apiVersion and its kind. Of an Unstructured, only the metadata is judged.
+	// Object has its defaults, its apiVersion and its kind. Of an Unstructured, only the metadata is validated.
 	Object runtime.Object
 	// Old is nil for a create.
 	Old runtime.Object
 	// Subresource is the one through which an update came, such as "status".
 	Subresource string
 	Namespaced  bool
-	// Transient objects are requests that are not stored. Their metadata is not judged.
+	// Transient objects are requests that are not stored. Their metadata is not validated.
 	Transient bool
 }
 
@@ -80,10 +80,10 @@ func Validate(change Change) field.ErrorList {
 	rules := rulesFor(change.Object)
 	var errs field.ErrorList
 	if !change.Transient {
-		errs = checkMetadata(change, rules)
+		errs = validateMetadata(change, rules)
 	}
-	errs = append(errs, checkSchema(change.Object, change.Old)...)
-	return withoutRepeats(append(errs, rules.Check(change.Object, change.Old, change.Subresource)...))
+	errs = append(errs, validateSchema(change.Object, change.Old)...)
+	return withoutRepeats(append(errs, rules.Validate(change.Object, change.Old, change.Subresource)...))
 }
 
 // Warnings returns what a client should be told about a valid change.
@@ -91,7 +91,7 @@ func Warnings(change Change) []string {
 	return rulesFor(change.Object).Warn(change.Object, change.Old, change.Subresource)
 }
 
-func checkSchema(object, old runtime.Object) field.ErrorList {
+func validateSchema(object, old runtime.Object) field.ErrorList {
 	if _, isCustom := object.(runtime.Unstructured); isCustom {
 		return nil
 	}
@@ -107,10 +107,10 @@ func checkSchema(object, old runtime.Object) field.ErrorList {
 	if !ok {
 		return field.ErrorList{field.InternalError(nil, errors.New("the object cannot be encoded as JSON"))}
 	}
-	return schemacheck.Check(gvk, tree.(map[string]any))
+	return schemacheck.Validate(gvk, tree.(map[string]any))
 }
 
-func checkMetadata(change Change, rules rule.Set) field.ErrorList {
+func validateMetadata(change Change, rules rule.Set) field.ErrorList {
 	path := field.NewPath("metadata")
 	object, err := meta.Accessor(change.Object)
 	if err != nil {
@@ -137,8 +137,8 @@ func withoutRepeats(errs field.ErrorList) field.ErrorList {
 		return errs
 	}
 	seen := map[string]bool{}
-	return slices.DeleteFunc(errs, func(fault *field.Error) bool {
-		text := fault.Error()
+	return slices.DeleteFunc(errs, func(err *field.Error) bool {
+		text := err.Error()
 		repeated := seen[text]
 		seen[text] = true
 		return repeated

@@ -56,9 +56,13 @@ func (a *API) serveResource(w http.ResponseWriter, r *http.Request) error {
 		return x.send(result)
 	case apierrors.IsNotFound(result.Err) && wire.StatusOf(result.Err).Details == nil:
 		return a.notFound(w, r, x.route.Resource.Group)
-	default:
-		return result.Err
 	}
+	// Bad options or an unreadable body never reach the registry, which sends this warning otherwise.
+	if text := a.Registry.Deprecation(x.route.Resource); text != "" && !apierrors.IsMethodNotSupported(result.Err) &&
+		w.Header().Get("Warning") == "" {
+		x.request.Warn(text)
+	}
+	return result.Err
 }
 
 // negotiate settles the format of the response.

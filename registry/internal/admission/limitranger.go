@@ -14,7 +14,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
-// limitRanger gives containers their namespace's default resources, and keeps pods and claims within its bounds.
+// limitRanger gives containers their namespace's default resources, and keeps pods and PVCs within its bounds.
 func limitRanger() kind.Plugin {
 	return kind.Plugin{
 		Name: "LimitRanger",
@@ -26,14 +26,14 @@ func limitRanger() kind.Plugin {
 		}),
 		Validate: func(w *kind.Write) error {
 			for _, limitRange := range limitRangesFor(w) {
-				var breaches []error
+				var errs []error
 				for _, item := range limitRange.Spec.Limits {
 					for _, resources := range resourcesLimitedBy(item.Type, w.Object) {
-						breaches = append(breaches, checkBounds(item, resources)...)
+						errs = append(errs, checkBounds(item, resources)...)
 					}
 				}
-				if len(breaches) > 0 {
-					return w.Forbidden(utilerrors.NewAggregate(breaches))
+				if len(errs) > 0 {
+					return w.Forbidden(utilerrors.NewAggregate(errs))
 				}
 			}
 			return nil
@@ -111,7 +111,7 @@ func resourcesLimitedBy(limitType corev1.LimitType, object kind.Object) (limited
 	return limited
 }
 
-func checkBounds(item corev1.LimitRangeItem, resources corev1.ResourceRequirements) (breaches []error) {
+func checkBounds(item corev1.LimitRangeItem, resources corev1.ResourceRequirements) (errs []error) {
 	stated := map[string]corev1.ResourceList{"request": resources.Requests, "limit": resources.Limits}
 	// check needs the first of the amounts to be stated, and neither to be on the wrong side of its bound.
 	check := func(side string, bounds corev1.ResourceList, wrongSide int, amounts ...string) {
@@ -120,10 +120,10 @@ func checkBounds(item corev1.LimitRangeItem, resources corev1.ResourceRequiremen
 			rule := fmt.Sprintf("%s %s usage per %s is %s", side, name, item.Type, &bound)
 			for i, what := range amounts {
 				if amount, ok := stated[what][name]; !ok && i == 0 {
-					breaches = append(breaches, fmt.Errorf("%s.  No %s is specified", rule, what))
+					errs = append(errs, fmt.Errorf("%s.  No %s is specified", rule, what))
 					break
 				} else if ok && amount.Cmp(bound) == wrongSide {
-					breaches = append(breaches, fmt.Errorf("%s, but %s is %s", rule, what, &amount))
+					errs = append(errs, fmt.Errorf("%s, but %s is %s", rule, what, &amount))
 					break
 				}
 			}
@@ -132,25 +132,25 @@ func checkBounds(item corev1.LimitRangeItem, resources corev1.ResourceRequiremen
 	check("minimum", item.Min, -1, "request", "limit")
 	if item.Type == corev1.LimitTypePersistentVolumeClaim {
 		check("maximum", item.Max, 1, "request")
-		return breaches
+		return errs
 	}
 	check("maximum", item.Max, 1, "limit", "request")
-	return append(breaches, checkRatios(item, resources)...)
+	return append(errs, checkRatios(item, resources)...)
 }
 
-func checkRatios(item corev1.LimitRangeItem, resources corev1.ResourceRequirements) (breaches []error) {
+func checkRatios(item corev1.LimitRangeItem, resources corev1.ResourceRequirements) (errs []error) {
 	for _, name := range slices.Sorted(maps.Keys(item.MaxLimitRequestRatio)) {
 		most, request, limit := item.MaxLimitRequestRatio[name].DeepCopy(), resources.Requests[name], resources.Limits[name]
 		rule := fmt.Sprintf("%s max limit to request ratio per %s is %s", name, item.Type, &most)
 		// The tolerance is for the rounding of floats, and far below the thousandths that a quantity has.
 		switch ratio := limit.AsApproximateFloat64() / request.AsApproximateFloat64(); {
 		case request.IsZero():
-			breaches = append(breaches, fmt.Errorf("%s, but no request is specified or request is 0", rule))
+			errs = append(errs, fmt.Errorf("%s, but no request is specified or request is 0", rule))
 		case limit.IsZero():
-			breaches = append(breaches, fmt.Errorf("%s, but no limit is specified or limit is 0", rule))
+			errs = append(errs, fmt.Errorf("%s, but no limit is specified or limit is 0", rule))
 		case ratio > most.AsApproximateFloat64()*(1+1e-14):
-			breaches = append(breaches, fmt.Errorf("%s, but provided ratio is %f", rule, ratio))
+			errs = append(errs, fmt.Errorf("%s, but provided ratio is %f", rule, ratio))
 		}
 	}
-	return breaches
+	return errs
 }

@@ -33,7 +33,7 @@ func podSecurity() kind.Plugin {
 			}
 		default:
 			if template := podTemplateOf(object); template != nil && w.Subresource == "" {
-				warnOfViolations(w, namespaceStandards(w).Warn, &template.ObjectMeta, &template.Spec)
+				warnAboutViolations(w, namespaceStandards(w).Warn, &template.ObjectMeta, &template.Spec)
 			}
 		}
 		return nil
@@ -48,7 +48,7 @@ var securityEvaluator = sync.OnceValue(func() policy.Evaluator {
 	return evaluator
 })
 
-func judgeSecurity(standard psa.LevelVersion, metadata *metav1.ObjectMeta, spec *corev1.PodSpec) policy.AggregateCheckResult {
+func evaluateSecurity(standard psa.LevelVersion, metadata *metav1.ObjectMeta, spec *corev1.PodSpec) policy.AggregateCheckResult {
 	if standard.Level == psa.LevelPrivileged {
 		return policy.AggregateCheckResult{Allowed: true}
 	}
@@ -69,7 +69,7 @@ func namespaceStandards(w *kind.Write) psa.Policy {
 	return standards
 }
 
-// imagesOf lists what an update must change for the pod to be judged again.
+// imagesOf lists what an update must change for the pod to be validated again.
 func imagesOf(pod *corev1.Pod) (images []string) {
 	for _, container := range pods.AllContainers(&pod.Spec) {
 		images = append(images, container.Image)
@@ -101,17 +101,17 @@ func podTemplateOf(object kind.Object) *corev1.PodTemplateSpec {
 
 func enforceSecurity(w *kind.Write, pod *corev1.Pod) error {
 	standards := namespaceStandards(w)
-	if result := judgeSecurity(standards.Enforce, &pod.ObjectMeta, &pod.Spec); !result.Allowed {
+	if result := evaluateSecurity(standards.Enforce, &pod.ObjectMeta, &pod.Spec); !result.Allowed {
 		return w.Forbidden(fmt.Errorf("violates PodSecurity %q: %s", standards.Enforce, result.ForbiddenDetail()))
 	}
 	if standards.Warn != standards.Enforce {
-		warnOfViolations(w, standards.Warn, &pod.ObjectMeta, &pod.Spec)
+		warnAboutViolations(w, standards.Warn, &pod.ObjectMeta, &pod.Spec)
 	}
 	return nil
 }
 
-func warnOfViolations(w *kind.Write, standard psa.LevelVersion, metadata *metav1.ObjectMeta, spec *corev1.PodSpec) {
-	if result := judgeSecurity(standard, metadata, spec); !result.Allowed {
+func warnAboutViolations(w *kind.Write, standard psa.LevelVersion, metadata *metav1.ObjectMeta, spec *corev1.PodSpec) {
+	if result := evaluateSecurity(standard, metadata, spec); !result.Allowed {
 		w.Warn(fmt.Sprintf("would violate PodSecurity %q: %s", standard, result.ForbiddenDetail()))
 	}
 }
@@ -127,16 +127,16 @@ func checkSecurityLabels(w *kind.Write, namespace *corev1.Namespace) error {
 	}
 	now, was := standards.Enforce, before.Enforce
 	if now.Level != psa.LevelPrivileged && (now.Version != was.Version || psa.CompareLevels(now.Level, was.Level) > 0) {
-		warnOfExistingPods(w, namespace.Name, now)
+		warnAboutExistingPods(w, namespace.Name, now)
 	}
 	return nil
 }
 
-// warnOfExistingPods gives one warning for each set of reasons, and names the first pod that has it.
-func warnOfExistingPods(w *kind.Write, namespace string, standard psa.LevelVersion) {
+// warnAboutExistingPods gives one warning for each set of reasons, and names the first pod that has it.
+func warnAboutExistingPods(w *kind.Write, namespace string, standard psa.LevelVersion) {
 	offenders := map[string][]string{}
 	for _, pod := range kind.List[corev1.Pod](w.Cluster, "pods", namespace) {
-		if result := judgeSecurity(standard, &pod.ObjectMeta, &pod.Spec); !result.Allowed {
+		if result := evaluateSecurity(standard, &pod.ObjectMeta, &pod.Spec); !result.Allowed {
 			reasons := result.ForbiddenReason()
 			offenders[reasons] = append(offenders[reasons], pod.Name)
 		}

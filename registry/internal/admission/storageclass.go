@@ -10,7 +10,7 @@ import (
 
 const storageClasses = "storageclasses.storage.k8s.io"
 
-// defaultStorageClass gives a new claim that names no class the newest of the default ones.
+// defaultStorageClass gives a new PVC that names no class the newest of the default ones.
 func defaultStorageClass() kind.Plugin {
 	return kind.Plugin{Name: "DefaultStorageClass", Mutate: kind.Typed(func(w *kind.Write, claim, _ *corev1.PersistentVolumeClaim) error {
 		if w.Operation != kind.Create {

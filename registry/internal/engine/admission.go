@@ -62,7 +62,7 @@ func (c *call) admit(w *kind.Write) error {
 	return nil
 }
 
-// validate judges the finished object: by package validation, by its kind, and by validating admission.
+// validate validates the finished object: by package validation, by its kind, and by validating admission.
 func (c *call) validate(w *kind.Write) error {
 	change := validation.Change{Object: w.Object, Namespaced: c.Kind.Namespaced}
 	if w.Old != nil {
@@ -88,8 +88,8 @@ func (c *call) validate(w *kind.Write) error {
 		if err != nil {
 			return err
 		}
-		errs = append(errs, slices.DeleteFunc(more, func(fault *field.Error) bool {
-			return slices.ContainsFunc(errs, func(known *field.Error) bool { return known.Field == fault.Field && known.Detail == fault.Detail })
+		errs = append(errs, slices.DeleteFunc(more, func(err *field.Error) bool {
+			return slices.ContainsFunc(errs, func(known *field.Error) bool { return known.Field == err.Field && known.Detail == err.Detail })
 		})...)
 	}
 	if err := w.Invalid(errs...); err != nil {

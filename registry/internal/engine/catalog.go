@@ -15,10 +15,10 @@ import (
 
 // CustomKinds finds the kinds that are defined at run time.
 type CustomKinds struct {
-	// Definitions is the storage resource on which the answers depend.
-	Definitions string
-	Served      func(kind.Cluster, schema.GroupVersionResource) *kind.Kind
-	AllServed   func(kind.Cluster) []*kind.Kind
+	// CRDs is the storage resource on which the results depend.
+	CRDs      string
+	Served    func(kind.Cluster, schema.GroupVersionResource) *kind.Kind
+	AllServed func(kind.Cluster) []*kind.Kind
 }
 
 // Catalog is the kinds that can be served. It is immutable, so engines share it.
@@ -70,16 +70,16 @@ type Resource struct {
 	ListKind string
 	// Stored is the storage resource that holds its objects. It is empty for a subresource or a kind that stores none.
 	Stored string
-	// Schema is nil for a built-in kind. Otherwise it returns the definition's openAPIV3Schema as JSON.
+	// Schema is nil for a built-in kind. Otherwise it returns the CRD's openAPIV3Schema as JSON.
 	Schema func() []byte
 }
 
-// ResourcesRevision returns a number that changes whenever the answer of [Engine.Resources] may.
+// ResourcesRevision returns a number that changes whenever the response of [Engine.Resources] may.
 func (e *Engine) ResourcesRevision(ctx context.Context) (int64, error) {
 	if err := e.sync(ctx); err != nil {
 		return 0, err
 	}
-	return e.store.Changed(e.config.Catalog.custom.Definitions), nil
+	return e.store.Changed(e.config.Catalog.custom.CRDs), nil
 }
 
 // Deprecation returns the warning that goes with every response about a resource, or "".

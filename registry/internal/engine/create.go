@@ -37,7 +37,7 @@ func (c *call) create(body Body, options metav1.CreateOptions) (Response, error)
 		f, action = form{Type: c.sub.Body}, c.sub.Action
 	}
 
-	const triesAtAName = 8
+	const maxNameAttempts = 8
 	namesTried := 0
 	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Response, error) {
 		object, err := f.decode(body, options.FieldValidation, c.Warn)
@@ -56,7 +56,8 @@ func (c *call) create(body Body, options metav1.CreateOptions) (Response, error)
 		clearSystemFields(object)
 		generated := object.GetName() == ""
 		response, err := c.insert(w, c.fieldManager(f).track(f.empty(), object, options.FieldManager))
-		if namesTried++; generated && apierrors.IsAlreadyExists(err) && namesTried < triesAtAName {
+		namesTried++
+		if generated && apierrors.IsAlreadyExists(err) && namesTried < maxNameAttempts {
 			return Response{}, errTryAgain
 		}
 		return response, err
@@ -96,7 +97,7 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Response, error) {
 		return Response{}, err
 	}
 	if c.restored != nil {
-		c.restoreProgress(w.Object)
+		c.keepGenerationAndStatus(w.Object)
 	}
 	if err := c.validate(w); err != nil {
 		return Response{}, err
@@ -116,8 +117,8 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Response, error) {
 	return Response{Code: http.StatusCreated, Object: created}, err
 }
 
-// restoreProgress puts back what a new object would start afresh. One that was sent with no status keeps its new one.
-func (c *call) restoreProgress(object kind.Object) {
+// keepGenerationAndStatus keeps those of an object that is loaded from a dump. One without a status gets the default.
+func (c *call) keepGenerationAndStatus(object kind.Object) {
 	object.SetGeneration(max(object.GetGeneration(), c.restored.GetGeneration()))
 	if c.Kind.Subresource("status") == nil {
 		return

@@ -68,7 +68,7 @@ func (f form) decode(body Body, fieldValidation string, warn func(string)) (kind
 		return nil, err
 	}
 	if err == nil {
-		err = judgeFields(strict, fieldValidation, warn)
+		err = checkStrictErrors(strict, fieldValidation, warn)
 	}
 	if err != nil {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %[1]s: %[3]v", f.GVK.Kind, f.GVK.Version, err))
@@ -77,16 +77,16 @@ func (f form) decode(body Body, fieldValidation string, warn func(string)) (kind
 	return object, nil
 }
 
-// judgeFields deals with unknown and duplicate fields as the fieldValidation option asks.
-func judgeFields(errs []error, fieldValidation string, warn func(string)) error {
+// checkStrictErrors deals with unknown and duplicate fields as the fieldValidation option asks.
+func checkStrictErrors(errs []error, fieldValidation string, warn func(string)) error {
 	if len(errs) == 0 || fieldValidation == metav1.FieldValidationIgnore {
 		return nil
 	}
 	if fieldValidation == metav1.FieldValidationStrict {
 		return runtime.NewStrictDecodingError(errs)
 	}
-	for _, fault := range errs {
-		warn(fault.Error())
+	for _, err := range errs {
+		warn(err.Error())
 	}
 	return nil
 }

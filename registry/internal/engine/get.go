@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// patienceForRevision is how long a read waits for a resourceVersion that the store has not reached.
-const patienceForRevision = 3 * time.Second
+// revisionTimeout is how long a read waits for a resourceVersion that the store has not reached.
+const revisionTimeout = 3 * time.Second
 
 // Get returns an object, or what one of its subresources shows.
 func (e *Engine) Get(ctx context.Context, request Request, options metav1.GetOptions) (Response, error) {
@@ -68,7 +68,7 @@ func (c *call) reach(resourceVersion string) (int64, error) {
 	if err != nil || revision <= c.engine.store.Revision() {
 		return revision, err
 	}
-	ctx, cancel := context.WithTimeout(c.Context, patienceForRevision)
+	ctx, cancel := context.WithTimeout(c.Context, revisionTimeout)
 	defer cancel()
 	if c.engine.store.WaitFor(ctx, revision) != nil {
 		return 0, errTooNew(revision, c.engine.store.Revision())

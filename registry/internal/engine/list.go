@@ -160,7 +160,7 @@ func (c *call) viewFor(selected *selection, options metav1.ListOptions) (storage
 		return view, from, errTooOld(from.Revision)
 	}
 	expired := apierrors.NewResourceExpired("The provided continue parameter is too old to display a consistent list result. " +
-		"Start again, or use the token in this answer to list the rest as it is now.")
+		"Start again, or use the token in this response to list the rest as it is now.")
 	from.Revision = 0
 	expired.ErrStatus.Continue = from.token()
 	return view, from, expired

@@ -103,7 +103,7 @@ func (o Object) Protobuf() ([]byte, error) {
 		return message.Marshal()
 	}
 	if o.decoded != nil {
-		return marshal() // the answer to a write, which may never be read again
+		return marshal() // the response to a write, which may never be read again
 	}
 	return storage.Derive(o.record, slotProtobuf, nil, marshal)
 }

@@ -35,7 +35,7 @@ const (
 )
 
 // The library offers this limit only as a global, and has none by default. Its next major version takes
-// an option, but judges some patches differently from a real server.
+// an option, but validates some patches differently from a real server.
 func init() { jsonpatch.AccumulatedCopySizeLimit = bounds.MaxBytes }
 
 // Patch changes an object by a patch whose type is the body's media type. An apply may also create it.
@@ -93,7 +93,7 @@ func (c *call) apply(old kind.Object, f form, patch []byte, strict []error, opti
 	applied := &unstructured.Unstructured{}
 	duplicates, err := codec.Unmarshal(patch, &applied.Object)
 	if err == nil {
-		err = judgeFields(append(duplicates, strict...), options.FieldValidation, c.Warn)
+		err = checkStrictErrors(append(duplicates, strict...), options.FieldValidation, c.Warn)
 	}
 	if err != nil {
 		return nil, errPatchSyntax(err)
@@ -134,7 +134,7 @@ func (c *call) patch(current Object, f form, patchType types.PatchType, patch []
 		return nil, err
 	}
 	if err == nil {
-		err = judgeFields(append(inPatch, strict...), fieldValidation, c.Warn)
+		err = checkStrictErrors(append(inPatch, strict...), fieldValidation, c.Warn)
 	}
 	if err != nil {
 		// The patched object is left out of the message: it may be a Secret.

@@ -15,7 +15,7 @@ import (
 
 func (c *call) hasRaw() bool { return c.sub != nil && c.sub.Raw != nil }
 
-// serveRaw answers a request if it is for a raw subresource.
+// serveRaw serves a request if it is for a raw subresource.
 func (c *call) serveRaw(verb string, body Body, dryRun ...string) (response Response, served bool, err error) {
 	if !c.hasRaw() {
 		return Response{}, false, nil

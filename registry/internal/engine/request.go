@@ -55,7 +55,7 @@ type Response struct {
 	Code   int
 	Object Object
 	Status *metav1.Status
-	// Stream writes an answer of MediaType that is no API object.
+	// Stream writes a response of MediaType that is no API object.
 	Stream    func(io.Writer) error
 	MediaType string
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 )
 
-// toJSON returns a body as JSON in UTF-8, with the faults that strict field validation minds.
+// toJSON returns a body as JSON in UTF-8, with the errors that strict field validation minds.
 func toJSON(data []byte, isYAML bool) (json []byte, strict []error, err error) {
 	const lowestByteOfAnyMark = 0xEF // spares every other body a copy
 	if len(data) > 0 && data[0] >= lowestByteOfAnyMark {

@@ -17,9 +17,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-// revision makes the next state of an object, with its field managers tracked, and may stage other keys.
+// updateFunc makes the next state of an object, with its field managers tracked, and may stage other keys.
 // w.Old is nil if the object does not exist; otherwise current is the same object, encoded.
-type revision func(w *kind.Write, f form, current Object) (kind.Object, error)
+type updateFunc func(w *kind.Write, f form, current Object) (kind.Object, error)
 
 // Update replaces an object.
 func (e *Engine) Update(ctx context.Context, request Request, body Body, options metav1.UpdateOptions) (Response, error) {
@@ -68,16 +68,16 @@ func (c *call) checkIdentity(object kind.Object) error {
 }
 
 // update is what a PUT, a patch and an apply have in common.
-func (c *call) update(options metav1.UpdateOptions, revise revision) (Response, error) {
+func (c *call) update(options metav1.UpdateOptions, next updateFunc) (Response, error) {
 	if c.sub != nil && c.sub.Scale != nil {
-		return c.updateScale(options, revise)
+		return c.updateScale(options, next)
 	}
 	return c.attempt(options.DryRun, &options, func(w *kind.Write) (Response, error) {
 		record, current, err := c.loadOld(w)
 		if err != nil {
 			return Response{}, err
 		}
-		object, err := revise(w, formOf(c.Kind), current)
+		object, err := next(w, formOf(c.Kind), current)
 		switch {
 		case errors.Is(err, kind.ErrUnchanged):
 			kept, err := c.keep(w, record)

@@ -31,9 +31,9 @@ type Event struct {
 type Watch struct {
 	selected *selection
 	changes  *watch.Subscription[*storage.Record]
-	// definition follows the definition of a custom resource, and is nil for other kinds.
-	definition *watch.Subscription[*storage.Record]
-	bookmarks  *time.Ticker // nil unless the client wants them
+	// crd follows the CRD of a custom resource, and is nil for other kinds.
+	crd       *watch.Subscription[*storage.Record]
+	bookmarks *time.Ticker // nil unless the client wants them
 
 	initial      []*storage.Record // yet to be sent
 	closeInitial bool              // with a bookmark
@@ -73,8 +73,8 @@ func (e *Engine) Watch(ctx context.Context, request Request, options metav1.List
 		return w, nil
 	}
 	if custom := c.Kind.Custom; custom != nil {
-		definition := storage.Range{Resource: custom.Definition.Resource, Name: custom.Definition.Name}
-		if w.definition, err = e.store.Subscribe(definition, before); err != nil {
+		crd := storage.Range{Resource: custom.CRD.Resource, Name: custom.CRD.Name}
+		if w.crd, err = e.store.Subscribe(crd, before); err != nil {
 			w.ended = io.EOF
 		}
 	}
@@ -89,8 +89,8 @@ func (w *Watch) Stop() {
 	if w.changes != nil {
 		w.changes.Close()
 	}
-	if w.definition != nil {
-		w.definition.Close()
+	if w.crd != nil {
+		w.crd.Close()
 	}
 	if w.bookmarks != nil {
 		w.bookmarks.Stop()
@@ -98,7 +98,7 @@ func (w *Watch) Stop() {
 }
 
 // Next waits for events. io.EOF means that the stream is over and can be resumed from its last event:
-// ctx has ended, the reader fell too far behind, or the kind's definition changed.
+// ctx has ended, the reader fell too far behind, or the kind's CRD changed.
 func (w *Watch) Next(ctx context.Context) (events []Event, err error) {
 	for len(events) == 0 && err == nil {
 		switch {
@@ -143,8 +143,8 @@ func (w *Watch) nextChanges(ctx context.Context) (events []Event, err error) {
 		tick = w.bookmarks.C
 	}
 	var redefined <-chan struct{}
-	if w.definition != nil {
-		redefined = w.definition.Ready()
+	if w.crd != nil {
+		redefined = w.crd.Ready()
 	}
 	c, wantsBookmark := w.selected.call, false
 	select {
@@ -154,7 +154,7 @@ func (w *Watch) nextChanges(ctx context.Context) (events []Event, err error) {
 	case <-ctx.Done():
 		w.ended, wantsBookmark = io.EOF, w.bookmarks != nil
 	case <-redefined:
-		if _, err := w.definition.Take(); err != nil || c.engine.kind(c.Kind.Resource()) != c.Kind {
+		if _, err := w.crd.Take(); err != nil || c.engine.kind(c.Kind.Resource()) != c.Kind {
 			w.ended = io.EOF
 		}
 	}

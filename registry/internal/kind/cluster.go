@@ -99,6 +99,6 @@ type Group struct {
 	Run func(ctx context.Context, cluster Cluster)
 }
 
-// PrivatePrefix begins the name of a storage resource that holds no API objects, such as claims on addresses.
+// PrivatePrefix begins the name of a storage resource that holds no API objects, such as allocated addresses.
 // It has no history, and a transaction may change several of its keys.
 const PrivatePrefix = "_"

@@ -63,7 +63,7 @@ type Kind struct {
 	ShortNames []string
 	Categories []string
 	Namespaced bool
-	// Deprecation is sent as a warning with every answer.
+	// Deprecation is sent as a warning with every response.
 	Deprecation string
 	// NotActedOn is sent as a warning with every write: what a real server would do with the object, and we don't.
 	NotActedOn string
@@ -106,7 +106,7 @@ type Strategy struct {
 	// AfterValidate runs on a valid object, also for subresources, for rules that need more than the object.
 	// See [Write.Invalid].
 	AfterValidate Hook
-	// Committed runs after any change or removal is durable, and before it is answered. Its error is logged.
+	// Committed runs after any change or removal is durable, and before the response is sent. Its error is logged.
 	Committed Hook
 	// NewGeneration, if set, makes generation start at 1 and rise when it returns true. See [SpecChanged].
 	NewGeneration func(object, old Object) bool
@@ -135,7 +135,7 @@ type Deletion struct {
 	NoPolicyWarning string
 	// IgnoresPropagation is for kinds that never get the garbage collector's finalizers.
 	IgnoresPropagation bool
-	// ReturnsObject answers a completed delete with the object instead of a Status.
+	// ReturnsObject makes a completed delete return the object instead of a Status.
 	ReturnsObject bool
 	// NoCollection withholds deletecollection.
 	NoCollection bool
@@ -170,7 +170,7 @@ type View struct {
 	Keep func(w *Write, stored Object)
 	// Unchanged, if set, reports cheaply that Serve would give the same JSON back.
 	Unchanged func(stored []byte) bool
-	// ValidatesStored has package validation judge the stored form of an object instead of the served one.
+	// ValidatesStored has package validation validate the stored form of an object instead of the served one.
 	ValidatesStored bool
 }
 
@@ -192,15 +192,15 @@ type Legacy struct {
 
 // Custom is what a CustomResourceDefinition adds to a kind.
 type Custom struct {
-	// Definition is the definition's key. Watches end when it no longer yields this very Kind.
-	Definition storage.Key
+	// CRD is the CRD's key. Watches end when it no longer yields this very Kind.
+	CRD storage.Key
 	// Schema returns the version's openAPIV3Schema as JSON.
 	Schema func() []byte
 	// Types returns the merge rules of all versions.
 	Types func() (managedfields.TypeConverter, error)
 	// Prune drops what the schema and ObjectMeta do not know, and returns the paths of those fields.
 	Prune func(*unstructured.Unstructured) (unknown []string, err error)
-	// Version returns the kind of one of the definition's versions, served or not, or nil.
+	// Version returns the kind of one of the CRD's versions, served or not, or nil.
 	Version func(name string) *Kind
 	// Convert changes objects of other versions into this one. It neither prunes nor defaults.
 	Convert func(ctx context.Context, cluster Cluster, objects ...*unstructured.Unstructured) error

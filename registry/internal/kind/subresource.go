@@ -118,11 +118,11 @@ func ScaleOf[P Object](view func(P) (wanted **int32, present int32, selector str
 	}}
 }
 
-// Action answers a create that stores nothing by itself. w.Object is the body, admitted and, if it has rules
-// in package validation, validated. The action must honour w.DryRun. A nil answer is a Status of success.
+// Action serves a create that stores nothing by itself. w.Object is the body, admitted and, if it has rules
+// in package validation, validated. The action must honour w.DryRun. A nil response is a Status of success.
 type Action func(w *Write) (runtime.Object, error)
 
-// Raw is a subresource whose requests and answers are not API objects. Beside a Part, it serves the paths
+// Raw is a subresource whose requests and responses are not API objects. Beside a Part, it serves the paths
 // below the subresource, and those creates and updates that Claims picks.
 type Raw struct {
 	// Verbs are shown in discovery, with Kind.

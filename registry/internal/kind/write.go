@@ -105,7 +105,7 @@ func (w *Write) StageObject(resource string, object Object) error {
 	return nil
 }
 
-// Invalid returns the 422 for these faults of the object, or nil if there are none.
+// Invalid returns the 422 for these errors of the object, or nil if there are none.
 func (w *Write) Invalid(errs ...*field.Error) error {
 	if len(errs) == 0 {
 		return nil
@@ -113,7 +113,7 @@ func (w *Write) Invalid(errs ...*field.Error) error {
 	// The library takes quadratic time to word them.
 	const maxErrs = 200
 	if len(errs) > maxErrs {
-		errs = append(errs[:maxErrs:maxErrs], field.TooMany(field.NewPath("(faults to report)"), len(errs), maxErrs))
+		errs = append(errs[:maxErrs:maxErrs], field.TooMany(field.NewPath("(errors to report)"), len(errs), maxErrs))
 	}
 	named := w.Object.GetObjectKind().GroupVersionKind().GroupKind()
 	if w.Kind.View != nil && named == w.Kind.GVK.GroupKind() {

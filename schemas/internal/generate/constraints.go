@@ -29,9 +29,13 @@ func readConstraints(files fs.FS, types *typeSet) (*constraints, error) {
 	if err != nil {
 		return nil, err
 	}
+	nested, err := fs.Glob(files, "*/*.yaml")
+	if err != nil {
+		return nil, err
+	}
 	c := &constraints{byType: map[string]fragment{}, enforced: map[string]bool{}}
 	var errs []error
-	for _, path := range paths {
+	for _, path := range append(paths, nested...) {
 		entries, err := readEntries(files, path)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)

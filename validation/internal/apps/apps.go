@@ -17,17 +17,17 @@ func Rules() []rule.Set {
 	return []rule.Set{controllerRevisionRules(), daemonSetRules(), deploymentRules(), replicaSetRules(), statefulSetRules()}
 }
 
-// replicatedPods is [lastingPods] for the kinds with replicas, which also blame a bad selector as a whole.
-func replicatedPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
-	errs := lastingPods(selector, template)
+// validateReplicaTemplate is [validateSelectorAndTemplate] for the kinds with replicas, which also blame a bad selector as a whole.
+func validateReplicaTemplate(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
+	errs := validateSelectorAndTemplate(selector, template)
 	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
 		errs = append(errs, field.Invalid(rule.Spec("selector"), selector, "invalid label selector"))
 	}
 	return errs
 }
 
-// lastingPods judges the selector and the template of a kind of the apps group.
-func lastingPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
+// validateSelectorAndTemplate validates the selector and the template of a kind of the apps group.
+func validateSelectorAndTemplate(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
 	errs := append(pods.ValidateSelector(selector, template), pods.ValidateLongRunningTemplate(template)...)
 	if selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
 		errs = append(errs, field.Invalid(rule.Spec("selector"), selector, "empty selector is invalid"))
@@ -35,7 +35,7 @@ func lastingPods(selector *metav1.LabelSelector, template *corev1.PodTemplateSpe
 	return errs
 }
 
-func collisionsOnlyRise(count, old *int32) field.ErrorList {
+func validateCollisionCount(count, old *int32) field.ErrorList {
 	if old != nil && (count == nil || *count < *old) {
 		return field.ErrorList{field.Invalid(rule.Status("collisionCount"), ptr.Deref(count, 0), "cannot be decremented")}
 	}

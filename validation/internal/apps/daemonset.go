@@ -12,13 +12,13 @@ func daemonSetRules() rule.Set {
 	type set = appsv1.DaemonSet
 	return rule.For[*set]{
 		Object: func(s *set) field.ErrorList {
-			return append(lastingPods(s.Spec.Selector, &s.Spec.Template), daemonSetStrategy(s.Spec.UpdateStrategy)...)
+			return append(validateSelectorAndTemplate(s.Spec.Selector, &s.Spec.Template), validateDaemonSetStrategy(s.Spec.UpdateStrategy)...)
 		},
 		Update: func(s, old *set) field.ErrorList {
 			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))
 		},
 		Subresources: rule.OnStatus(func(s, old *set) field.ErrorList {
-			return collisionsOnlyRise(s.Status.CollisionCount, old.Status.CollisionCount)
+			return validateCollisionCount(s.Status.CollisionCount, old.Status.CollisionCount)
 		}),
 		Warnings: func(s, old *set, _ string) []string {
 			if old != nil && rule.Equal(&s.Spec.Template, &old.Spec.Template) {
@@ -29,7 +29,7 @@ func daemonSetRules() rule.Set {
 	}
 }
 
-func daemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy) field.ErrorList {
+func validateDaemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy) field.ErrorList {
 	path, rolling := rule.Spec("updateStrategy"), strategy.RollingUpdate
 	switch {
 	case strategy.Type == appsv1.OnDeleteDaemonSetStrategyType:

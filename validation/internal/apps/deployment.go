@@ -12,7 +12,7 @@ func deploymentRules() rule.Set {
 	type deployment = appsv1.Deployment
 	return rule.For[*deployment]{
 		Object: func(d *deployment) field.ErrorList {
-			errs := append(replicatedPods(d.Spec.Selector, &d.Spec.Template), deploymentStrategy(d.Spec.Strategy)...)
+			errs := append(validateReplicaTemplate(d.Spec.Selector, &d.Spec.Template), validateDeploymentStrategy(d.Spec.Strategy)...)
 			if deadline := d.Spec.ProgressDeadlineSeconds; deadline != nil && *deadline <= d.Spec.MinReadySeconds {
 				errs = append(errs, field.Invalid(rule.Spec("progressDeadlineSeconds"), *deadline, "must be greater than minReadySeconds"))
 			}
@@ -22,7 +22,7 @@ func deploymentRules() rule.Set {
 			return rule.Immutable(d.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))
 		},
 		Subresources: rule.OnStatus(func(d, old *deployment) field.ErrorList {
-			return append(collisionsOnlyRise(d.Status.CollisionCount, old.Status.CollisionCount),
+			return append(validateCollisionCount(d.Status.CollisionCount, old.Status.CollisionCount),
 				pods.ValidateReplicaCounts(d.Status.Replicas, d.Status.ReadyReplicas, d.Status.AvailableReplicas,
 					pods.ReplicaCount{Field: "updatedReplicas", Value: d.Status.UpdatedReplicas})...)
 		}),
@@ -32,7 +32,7 @@ func deploymentRules() rule.Set {
 	}
 }
 
-func deploymentStrategy(strategy appsv1.DeploymentStrategy) field.ErrorList {
+func validateDeploymentStrategy(strategy appsv1.DeploymentStrategy) field.ErrorList {
 	path, rolling := rule.Spec("strategy"), strategy.RollingUpdate
 	switch strategy.Type {
 	case appsv1.RecreateDeploymentStrategyType:

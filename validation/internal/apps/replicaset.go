@@ -11,7 +11,7 @@ import (
 func replicaSetRules() rule.Set {
 	type set = appsv1.ReplicaSet
 	return rule.For[*set]{
-		Object: func(s *set) field.ErrorList { return replicatedPods(s.Spec.Selector, &s.Spec.Template) },
+		Object: func(s *set) field.ErrorList { return validateReplicaTemplate(s.Spec.Selector, &s.Spec.Template) },
 		Update: func(s, old *set) field.ErrorList {
 			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))
 		},

@@ -20,18 +20,18 @@ func statefulSetRules() rule.Set {
 	return rule.For[*set]{
 		Name: apivalidation.NameIsDNSLabel,
 		Object: func(s *set) field.ErrorList {
-			return slices.Concat(replicatedPods(s.Spec.Selector, templateWithClaims(&s.Spec)),
-				claimNames(s.Spec.VolumeClaimTemplates), statefulSetStrategy(s.Spec.UpdateStrategy))
+			return slices.Concat(validateReplicaTemplate(s.Spec.Selector, templateWithClaims(&s.Spec)),
+				claimNames(s.Spec.VolumeClaimTemplates), validateStatefulSetStrategy(s.Spec.UpdateStrategy))
 		},
 		Create: func(s *set) (errs field.ErrorList) {
 			for i := range s.Spec.VolumeClaimTemplates {
-				errs = append(errs, volumes.ValidateClaimSpec(&s.Spec.VolumeClaimTemplates[i].Spec, rule.Spec("volumeClaimTemplates").Index(i).Child("spec"))...)
+				errs = append(errs, volumes.ValidatePVCSpec(&s.Spec.VolumeClaimTemplates[i].Spec, rule.Spec("volumeClaimTemplates").Index(i).Child("spec"))...)
 			}
 			return errs
 		},
-		Update: statefulSetUpdate,
+		Update: validateStatefulSetUpdate,
 		Subresources: rule.OnStatus(func(s, old *set) field.ErrorList {
-			return append(collisionsOnlyRise(s.Status.CollisionCount, old.Status.CollisionCount),
+			return append(validateCollisionCount(s.Status.CollisionCount, old.Status.CollisionCount),
 				pods.ValidateReplicaCounts(s.Status.Replicas, s.Status.ReadyReplicas, s.Status.AvailableReplicas,
 					pods.ReplicaCount{Field: "currentReplicas", Value: s.Status.CurrentReplicas}, pods.ReplicaCount{Field: "updatedReplicas", Value: s.Status.UpdatedReplicas})...)
 		}),
@@ -49,7 +49,7 @@ func statefulSetWarnings(set, old *appsv1.StatefulSet, subresource string) []str
 	}
 	for i := range set.Spec.VolumeClaimTemplates {
 		path := rule.Spec("volumeClaimTemplates").Index(i).Child("spec")
-		volumes.WarnOfClaimSpec(&warnings, &set.Spec.VolumeClaimTemplates[i].Spec, path)
+		volumes.WarnAboutPVCSpec(&warnings, &set.Spec.VolumeClaimTemplates[i].Spec, path)
 	}
 	if ptr.Deref(set.Spec.RevisionHistoryLimit, 0) < 0 {
 		warnings.Add(rule.Spec("revisionHistoryLimit"), "a negative value keeps every revision; 0 or more is recommended")
@@ -86,7 +86,7 @@ func claimNames(claims []corev1.PersistentVolumeClaim) (errs field.ErrorList) {
 	return errs
 }
 
-func statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) field.ErrorList {
+func validateStatefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) field.ErrorList {
 	path, rolling := rule.Spec("updateStrategy"), strategy.RollingUpdate
 	switch strategy.Type {
 	case appsv1.OnDeleteStatefulSetStrategyType:
@@ -103,7 +103,7 @@ func statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) field.ErrorL
 	return nil
 }
 
-func statefulSetUpdate(set, old *appsv1.StatefulSet) field.ErrorList {
+func validateStatefulSetUpdate(set, old *appsv1.StatefulSet) field.ErrorList {
 	fixed := func(spec *appsv1.StatefulSetSpec) []any {
 		return []any{spec.Selector, spec.VolumeClaimTemplates, spec.ServiceName, spec.PodManagementPolicy}
 	}

@@ -10,10 +10,10 @@ import (
 
 // Rules returns the rules of the API group's kinds.
 func Rules() []rule.Set {
-	return []rule.Set{rule.For[*authenticationv1.TokenRequest]{Object: checkTokenRequest}}
+	return []rule.Set{rule.For[*authenticationv1.TokenRequest]{Object: validateTokenRequest}}
 }
 
-func checkTokenRequest(request *authenticationv1.TokenRequest) field.ErrorList {
+func validateTokenRequest(request *authenticationv1.TokenRequest) field.ErrorList {
 	path := field.NewPath("spec", "expirationSeconds")
 	switch seconds := request.Spec.ExpirationSeconds; {
 	case seconds != nil && *seconds < 600:

@@ -15,25 +15,25 @@ import (
 func Rules() []rule.Set {
 	return []rule.Set{
 		rule.For[*authorizationv1.SubjectAccessReview]{Object: func(r *authorizationv1.SubjectAccessReview) field.ErrorList {
-			return checkReview(r.ObjectMeta, r.Spec)
+			return validateReview(r.ObjectMeta, r.Spec)
 		}},
 		rule.For[*authorizationv1.SelfSubjectAccessReview]{Object: func(r *authorizationv1.SelfSubjectAccessReview) field.ErrorList {
-			return checkQuestion(r.ObjectMeta, r.Spec.ResourceAttributes, r.Spec.NonResourceAttributes)
+			return validateAttributes(r.ObjectMeta, r.Spec.ResourceAttributes, r.Spec.NonResourceAttributes)
 		}},
-		rule.For[*authorizationv1.LocalSubjectAccessReview]{Object: checkLocalReview},
+		rule.For[*authorizationv1.LocalSubjectAccessReview]{Object: validateLocalReview},
 	}
 }
 
-func checkReview(metadata metav1.ObjectMeta, spec authorizationv1.SubjectAccessReviewSpec) field.ErrorList {
-	errs := checkQuestion(metadata, spec.ResourceAttributes, spec.NonResourceAttributes)
+func validateReview(metadata metav1.ObjectMeta, spec authorizationv1.SubjectAccessReviewSpec) field.ErrorList {
+	errs := validateAttributes(metadata, spec.ResourceAttributes, spec.NonResourceAttributes)
 	if spec.User == "" && len(spec.Groups) == 0 {
 		errs = append(errs, field.Invalid(field.NewPath("spec", "user"), "", "at least one of user or group must be specified"))
 	}
 	return errs
 }
 
-func checkLocalReview(r *authorizationv1.LocalSubjectAccessReview) field.ErrorList {
-	errs, spec := checkReview(r.ObjectMeta, r.Spec), field.NewPath("spec")
+func validateLocalReview(r *authorizationv1.LocalSubjectAccessReview) field.ErrorList {
+	errs, spec := validateReview(r.ObjectMeta, r.Spec), field.NewPath("spec")
 	if asked := r.Spec.ResourceAttributes; asked != nil && asked.Namespace != r.Namespace {
 		errs = append(errs, field.Invalid(spec.Child("resourceAttributes", "namespace"), asked.Namespace, "must match metadata.namespace"))
 	}
@@ -43,7 +43,7 @@ func checkLocalReview(r *authorizationv1.LocalSubjectAccessReview) field.ErrorLi
 	return errs
 }
 
-func checkQuestion(metadata metav1.ObjectMeta, resource *authorizationv1.ResourceAttributes, url *authorizationv1.NonResourceAttributes) (errs field.ErrorList) {
+func validateAttributes(metadata metav1.ObjectMeta, resource *authorizationv1.ResourceAttributes, url *authorizationv1.NonResourceAttributes) (errs field.ErrorList) {
 	metadata.Namespace, metadata.ManagedFields = "", nil
 	if !equality.Semantic.DeepEqual(metadata, metav1.ObjectMeta{}) {
 		errs = append(errs, field.Invalid(field.NewPath("metadata"), metadata, "must be empty"))
@@ -58,17 +58,17 @@ func checkQuestion(metadata metav1.ObjectMeta, resource *authorizationv1.Resourc
 		errs = append(errs, field.Invalid(field.NewPath("spec", "nonResourceAttributes"), url, "cannot be specified in combination with resourceAttributes"))
 	}
 	if s := resource.FieldSelector; s != nil {
-		errs = append(errs, checkSelector(path.Child("fieldSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateFieldSelectorRequirement,
+		errs = append(errs, validateSelector(path.Child("fieldSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateFieldSelectorRequirement,
 			metavalidation.FieldSelectorValidationOptions{AllowUnknownOperatorInRequirement: true})...)
 	}
 	if s := resource.LabelSelector; s != nil {
-		errs = append(errs, checkSelector(path.Child("labelSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateLabelSelectorRequirement,
+		errs = append(errs, validateSelector(path.Child("labelSelector"), s.RawSelector, s.Requirements, metavalidation.ValidateLabelSelectorRequirement,
 			metavalidation.LabelSelectorValidationOptions{AllowUnknownOperatorInRequirement: true})...)
 	}
 	return errs
 }
 
-func checkSelector[R, O any](path *field.Path, raw string, requirements []R, check func(R, O, *field.Path) field.ErrorList, options O) (errs field.ErrorList) {
+func validateSelector[R, O any](path *field.Path, raw string, requirements []R, check func(R, O, *field.Path) field.ErrorList, options O) (errs field.ErrorList) {
 	if raw == "" && len(requirements) == 0 {
 		errs = append(errs, field.Required(path.Child("requirements"), "requirements or rawSelector is required"))
 	} else if raw != "" && len(requirements) > 0 {

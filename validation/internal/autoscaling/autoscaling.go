@@ -15,12 +15,12 @@ import (
 
 // Rules returns the rules of the API group's kinds.
 func Rules() []rule.Set {
-	return []rule.Set{rule.For[*autoscalingv2.HorizontalPodAutoscaler]{Object: autoscaler}}
+	return []rule.Set{rule.For[*autoscalingv2.HorizontalPodAutoscaler]{Object: validateAutoscaler}}
 }
 
-func autoscaler(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList {
+func validateAutoscaler(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList {
 	spec, target := &a.Spec, a.Spec.ScaleTargetRef
-	errs := apiVersion(target, rule.Spec("scaleTargetRef"), target.Kind != "ReplicationController")
+	errs := validateApiVersion(target, rule.Spec("scaleTargetRef"), target.Kind != "ReplicationController")
 	if spec.MinReplicas != nil && spec.MaxReplicas < *spec.MinReplicas {
 		errs = append(errs, field.Invalid(rule.Spec("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`"))
 	}
@@ -37,7 +37,7 @@ func autoscaler(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList {
 	return errs
 }
 
-func apiVersion(reference autoscalingv2.CrossVersionObjectReference, path *field.Path, needsGroup bool) field.ErrorList {
+func validateApiVersion(reference autoscalingv2.CrossVersionObjectReference, path *field.Path, needsGroup bool) field.ErrorList {
 	version, err := schema.ParseGroupVersion(reference.APIVersion)
 	if err != nil {
 		return field.ErrorList{field.Invalid(path.Child("apiVersion"), reference.APIVersion, err.Error())}
@@ -85,21 +85,21 @@ func metricSource(metric autoscalingv2.MetricSpec, path *field.Path) (errs field
 	switch {
 	case metric.Object != nil:
 		path = path.Child("object")
-		return append(apiVersion(metric.Object.DescribedObject, path.Child("describedObject"), false), valueTarget(metric.Object.Target, path)...)
+		return append(validateApiVersion(metric.Object.DescribedObject, path.Child("describedObject"), false), validateValueTarget(metric.Object.Target, path)...)
 	case metric.External != nil:
 		path = path.Child("external")
 		if target := metric.External.Target; target.Value != nil && target.AverageValue != nil {
 			return field.ErrorList{field.Forbidden(path.Child("target", "value"), "may not set both a target value for metric and a per-pod target")}
 		}
-		return valueTarget(metric.External.Target, path)
+		return validateValueTarget(metric.External.Target, path)
 	case metric.Resource != nil:
-		return resourceTarget(metric.Resource.Target, path.Child("resource"))
+		return validateResourceTarget(metric.Resource.Target, path.Child("resource"))
 	case metric.ContainerResource != nil:
 		path = path.Child("containerResource")
 		if name := metric.ContainerResource.Name; name != "" && !isMeasurable(name) {
 			errs = append(errs, field.Invalid(path.Child("name"), name, "must be a standard resource for containers"))
 		}
-		return append(errs, resourceTarget(metric.ContainerResource.Target, path)...)
+		return append(errs, validateResourceTarget(metric.ContainerResource.Target, path)...)
 	}
 	return nil
 }
@@ -109,14 +109,14 @@ func isMeasurable(name corev1.ResourceName) bool {
 		strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), corev1.DefaultResourceRequestsPrefix)
 }
 
-func valueTarget(target autoscalingv2.MetricTarget, source *field.Path) field.ErrorList {
+func validateValueTarget(target autoscalingv2.MetricTarget, source *field.Path) field.ErrorList {
 	if target.Value == nil && target.AverageValue == nil {
 		return field.ErrorList{field.Required(source.Child("target", "averageValue"), "must set either a target value or averageValue")}
 	}
 	return nil
 }
 
-func resourceTarget(target autoscalingv2.MetricTarget, source *field.Path) field.ErrorList {
+func validateResourceTarget(target autoscalingv2.MetricTarget, source *field.Path) field.ErrorList {
 	switch {
 	case target.AverageUtilization == nil && target.AverageValue == nil:
 		return field.ErrorList{field.Required(source.Child("target", "averageUtilization"), "must set either a target raw value or a target utilization")}

@@ -20,16 +20,16 @@ const maxCronJobName = 52
 
 func cronJobRules() rule.Set {
 	return rule.For[*batchv1.CronJob]{
-		Object: cronJob,
+		Object: validateCronJob,
 		Warnings: rule.OnSpecChange(func(c *batchv1.CronJob, isNew bool) []string {
 			return pods.WorkloadWarnings(c.Name, isNew, &c.Spec.JobTemplate.Spec.Template, rule.Spec("jobTemplate", "spec", "template"))
 		}),
 	}
 }
 
-func cronJob(c *batchv1.CronJob) field.ErrorList {
+func validateCronJob(c *batchv1.CronJob) field.ErrorList {
 	job, jobPath := &c.Spec.JobTemplate.Spec, rule.Spec("jobTemplate", "spec")
-	errs := jobSpec(job, jobPath)
+	errs := validateJobSpec(job, jobPath)
 	if job.Selector != nil {
 		errs = append(errs, field.Invalid(jobPath.Child("selector"), job.Selector, "`selector` will be auto-generated"))
 	}

@@ -27,18 +27,18 @@ const (
 func jobRules() rule.Set {
 	return rule.For[*batchv1.Job]{
 		Object: func(job *batchv1.Job) field.ErrorList {
-			return slices.Concat(jobSpec(&job.Spec, rule.Spec()), jobSelector(job), indexedHostnames(job))
+			return slices.Concat(validateJobSpec(&job.Spec, rule.Spec()), validateJobSelector(job), validateIndexedHostnames(job))
 		},
 		Update:       jobUpdate,
-		Subresources: rule.OnStatus(jobStatusUpdate),
+		Subresources: rule.OnStatus(validateJobStatusUpdate),
 		Warnings: rule.OnSpecChange(func(job *batchv1.Job, isNew bool) []string {
 			return pods.WorkloadWarnings(job.Name, isNew, &job.Spec.Template, rule.Spec("template"))
 		}),
 	}
 }
 
-// jobSpec judges what a Job shares with a CronJob's template, which has no defaults.
-func jobSpec(spec *batchv1.JobSpec, path *field.Path) field.ErrorList {
+// validateJobSpec validates what a Job shares with a CronJob's template, which has no defaults.
+func validateJobSpec(spec *batchv1.JobSpec, path *field.Path) field.ErrorList {
 	errs := slices.Concat(pods.Template(&spec.Template, path.Child("template")),
 		indexLimits(spec, path), failurePolicy(spec, path), successPolicy(spec, path.Child("successPolicy")))
 
@@ -92,7 +92,7 @@ func indexLimits(spec *batchv1.JobSpec, path *field.Path) (errs field.ErrorList)
 	return errs
 }
 
-func jobSelector(job *batchv1.Job) field.ErrorList {
+func validateJobSelector(job *batchv1.Job) field.ErrorList {
 	selector, template := job.Spec.Selector, &job.Spec.Template
 	errs := pods.ValidateSelector(selector, template)
 	if selector == nil {
@@ -117,7 +117,7 @@ func jobSelector(job *batchv1.Job) field.ErrorList {
 	return errs
 }
 
-func indexedHostnames(job *batchv1.Job) field.ErrorList {
+func validateIndexedHostnames(job *batchv1.Job) field.ErrorList {
 	completions := ptr.Deref(job.Spec.Completions, 0)
 	if !apiutil.IsIndexedJob(&job.Spec) || completions <= 0 {
 		return nil

@@ -15,16 +15,16 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func jobStatusUpdate(job, old *batchv1.Job) field.ErrorList {
+func validateJobStatusUpdate(job, old *batchv1.Job) field.ErrorList {
 	// A change of the spec, such as fewer completions, can put a stored status in the wrong. That blocks no later write.
-	inherited := jobStatus(old)
-	errs := slices.DeleteFunc(jobStatus(job), func(fault *field.Error) bool {
-		return slices.ContainsFunc(inherited, func(earlier *field.Error) bool { return earlier.Error() == fault.Error() })
+	inherited := validateJobStatus(old)
+	errs := slices.DeleteFunc(validateJobStatus(job), func(err *field.Error) bool {
+		return slices.ContainsFunc(inherited, func(earlier *field.Error) bool { return earlier.Error() == err.Error() })
 	})
-	return append(errs, jobProgress(job, old)...)
+	return append(errs, validateJobProgress(job, old)...)
 }
 
-// statusFaults gathers the faults of a status.
+// statusErrs gathers the errors of a status.
 type statusErrs field.ErrorList
 
 func (f *statusErrs) invalidIf(broken bool, name string, value any, detail string) {
@@ -43,8 +43,8 @@ func (f *statusErrs) conditionsIf(broken bool, detail string) {
 	f.invalidIf(broken, "conditions", field.OmitValueType{}, detail)
 }
 
-// jobStatus judges whether a status agrees with itself and with the spec.
-func jobStatus(job *batchv1.Job) field.ErrorList {
+// validateJobStatus validates whether a status agrees with itself and with the spec.
+func validateJobStatus(job *batchv1.Job) field.ErrorList {
 	var errs statusErrs
 	status := &job.Status
 	complete, succeeding := apiutil.HasJobCondition(job, batchv1.JobComplete), apiutil.HasJobCondition(job, batchv1.JobSuccessCriteriaMet)
@@ -71,7 +71,7 @@ func jobStatus(job *batchv1.Job) field.ErrorList {
 		errs.invalidIf(terminating > 0, "terminating", terminating, "terminating>0 is invalid for finished job")
 		errs.invalidIf(len(uncounted.Succeeded)+len(uncounted.Failed) > 0, "uncountedTerminatedPods", uncounted, "must be empty for finished job")
 	}
-	return slices.Concat(field.ErrorList(errs), uncountedPods(uncounted), jobIndexes(job))
+	return slices.Concat(field.ErrorList(errs), uncountedPods(uncounted), validateJobIndexes(job))
 }
 
 func uncountedPods(uncounted batchv1.UncountedTerminatedPods) (errs field.ErrorList) {
@@ -91,7 +91,7 @@ func uncountedPods(uncounted batchv1.UncountedTerminatedPods) (errs field.ErrorL
 	return errs
 }
 
-func jobIndexes(job *batchv1.Job) field.ErrorList {
+func validateJobIndexes(job *batchv1.Job) field.ErrorList {
 	var errs statusErrs
 	completedText, failedText := job.Status.CompletedIndexes, ptr.Deref(job.Status.FailedIndexes, "")
 	errs.invalidIf(completedText != "" && !apiutil.IsIndexedJob(&job.Spec), "completedIndexes", completedText,
@@ -110,8 +110,8 @@ func jobIndexes(job *batchv1.Job) field.ErrorList {
 	return field.ErrorList(errs)
 }
 
-// jobProgress refuses a status that takes back what an earlier one said.
-func jobProgress(job, old *batchv1.Job) field.ErrorList {
+// validateJobProgress refuses a status that takes back what an earlier one said.
+func validateJobProgress(job, old *batchv1.Job) field.ErrorList {
 	var errs statusErrs
 	status, was := &job.Status, &old.Status
 	for _, final := range []batchv1.JobConditionType{batchv1.JobComplete, batchv1.JobFailed, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet} {

@@ -35,30 +35,30 @@ func Rules() []rule.Set {
 	return []rule.Set{
 		rule.For[*signingRequest]{
 			Name:         rule.AnySegment,
-			Create:       signingSpec,
-			Subresources: map[string]func(_, _ *signingRequest) field.ErrorList{"approval": signingConditions, "status": signingStatus},
+			Create:       validateSigningSpec,
+			Subresources: map[string]func(_, _ *signingRequest) field.ErrorList{"approval": validateSigningConditions, "status": validateSigningStatus},
 		},
 		rule.For[*certificatesv1.ClusterTrustBundle]{
 			Name:   rule.AnySegment,
-			Object: trustBundle,
+			Object: validateTrustBundle,
 			Update: func(bundle, old *certificatesv1.ClusterTrustBundle) field.ErrorList {
 				return rule.Immutable(bundle.Spec.SignerName, old.Spec.SignerName, rule.Spec("signerName"))
 			},
 		},
 		rule.For[*podRequest]{
 			Create: func(request *podRequest) field.ErrorList {
-				return append(signerName(request.Spec.SignerName), selfSigned(request.Spec.StubPKCS10Request, "stubPKCS10Request")...)
+				return append(validateSignerName(request.Spec.SignerName), validateSelfSigned(request.Spec.StubPKCS10Request, "stubPKCS10Request")...)
 			},
 			Update: func(request, old *podRequest) field.ErrorList {
 				return rule.Immutable(request.Spec, old.Spec, rule.Spec())
 			},
-			Subresources: map[string]func(_, _ *podRequest) field.ErrorList{"status": podRequestStatus},
+			Subresources: map[string]func(_, _ *podRequest) field.ErrorList{"status": validatePodRequestStatus},
 		},
 	}
 }
 
-func signingSpec(request *signingRequest) field.ErrorList {
-	errs := signerName(request.Spec.SignerName)
+func validateSigningSpec(request *signingRequest) field.ErrorList {
+	errs := validateSignerName(request.Spec.SignerName)
 	if signer := request.Spec.SignerName; signer == "kubernetes.io/legacy-unknown" {
 		errs = rule.Invalid(rule.Spec("signerName"), signer, "the legacy signerName is not allowed via this API version")
 	}
@@ -66,10 +66,10 @@ func signingSpec(request *signingRequest) field.ErrorList {
 	if block == nil || block.Type != "CERTIFICATE REQUEST" {
 		return append(errs, field.Invalid(rule.Spec("request"), field.OmitValueType{}, "PEM block type must be CERTIFICATE REQUEST"))
 	}
-	return append(errs, selfSigned(block.Bytes, "request")...)
+	return append(errs, validateSelfSigned(block.Bytes, "request")...)
 }
 
-func selfSigned(der []byte, fieldName string) field.ErrorList {
+func validateSelfSigned(der []byte, fieldName string) field.ErrorList {
 	request, err := x509.ParseCertificateRequest(der)
 	if err == nil {
 		err = request.CheckSignature()
@@ -80,7 +80,7 @@ func selfSigned(der []byte, fieldName string) field.ErrorList {
 	return nil
 }
 
-func signerName(name string) field.ErrorList {
+func validateSignerName(name string) field.ErrorList {
 	path := rule.Spec("signerName")
 	domain, rest, _ := strings.Cut(name, "/")
 	switch {
@@ -109,8 +109,8 @@ func hasCondition(request *signingRequest, conditionType certificatesv1.RequestC
 	})
 }
 
-// signingConditions keeps Approved, Denied and Failed true and final.
-func signingConditions(request, old *signingRequest) field.ErrorList {
+// validateSigningConditions keeps Approved, Denied and Failed true and final.
+func validateSigningConditions(request, old *signingRequest) field.ErrorList {
 	path := rule.Status("conditions")
 	final := []certificatesv1.RequestConditionType{certificatesv1.CertificateApproved, certificatesv1.CertificateDenied, certificatesv1.CertificateFailed}
 	errs := rule.Repeats(request.Status.Conditions, path, "type",
@@ -131,8 +131,8 @@ func signingConditions(request, old *signingRequest) field.ErrorList {
 	return errs
 }
 
-func signingStatus(request, old *signingRequest) field.ErrorList {
-	errs := signingConditions(request, old)
+func validateSigningStatus(request, old *signingRequest) field.ErrorList {
+	errs := validateSigningConditions(request, old)
 	for _, decision := range []certificatesv1.RequestConditionType{certificatesv1.CertificateApproved, certificatesv1.CertificateDenied} {
 		if hasCondition(request, decision) && !hasCondition(old, decision) {
 			errs = append(errs, field.Forbidden(rule.Status("conditions"), fmt.Sprintf("updates may not add a condition of type %q", decision)))
@@ -169,8 +169,8 @@ func certificates(text []byte) (all []*x509.Certificate, err error) {
 	return all, nil
 }
 
-func trustBundle(bundle *certificatesv1.ClusterTrustBundle) field.ErrorList {
-	errs, prefix := signerName(bundle.Spec.SignerName), ""
+func validateTrustBundle(bundle *certificatesv1.ClusterTrustBundle) field.ErrorList {
+	errs, prefix := validateSignerName(bundle.Spec.SignerName), ""
 	if bundle.Spec.SignerName != "" {
 		prefix = strings.ReplaceAll(bundle.Spec.SignerName, "/", ":") + ":"
 	}
@@ -199,8 +199,8 @@ func trustAnchors(text string) error {
 	return err
 }
 
-// podRequestStatus lets the signer answer once, with a certificate only if it says Issued.
-func podRequestStatus(request, old *podRequest) field.ErrorList {
+// validatePodRequestStatus lets the signer answer once, with a certificate only if it says Issued.
+func validatePodRequestStatus(request, old *podRequest) field.ErrorList {
 	status, path := request.Status, rule.Status()
 	if len(old.Status.Conditions) > 0 {
 		return rule.Immutable(status, old.Status, path)

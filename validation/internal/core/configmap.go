@@ -16,9 +16,9 @@ import (
 func configMapRules() rule.Set {
 	return rule.For[*corev1.ConfigMap]{
 		Object: func(c *corev1.ConfigMap) field.ErrorList {
-			errs, textSize := checkKeys("data", c.Data)
-			binaryFaults, binarySize := checkKeys("binaryData", c.BinaryData)
-			errs = append(errs, binaryFaults...)
+			errs, textSize := validateKeys("data", c.Data)
+			binaryErrs, binarySize := validateKeys("binaryData", c.BinaryData)
+			errs = append(errs, binaryErrs...)
 			for _, key := range slices.Sorted(maps.Keys(c.BinaryData)) {
 				if _, ok := c.Data[key]; ok {
 					errs = append(errs, field.Invalid(field.NewPath("data").Key(key), key, "duplicate of key present in binaryData"))
@@ -33,14 +33,14 @@ func configMapRules() rule.Set {
 			if !ptr.Deref(old.Immutable, false) {
 				return nil
 			}
-			return slices.Concat(frozen("immutable", c.Immutable, old.Immutable),
-				frozen("data", c.Data, old.Data), frozen("binaryData", c.BinaryData, old.BinaryData))
+			return slices.Concat(validateImmutableData("immutable", c.Immutable, old.Immutable),
+				validateImmutableData("data", c.Data, old.Data), validateImmutableData("binaryData", c.BinaryData, old.BinaryData))
 		},
 	}
 }
 
-// checkKeys also returns the size of the values.
-func checkKeys[V string | []byte](name string, data map[string]V) (errs field.ErrorList, size int) {
+// validateKeys also returns the size of the values.
+func validateKeys[V string | []byte](name string, data map[string]V) (errs field.ErrorList, size int) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		errs = append(errs, rule.Invalid(field.NewPath(name).Key(key), key, validation.IsConfigMapKey(key)...)...)
 		size += len(data[key])
@@ -48,8 +48,8 @@ func checkKeys[V string | []byte](name string, data map[string]V) (errs field.Er
 	return errs, size
 }
 
-// frozen refuses a change to a field of an immutable object, and quotes no value.
-func frozen(name string, value, old any) field.ErrorList {
+// validateImmutableData refuses a change to a field of an immutable object, and quotes no value.
+func validateImmutableData(name string, value, old any) field.ErrorList {
 	if equality.Semantic.DeepEqual(value, old) {
 		return nil
 	}

@@ -1,4 +1,4 @@
-// Package core validates the kinds of core/v1, as far as schemas/constraints/core.yaml cannot. Each kind has a file
+// Package core validates the kinds of core/v1, as far as schemas/constraints/core/core.yaml cannot. Each kind has a file
 // of its name, or a package below: pods, services and volumes.
 package core
 

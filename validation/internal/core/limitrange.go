@@ -23,13 +23,13 @@ func limitRangeRules() rule.Set {
 				errs = append(errs, field.Duplicate(path.Child("type"), item.Type))
 			}
 			seen[item.Type] = true
-			errs = slices.Concat(errs, checkLimitType(path, item), checkLimitNames(path, item), checkLimitOrder(path, item))
+			errs = slices.Concat(errs, validateLimitType(path, item), validateLimitNames(path, item), validateLimitOrder(path, item))
 		}
 		return errs
 	}}
 }
 
-func checkLimitType(path *field.Path, item corev1.LimitRangeItem) (errs field.ErrorList) {
+func validateLimitType(path *field.Path, item corev1.LimitRangeItem) (errs field.ErrorList) {
 	switch item.Type {
 	case corev1.LimitTypeContainer:
 	case corev1.LimitTypePod:
@@ -65,7 +65,7 @@ func boundsOf(item corev1.LimitRangeItem) []bound {
 	return []bound{{"min", item.Min}, {"defaultRequest", item.DefaultRequest}, {"default", item.Default}, {"max", item.Max}}
 }
 
-func checkLimitNames(path *field.Path, item corev1.LimitRangeItem) (errs field.ErrorList) {
+func validateLimitNames(path *field.Path, item corev1.LimitRangeItem) (errs field.ErrorList) {
 	nameProblems := resourceNameProblems
 	if item.Type == corev1.LimitTypePod || item.Type == corev1.LimitTypeContainer {
 		nameProblems = containerResourceProblems
@@ -78,7 +78,7 @@ func checkLimitNames(path *field.Path, item corev1.LimitRangeItem) (errs field.E
 	return errs
 }
 
-func checkLimitOrder(path *field.Path, item corev1.LimitRangeItem) (errs field.ErrorList) {
+func validateLimitOrder(path *field.Path, item corev1.LimitRangeItem) (errs field.ErrorList) {
 	refuse := func(list string, name corev1.ResourceName, amount resource.Quantity, format string, args ...any) {
 		errs = append(errs, field.Invalid(path.Child(list).Key(string(name)), amount.String(), fmt.Sprintf(format, args...)))
 	}

@@ -26,12 +26,12 @@ func namespaceRules() rule.Set {
 		},
 		Subresources: map[string]func(_, _ *corev1.Namespace) field.ErrorList{
 			"finalize": func(namespace, _ *corev1.Namespace) field.ErrorList { return check(namespace, finalizers.Index) },
-			"status":   checkNamespacePhase,
+			"status":   validateNamespacePhase,
 		},
 	}
 }
 
-func checkNamespacePhase(namespace, _ *corev1.Namespace) field.ErrorList {
+func validateNamespacePhase(namespace, _ *corev1.Namespace) field.ErrorList {
 	phase, timestamp := corev1.NamespaceActive, "empty"
 	if namespace.DeletionTimestamp != nil {
 		phase, timestamp = corev1.NamespaceTerminating, "not empty"

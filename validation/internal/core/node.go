@@ -18,17 +18,17 @@ import (
 func nodeRules() rule.Set {
 	return rule.For[*corev1.Node]{
 		Object: func(node *corev1.Node) field.ErrorList {
-			errs := checkNode(node)
+			errs := validateNode(node)
 			// Kubernetes takes any amount of swap through the status subresource.
 			if swap := node.Status.NodeInfo.Swap; swap != nil && ptr.Deref(swap.Capacity, 1) <= 0 {
 				errs = append(errs, field.Invalid(rule.Status("nodeInfo", "swap", "capacity"), *swap.Capacity, "must be greater than zero"))
 			}
 			return errs
 		},
-		Update: checkNodeUpdate,
+		Update: validateNodeUpdate,
 		Subresources: map[string]func(_, _ *corev1.Node) field.ErrorList{
 			"status": func(node, old *corev1.Node) field.ErrorList {
-				return append(checkNode(node), checkNodeUpdate(node, old)...)
+				return append(validateNode(node), validateNodeUpdate(node, old)...)
 			},
 		},
 		Warnings: func(node, _ *corev1.Node, subresource string) (warnings []string) {
@@ -46,11 +46,11 @@ func nodeRules() rule.Set {
 	}
 }
 
-func checkNode(node *corev1.Node) field.ErrorList {
+func validateNode(node *corev1.Node) field.ErrorList {
 	errs := slices.Concat(
 		uniqueTaints(rule.Spec("taints"), node.Spec.Taints),
-		checkTaintsAnnotation(node.Annotations[corev1.TaintsAnnotationKey]),
-		checkAvoidPodsAnnotation(node.Annotations[corev1.PreferAvoidPodsAnnotationKey]),
+		validateTaintsAnnotation(node.Annotations[corev1.TaintsAnnotationKey]),
+		validateAvoidPodsAnnotation(node.Annotations[corev1.PreferAvoidPodsAnnotationKey]),
 		wholeAmounts(rule.Status("capacity"), node.Status.Capacity),
 		wholeAmounts(rule.Status("allocatable"), node.Status.Allocatable),
 	)
@@ -76,17 +76,17 @@ func uniqueTaints(path *field.Path, taints []corev1.Taint) (errs field.ErrorList
 	for i, taint := range taints {
 		identity := corev1.Taint{Key: taint.Key, Effect: taint.Effect}
 		if seen[identity] {
-			fault := field.Duplicate(path.Index(i), taint.ToString())
-			fault.Detail = "taints must be unique by key and effect pair"
-			errs = append(errs, fault)
+			err := field.Duplicate(path.Index(i), taint.ToString())
+			err.Detail = "taints must be unique by key and effect pair"
+			errs = append(errs, err)
 		}
 		seen[identity] = true
 	}
 	return errs
 }
 
-// checkTaintsAnnotation judges the form that taints had before they were a field. No schema sees into it.
-func checkTaintsAnnotation(text string) field.ErrorList {
+// validateTaintsAnnotation validates the form that taints had before they were a field. No schema sees into it.
+func validateTaintsAnnotation(text string) field.ErrorList {
 	if text == "" {
 		return nil
 	}
@@ -107,7 +107,7 @@ func checkTaintsAnnotation(text string) field.ErrorList {
 	return errs
 }
 
-func checkAvoidPodsAnnotation(text string) (errs field.ErrorList) {
+func validateAvoidPodsAnnotation(text string) (errs field.ErrorList) {
 	if text == "" {
 		return nil
 	}
@@ -124,7 +124,7 @@ func checkAvoidPodsAnnotation(text string) (errs field.ErrorList) {
 	return errs
 }
 
-func checkNodeUpdate(node, old *corev1.Node) (errs field.ErrorList) {
+func validateNodeUpdate(node, old *corev1.Node) (errs field.ErrorList) {
 	seen := map[corev1.NodeAddress]bool{}
 	for i, address := range node.Status.Addresses {
 		if seen[address] {

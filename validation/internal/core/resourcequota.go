@@ -17,9 +17,9 @@ func quotaRules() rule.Set {
 		Object: func(quota *corev1.ResourceQuota) field.ErrorList {
 			spec := rule.Spec()
 			return slices.Concat(
-				checkQuotaAmounts(spec.Child("hard"), quota.Spec.Hard),
-				checkScopes(spec.Child("scopes"), spec.Child("scopes"), quota.Spec.Scopes, quota.Spec.Hard),
-				checkScopeSelector(spec.Child("scopeSelector", "matchExpressions"), &quota.Spec),
+				validateQuotaAmounts(spec.Child("hard"), quota.Spec.Hard),
+				validateScopes(spec.Child("scopes"), spec.Child("scopes"), quota.Spec.Scopes, quota.Spec.Hard),
+				validateScopeSelector(spec.Child("scopeSelector", "matchExpressions"), &quota.Spec),
 			)
 		},
 		Update: func(quota, old *corev1.ResourceQuota) field.ErrorList {
@@ -30,14 +30,14 @@ func quotaRules() rule.Set {
 		},
 		Subresources: map[string]func(_, _ *corev1.ResourceQuota) field.ErrorList{
 			"status": func(quota, _ *corev1.ResourceQuota) field.ErrorList {
-				return append(checkQuotaAmounts(rule.Status("hard"), quota.Status.Hard),
-					checkQuotaAmounts(rule.Status("used"), quota.Status.Used)...)
+				return append(validateQuotaAmounts(rule.Status("hard"), quota.Status.Hard),
+					validateQuotaAmounts(rule.Status("used"), quota.Status.Used)...)
 			},
 		},
 	}
 }
 
-func checkQuotaAmounts(path *field.Path, amounts corev1.ResourceList) field.ErrorList {
+func validateQuotaAmounts(path *field.Path, amounts corev1.ResourceList) field.ErrorList {
 	errs := wholeAmounts(path, amounts)
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		problems := nameProblems(name, isQuotaResource(name), "must be a standard resource for quota")
@@ -63,7 +63,7 @@ func limitedIn(scope corev1.ResourceQuotaScope) []corev1.ResourceName {
 	return nil
 }
 
-func checkScopes(path, namePath *field.Path, scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) (errs field.ErrorList) {
+func validateScopes(path, namePath *field.Path, scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) (errs field.ErrorList) {
 	for _, scope := range scopes {
 		limited := limitedIn(scope)
 		if limited == nil {
@@ -82,7 +82,7 @@ func checkScopes(path, namePath *field.Path, scopes []corev1.ResourceQuotaScope,
 	return errs
 }
 
-func checkScopeSelector(path *field.Path, spec *corev1.ResourceQuotaSpec) (errs field.ErrorList) {
+func validateScopeSelector(path *field.Path, spec *corev1.ResourceQuotaSpec) (errs field.ErrorList) {
 	if spec.ScopeSelector == nil {
 		return nil
 	}
@@ -107,5 +107,5 @@ func checkScopeSelector(path *field.Path, spec *corev1.ResourceQuotaSpec) (errs 
 			errs = append(errs, field.Invalid(operator, term.Operator, "not a valid selector operator"))
 		}
 	}
-	return append(errs, checkScopes(path, path.Child("scopeName"), scopes, spec.Hard)...)
+	return append(errs, validateScopes(path, path.Child("scopeName"), scopes, spec.Hard)...)
 }

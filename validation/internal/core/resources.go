@@ -36,7 +36,7 @@ func isQuotaResource(name corev1.ResourceName) bool {
 	return rule.IsContainerResource(requested) || name == corev1.ResourceRequestsStorage || isObjectCount(name)
 }
 
-// nameProblems judges the name of a resource, which needs a domain unless it is a standard one.
+// nameProblems validates the name of a resource, which needs a domain unless it is a standard one.
 func nameProblems(name corev1.ResourceName, isStandard bool, problem string) []string {
 	problems := content.IsLabelKey(string(name))
 	if !isStandard && !strings.Contains(string(name), "/") {

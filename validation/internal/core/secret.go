@@ -15,18 +15,18 @@ import (
 func secretRules() rule.Set {
 	return rule.For[*corev1.Secret]{
 		Object: func(secret *corev1.Secret) field.ErrorList {
-			errs, size := checkKeys("data", secret.Data)
+			errs, size := validateKeys("data", secret.Data)
 			if size > corev1.MaxSecretSize {
 				errs = append(errs, field.TooLong(field.NewPath("data"), nil, corev1.MaxSecretSize))
 			}
-			return append(errs, checkSecretType(secret)...)
+			return append(errs, validateSecretType(secret)...)
 		},
 		Update: func(secret, old *corev1.Secret) field.ErrorList {
 			errs := rule.Immutable(secret.Type, old.Type, field.NewPath("type"))
 			if !ptr.Deref(old.Immutable, false) {
 				return errs
 			}
-			return slices.Concat(errs, frozen("immutable", secret.Immutable, old.Immutable), frozen("data", secret.Data, old.Data))
+			return slices.Concat(errs, validateImmutableData("immutable", secret.Immutable, old.Immutable), validateImmutableData("data", secret.Data, old.Data))
 		},
 		Warnings: func(secret, _ *corev1.Secret, _ string) []string {
 			if secret.Type != corev1.SecretTypeTLS {
@@ -41,7 +41,7 @@ func secretRules() rule.Set {
 	}
 }
 
-func checkSecretType(secret *corev1.Secret) field.ErrorList {
+func validateSecretType(secret *corev1.Secret) field.ErrorList {
 	data := field.NewPath("data")
 	missing := func(keys ...string) (errs field.ErrorList) {
 		for _, key := range keys {

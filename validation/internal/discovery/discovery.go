@@ -16,7 +16,7 @@ import (
 // Rules returns the rules of the API group's kinds.
 func Rules() []rule.Set {
 	return []rule.Set{rule.For[*discoveryv1.EndpointSlice]{
-		Object: slicePorts,
+		Object: validateSlicePorts,
 		Create: sliceEndpoints,
 		Update: func(slice, old *discoveryv1.EndpointSlice) field.ErrorList {
 			errs := rule.Immutable(slice.AddressType, old.AddressType, field.NewPath("addressType"))
@@ -29,7 +29,7 @@ func Rules() []rule.Set {
 	}}
 }
 
-func slicePorts(slice *discoveryv1.EndpointSlice) field.ErrorList {
+func validateSlicePorts(slice *discoveryv1.EndpointSlice) field.ErrorList {
 	ports := field.NewPath("ports")
 	nameOf := func(port discoveryv1.EndpointPort) string { return ptr.Deref(port.Name, "") }
 	errs := rule.Repeats(slice.Ports, ports, "name", nameOf)

@@ -39,7 +39,7 @@ func eventRules() rule.Set {
 }
 
 func validateCreate(event *eventsv1.Event) field.ErrorList {
-	errs := checkSeries(event.Series)
+	errs := validateSeries(event.Series)
 	if event.Name != "" {
 		errs = append(errs, rule.Invalid(field.NewPath("metadata", "name"), event.Name, validation.IsDNS1123Subdomain(event.Name)...)...)
 	}
@@ -64,7 +64,7 @@ func validateCreate(event *eventsv1.Event) field.ErrorList {
 	return errs
 }
 
-func checkSeries(series *eventsv1.EventSeries) (errs field.ErrorList) {
+func validateSeries(series *eventsv1.EventSeries) (errs field.ErrorList) {
 	if series != nil && series.Count < 2 {
 		errs = append(errs, field.Invalid(field.NewPath("series", "count"), series.Count, "should be at least 2"))
 	}
@@ -77,7 +77,7 @@ func checkSeries(series *eventsv1.EventSeries) (errs field.ErrorList) {
 // validateUpdate lets only the series and the metadata change.
 func validateUpdate(e, old *eventsv1.Event) (errs field.ErrorList) {
 	if !equality.Semantic.DeepEqual(e.Series, old.Series) {
-		errs = checkSeries(e.Series)
+		errs = validateSeries(e.Series)
 	}
 	fixed := func(name string, value, old any) field.ErrorList {
 		return rule.Immutable(value, old, field.NewPath(name))

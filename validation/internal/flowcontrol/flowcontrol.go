@@ -13,7 +13,7 @@ import (
 func Rules() []rule.Set {
 	return []rule.Set{
 		rule.For[*flowcontrolv1.FlowSchema]{Object: flowRules},
-		rule.For[*flowcontrolv1.PriorityLevelConfiguration]{Object: priorityLevel},
+		rule.For[*flowcontrolv1.PriorityLevelConfiguration]{Object: validatePriorityLevel},
 	}
 }
 
@@ -26,7 +26,7 @@ func flowRules(flow *flowcontrolv1.FlowSchema) (errs field.ErrorList) {
 	return errs
 }
 
-func priorityLevel(level *flowcontrolv1.PriorityLevelConfiguration) field.ErrorList {
+func validatePriorityLevel(level *flowcontrolv1.PriorityLevelConfiguration) field.ErrorList {
 	if exempt := level.Spec.Type == flowcontrolv1.PriorityLevelEnablementExempt; exempt != (level.Name == flowcontrolv1.PriorityLevelConfigurationNameExempt) {
 		return rule.Invalid(rule.Spec("type"), level.Spec.Type, "must be 'Exempt' if and only if the name is 'exempt'")
 	}

@@ -23,68 +23,68 @@ func Rules() []rule.Set {
 	return []rule.Set{
 		rule.For[*networkingv1.Ingress]{
 			Object:       ingressSpec,
-			Create:       oneIngressClass,
+			Create:       validateIngressClassName,
 			Subresources: map[string]func(_, _ *networkingv1.Ingress) field.ErrorList{"status": ingressStatus},
 			Warnings:     ingressWarnings,
 		},
 		rule.For[*networkingv1.IngressClass]{
-			Object: ingressClassScope,
+			Object: validateIngressClassScope,
 			Update: func(class, old *networkingv1.IngressClass) field.ErrorList {
 				return rule.Immutable(class.Spec.Controller, old.Spec.Controller, rule.Spec("controller"))
 			},
 		},
-		rule.For[*networkingv1.NetworkPolicy]{Object: networkPolicy, Warnings: networkPolicyWarnings},
+		rule.For[*networkingv1.NetworkPolicy]{Object: validateNetworkPolicy, Warnings: networkPolicyWarnings},
 		rule.For[*networkingv1.IPAddress]{
 			Name: func(name string, _ bool) []string { return schemas.FormatProblems("strict-ip", name) },
 			Update: func(address, old *networkingv1.IPAddress) field.ErrorList {
 				return rule.Immutable(address.Spec.ParentRef, old.Spec.ParentRef, rule.Spec("parentRef"))
 			},
 		},
-		rule.For[*networkingv1.ServiceCIDR]{Object: oneRangePerFamily, Update: rangesOnlyAdded},
+		rule.For[*networkingv1.ServiceCIDR]{Object: validateServiceCIDR, Update: validateServiceCIDRUpdate},
 	}
 }
 
 func ingressSpec(ingress *networkingv1.Ingress) (errs field.ErrorList) {
 	spec, path := ingress.Spec, rule.Spec()
 	if spec.DefaultBackend != nil {
-		errs = ingressBackend(*spec.DefaultBackend, path.Child("defaultBackend"))
+		errs = validateIngressBackend(*spec.DefaultBackend, path.Child("defaultBackend"))
 	} else if len(spec.Rules) == 0 {
 		errs = rule.Invalid(path, spec.Rules, "either `defaultBackend` or `rules` must be specified")
 	}
 	for i, certificate := range spec.TLS {
 		for j, host := range certificate.Hosts {
-			errs = append(errs, hostPattern(host, path.Child("tls").Index(i).Child("hosts").Index(j))...)
+			errs = append(errs, validateHostPattern(host, path.Child("tls").Index(i).Child("hosts").Index(j))...)
 		}
 	}
 	for i, route := range spec.Rules {
 		path := path.Child("rules").Index(i)
 		if route.Host != "" {
-			errs = slices.Concat(errs, notAnAddress(route.Host, path.Child("host")), hostPattern(route.Host, path.Child("host")))
+			errs = slices.Concat(errs, validateNotIP(route.Host, path.Child("host")), validateHostPattern(route.Host, path.Child("host")))
 		}
 		if route.HTTP != nil {
 			for j, match := range route.HTTP.Paths {
-				errs = append(errs, ingressPath(match, path.Child("http", "paths").Index(j))...)
+				errs = append(errs, validateIngressPath(match, path.Child("http", "paths").Index(j))...)
 			}
 		}
 	}
 	return errs
 }
 
-func hostPattern(host string, path *field.Path) field.ErrorList {
+func validateHostPattern(host string, path *field.Path) field.ErrorList {
 	if strings.Contains(host, "*") {
 		return rule.Invalid(path, host, validation.IsWildcardDNS1123Subdomain(host)...)
 	}
 	return rule.Invalid(path, host, validation.IsDNS1123Subdomain(host)...)
 }
 
-func notAnAddress(host string, path *field.Path) field.ErrorList {
+func validateNotIP(host string, path *field.Path) field.ErrorList {
 	if netutils.ParseIPSloppy(host) == nil {
 		return nil
 	}
 	return rule.Invalid(path, host, "must be a DNS name, not an IP address")
 }
 
-func ingressPath(match networkingv1.HTTPIngressPath, path *field.Path) field.ErrorList {
+func validateIngressPath(match networkingv1.HTTPIngressPath, path *field.Path) field.ErrorList {
 	if match.PathType == nil {
 		return nil
 	}
@@ -104,10 +104,10 @@ func ingressPath(match networkingv1.HTTPIngressPath, path *field.Path) field.Err
 			problems = append(problems, "cannot end with '/.' or '/..'")
 		}
 	}
-	return append(rule.Invalid(path.Child("path"), match.Path, problems...), ingressBackend(match.Backend, path.Child("backend"))...)
+	return append(rule.Invalid(path.Child("path"), match.Path, problems...), validateIngressBackend(match.Backend, path.Child("backend"))...)
 }
 
-func ingressBackend(backend networkingv1.IngressBackend, path *field.Path) field.ErrorList {
+func validateIngressBackend(backend networkingv1.IngressBackend, path *field.Path) field.ErrorList {
 	switch service := backend.Service; {
 	case service == nil && backend.Resource == nil:
 		return rule.Invalid(path, "", "resource or service backend is required")
@@ -123,7 +123,7 @@ func ingressBackend(backend networkingv1.IngressBackend, path *field.Path) field
 	return nil
 }
 
-func oneIngressClass(ingress *networkingv1.Ingress) field.ErrorList {
+func validateIngressClassName(ingress *networkingv1.Ingress) field.ErrorList {
 	annotated, found := ingress.Annotations[classAnnotation]
 	if named := ingress.Spec.IngressClassName; !found || named == nil || *named == annotated {
 		return nil
@@ -136,7 +136,7 @@ func balancerPath(i int) *field.Path { return rule.Status("loadBalancer", "ingre
 func ingressStatus(ingress, _ *networkingv1.Ingress) (errs field.ErrorList) {
 	for i, point := range ingress.Status.LoadBalancer.Ingress {
 		if host, path := point.Hostname, balancerPath(i).Child("hostname"); host != "" {
-			errs = slices.Concat(errs, notAnAddress(host, path), rule.Invalid(path, host, validation.IsDNS1123Subdomain(host)...))
+			errs = slices.Concat(errs, validateNotIP(host, path), rule.Invalid(path, host, validation.IsDNS1123Subdomain(host)...))
 		}
 	}
 	return errs
@@ -154,7 +154,7 @@ func ingressWarnings(ingress, old *networkingv1.Ingress, subresource string) (wa
 	return warnings
 }
 
-func ingressClassScope(class *networkingv1.IngressClass) field.ErrorList {
+func validateIngressClassScope(class *networkingv1.IngressClass) field.ErrorList {
 	parameters, path := class.Spec.Parameters, rule.Spec("parameters", "namespace")
 	switch {
 	case parameters == nil || parameters.Scope == nil:
@@ -185,20 +185,20 @@ func trafficOf(policy *networkingv1.NetworkPolicy) (all []traffic) {
 	return all
 }
 
-func networkPolicy(policy *networkingv1.NetworkPolicy) field.ErrorList {
+func validateNetworkPolicy(policy *networkingv1.NetworkPolicy) field.ErrorList {
 	errs := rule.Selector(&policy.Spec.PodSelector, rule.Spec("podSelector"))
 	for _, allowed := range trafficOf(policy) {
 		for i, port := range allowed.ports {
-			errs = append(errs, portRange(port, allowed.portsPath.Index(i).Child("endPort"))...)
+			errs = append(errs, validatePortRange(port, allowed.portsPath.Index(i).Child("endPort"))...)
 		}
 		for i, peer := range allowed.peers {
-			errs = append(errs, policyPeer(peer, allowed.peersPath.Index(i))...)
+			errs = append(errs, validatePolicyPeer(peer, allowed.peersPath.Index(i))...)
 		}
 	}
 	return errs
 }
 
-func portRange(port networkingv1.NetworkPolicyPort, endPath *field.Path) field.ErrorList {
+func validatePortRange(port networkingv1.NetworkPolicyPort, endPath *field.Path) field.ErrorList {
 	switch {
 	case port.EndPort == nil:
 	case port.Port == nil || port.Port.Type != intstr.Int:
@@ -209,7 +209,7 @@ func portRange(port networkingv1.NetworkPolicyPort, endPath *field.Path) field.E
 	return nil
 }
 
-func policyPeer(peer networkingv1.NetworkPolicyPeer, path *field.Path) field.ErrorList {
+func validatePolicyPeer(peer networkingv1.NetworkPolicyPeer, path *field.Path) field.ErrorList {
 	errs := append(rule.Selector(peer.PodSelector, path.Child("podSelector")), rule.Selector(peer.NamespaceSelector, path.Child("namespaceSelector"))...)
 	selects := peer.PodSelector != nil || peer.NamespaceSelector != nil
 	if peer.IPBlock == nil {
@@ -253,7 +253,7 @@ func networkPolicyWarnings(policy, _ *networkingv1.NetworkPolicy, _ string) (war
 	return warnings
 }
 
-func oneRangePerFamily(ranges *networkingv1.ServiceCIDR) field.ErrorList {
+func validateServiceCIDR(ranges *networkingv1.ServiceCIDR) field.ErrorList {
 	cidrs := ranges.Spec.CIDRs
 	if dual, err := netutils.IsDualStackCIDRStrings(cidrs); len(cidrs) == 2 && err == nil && !dual {
 		return rule.Invalid(rule.Spec("cidrs"), cidrs, "may specify no more than one range for each IP family")
@@ -261,7 +261,7 @@ func oneRangePerFamily(ranges *networkingv1.ServiceCIDR) field.ErrorList {
 	return nil
 }
 
-func rangesOnlyAdded(ranges, old *networkingv1.ServiceCIDR) field.ErrorList {
+func validateServiceCIDRUpdate(ranges, old *networkingv1.ServiceCIDR) field.ErrorList {
 	kept := ranges.Spec.CIDRs[:min(len(ranges.Spec.CIDRs), len(old.Spec.CIDRs))]
 	return rule.Immutable(kept, old.Spec.CIDRs, rule.Spec("cidrs"))
 }

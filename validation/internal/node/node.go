@@ -43,7 +43,7 @@ func runtimeClassWarnings(class, _ *nodev1.RuntimeClass, _ string) []string {
 		return nil
 	}
 	for _, label := range slices.Sorted(maps.Keys(class.Scheduling.NodeSelector)) {
-		nodeselector.WarnOfLabel(&warnings, label, field.NewPath("scheduling", "nodeSelector"))
+		nodeselector.WarnAboutLabel(&warnings, label, field.NewPath("scheduling", "nodeSelector"))
 	}
 	return warnings
 }

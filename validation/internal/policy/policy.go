@@ -12,18 +12,18 @@ import (
 
 // Rules returns the rules of the API group's kinds.
 func Rules() []rule.Set {
-	type budget = policyv1.PodDisruptionBudget
-	return []rule.Set{rule.For[*budget]{
+	type pdb = policyv1.PodDisruptionBudget
+	return []rule.Set{rule.For[*pdb]{
 		Name:         func(name string, _ bool) []string { return content.IsPathSegmentName(name) },
 		AnyFinalizer: true,
-		Object: func(b *budget) field.ErrorList {
+		Object: func(b *pdb) field.ErrorList {
 			errs := rule.Selector(b.Spec.Selector, rule.Spec("selector"))
 			if b.Spec.MinAvailable != nil && b.Spec.MaxUnavailable != nil {
 				errs = append(errs, field.Invalid(rule.Spec(), b.Spec, "minAvailable and maxUnavailable cannot be both set"))
 			}
 			return errs
 		},
-		Subresources: rule.OnStatus(func(b, _ *budget) field.ErrorList {
+		Subresources: rule.OnStatus(func(b, _ *pdb) field.ErrorList {
 			return metavalidation.ValidateConditions(b.Status.Conditions, rule.Status("conditions"))
 		}),
 	}}

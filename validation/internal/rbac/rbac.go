@@ -29,12 +29,14 @@ func Rules() []rule.Set {
 		rule.For[*rbacv1.RoleBinding]{
 			Name:   rule.AnySegment,
 			Object: func(b *rbacv1.RoleBinding) field.ErrorList { return grant(b.RoleRef, b.Subjects, namespaced) },
-			Update: func(b, old *rbacv1.RoleBinding) field.ErrorList { return sameRole(b.RoleRef, old.RoleRef) },
+			Update: func(b, old *rbacv1.RoleBinding) field.ErrorList { return validateRoleRefUpdate(b.RoleRef, old.RoleRef) },
 		},
 		rule.For[*rbacv1.ClusterRoleBinding]{
 			Name:   rule.AnySegment,
 			Object: func(b *rbacv1.ClusterRoleBinding) field.ErrorList { return grant(b.RoleRef, b.Subjects, clusterWide) },
-			Update: func(b, old *rbacv1.ClusterRoleBinding) field.ErrorList { return sameRole(b.RoleRef, old.RoleRef) },
+			Update: func(b, old *rbacv1.ClusterRoleBinding) field.ErrorList {
+				return validateRoleRefUpdate(b.RoleRef, old.RoleRef)
+			},
 		},
 	}
 }
@@ -111,7 +113,7 @@ func grantee(subject rbacv1.Subject, path *field.Path, namespaced bool) (errs fi
 	return errs
 }
 
-func sameRole(role, old rbacv1.RoleRef) field.ErrorList {
+func validateRoleRefUpdate(role, old rbacv1.RoleRef) field.ErrorList {
 	if role == old {
 		return nil
 	}

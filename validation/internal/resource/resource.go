@@ -24,16 +24,16 @@ func Rules() []rule.Set {
 		rule.For[*resourcev1.DeviceClass]{},
 		rule.For[*resourcev1.DeviceTaintRule]{},
 		rule.For[claim]{
-			Create:       func(c claim) field.ErrorList { return deviceRequests(c.Spec, rule.Spec()) },
+			Create:       func(c claim) field.ErrorList { return validateDeviceRequests(c.Spec, rule.Spec()) },
 			Update:       func(c, old claim) field.ErrorList { return rule.Immutable(c.Spec, old.Spec, rule.Spec()) },
-			Subresources: map[string]func(_, _ claim) field.ErrorList{"status": claimStatus},
+			Subresources: map[string]func(_, _ claim) field.ErrorList{"status": validateResourceClaimStatus},
 		},
 		rule.For[template]{
-			Create: func(t template) field.ErrorList { return deviceRequests(t.Spec.Spec, rule.Spec("spec")) },
+			Create: func(t template) field.ErrorList { return validateDeviceRequests(t.Spec.Spec, rule.Spec("spec")) },
 			Update: func(t, old template) field.ErrorList { return rule.Immutable(t.Spec, old.Spec, rule.Spec()) },
 		},
 		rule.For[slice]{
-			Object: resourceSlice,
+			Object: validateResourceSlice,
 			Update: func(s, old slice) field.ErrorList {
 				return slices.Concat(
 					rule.Immutable(s.Spec.Driver, old.Spec.Driver, rule.Spec("driver")),
@@ -44,7 +44,7 @@ func Rules() []rule.Set {
 	}
 }
 
-func deviceRequests(spec resourcev1.ResourceClaimSpec, path *field.Path) field.ErrorList {
+func validateDeviceRequests(spec resourcev1.ResourceClaimSpec, path *field.Path) field.ErrorList {
 	path = path.Child("devices", "requests")
 	errs := rule.Repeats(spec.Devices.Requests, path, "name", func(r resourcev1.DeviceRequest) string { return r.Name })
 	for i, request := range spec.Devices.Requests {
@@ -57,7 +57,7 @@ func deviceRequests(spec resourcev1.ResourceClaimSpec, path *field.Path) field.E
 	return errs
 }
 
-func claimStatus(claim, old *resourcev1.ResourceClaim) field.ErrorList {
+func validateResourceClaimStatus(claim, old *resourcev1.ResourceClaim) field.ErrorList {
 	status, path := claim.Status, rule.Status()
 	errs := rule.Repeats(status.ReservedFor, path.Child("reservedFor"), "uid", func(r resourcev1.ResourceClaimConsumerReference) string { return string(r.UID) })
 	if status.Allocation == nil && len(status.ReservedFor) > 0 {
@@ -69,7 +69,7 @@ func claimStatus(claim, old *resourcev1.ResourceClaim) field.ErrorList {
 	return errs
 }
 
-func resourceSlice(slice *resourcev1.ResourceSlice) field.ErrorList {
+func validateResourceSlice(slice *resourcev1.ResourceSlice) field.ErrorList {
 	spec, path := slice.Spec, rule.Spec()
 	errs := rule.Repeats(spec.Devices, path.Child("devices"), "name", func(d resourcev1.Device) string { return d.Name })
 	if spec.NodeSelector != nil {

@@ -17,7 +17,7 @@ func Immutable[T any](value, old T, path *field.Path) field.ErrorList {
 	return apivalidation.ValidateImmutableField(value, old, path)
 }
 
-// Invalid makes a fault of each problem, as apimachinery's name checks return them.
+// Invalid makes an error of each problem, as apimachinery's name checks return them.
 func Invalid(path *field.Path, value any, problems ...string) (errs field.ErrorList) {
 	for _, problem := range problems {
 		errs = append(errs, field.Invalid(path, value, problem))
@@ -25,7 +25,7 @@ func Invalid(path *field.Path, value any, problems ...string) (errs field.ErrorL
 	return errs
 }
 
-// Selector judges a label selector, which may be nil.
+// Selector validates a label selector, which may be nil.
 func Selector(selector *metav1.LabelSelector, path *field.Path) field.ErrorList {
 	return metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, path)
 }

@@ -20,7 +20,7 @@ type Errors struct{ List field.ErrorList }
 // Add adds errors.
 func (r *Errors) Add(errs ...*field.Error) { r.List = append(r.List, errs...) }
 
-// Invalid adds one fault for each problem, and so none if there are none.
+// Invalid adds one error for each problem, and so none if there are none.
 func (r *Errors) Invalid(path *field.Path, value any, problems ...string) {
 	r.Add(Invalid(path, value, problems...)...)
 }
@@ -31,8 +31,8 @@ func (r *Errors) Required(path *field.Path, detail string) { r.Add(field.Require
 // Forbidden adds a [field.Forbidden] error.
 func (r *Errors) Forbidden(path *field.Path, detail string) { r.Add(field.Forbidden(path, detail)) }
 
-// ExactlyOne judges a union: a struct of pointers, of which one must be set. Of several, all but the first are
-// faulted. Those named in precedence come first, in that order, where a real server's order is not the struct's.
+// ExactlyOne validates a union: a struct of pointers, of which one must be set. Of several, all but the first are
+// refused. Those named in precedence come first, in that order, where a real server's order is not the struct's.
 func (r *Errors) ExactlyOne(union any, what string, path *field.Path, precedence ...string) {
 	set := SetFields(union)
 	for _, name := range slices.Backward(precedence) {

@@ -14,16 +14,16 @@ import (
 // For holds the rules of the Go type P. Every field is optional. No function may change its arguments,
 // and each must cope with an object that has failed the schema check.
 type For[P runtime.Object] struct {
-	// Name judges metadata.name and generateName. The default asks for a DNS subdomain.
+	// Name validates metadata.name and generateName. The default asks for a DNS subdomain.
 	Name apivalidation.ValidateNameFunc
 	// AnyFinalizer allows finalizers without a domain, which most built-in kinds refuse.
 	AnyFinalizer bool
-	// Object judges every create, and every update of the object itself.
+	// Object validates every create, and every update of the object itself.
 	Object func(object P) field.ErrorList
 	// Create and Update add to Object.
 	Create func(object P) field.ErrorList
 	Update func(object, old P) field.ErrorList
-	// Subresources judge an update through "status" and the like, in place of Object and Update.
+	// Subresources validate an update through "status" and the like, in place of Object and Update.
 	Subresources map[string]func(object, old P) field.ErrorList
 	// Warnings are asked of a valid write. old is nil for a create.
 	Warnings func(object, old P, subresource string) []string
@@ -33,7 +33,7 @@ type For[P runtime.Object] struct {
 type Set interface {
 	Type() reflect.Type
 	Metadata() (name apivalidation.ValidateNameFunc, anyFinalizer bool)
-	Check(object, old runtime.Object, subresource string) field.ErrorList
+	Validate(object, old runtime.Object, subresource string) field.ErrorList
 	Warn(object, old runtime.Object, subresource string) []string
 }
 
@@ -48,8 +48,8 @@ func (f For[P]) Metadata() (apivalidation.ValidateNameFunc, bool) {
 	return f.Name, f.AnyFinalizer
 }
 
-// Check runs the rules that apply to a write. old is nil for a create.
-func (f For[P]) Check(object, old runtime.Object, subresource string) (errs field.ErrorList) {
+// Validate runs the rules that apply to a write. old is nil for a create.
+func (f For[P]) Validate(object, old runtime.Object, subresource string) (errs field.ErrorList) {
 	if subresource != "" && old != nil {
 		if check := f.Subresources[subresource]; check != nil {
 			return check(object.(P), old.(P))

@@ -16,7 +16,7 @@ const highestUserPriority = 1_000_000_000
 // Rules returns the rules of the API group's kinds.
 func Rules() []rule.Set {
 	return []rule.Set{rule.For[*schedulingv1.PriorityClass]{
-		Create: reservedPriorities,
+		Create: validateReservedPriorities,
 		Update: func(class, old *schedulingv1.PriorityClass) field.ErrorList {
 			return append(rule.ForbidUpdate(class.Value, old.Value, "value"),
 				rule.Immutable(class.PreemptionPolicy, old.PreemptionPolicy, field.NewPath("preemptionPolicy"))...)
@@ -24,7 +24,7 @@ func Rules() []rule.Set {
 	}}
 }
 
-func reservedPriorities(class *schedulingv1.PriorityClass) field.ErrorList {
+func validateReservedPriorities(class *schedulingv1.PriorityClass) field.ErrorList {
 	if strings.HasPrefix(class.Name, "system-") {
 		system := map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 		if value, known := system[class.Name]; !known || value != class.Value || class.GlobalDefault {

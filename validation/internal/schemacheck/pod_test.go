@@ -53,7 +53,7 @@ func podTree(tb testing.TB, edit func(*corev1.Container)) map[string]any {
 
 func TestFaultsAreFoundThroughSharedDefinitions(t *testing.T) {
 	var got []string
-	for _, err := range Check(corev1.SchemeGroupVersion.WithKind("Pod"), podTree(t, func(c *corev1.Container) {
+	for _, err := range Validate(corev1.SchemeGroupVersion.WithKind("Pod"), podTree(t, func(c *corev1.Container) {
 		c.Name, c.Ports[0].ContainerPort = "", 70000
 	})) {
 		got = append(got, err.Error())
@@ -70,7 +70,7 @@ func TestFaultsAreFoundThroughSharedDefinitions(t *testing.T) {
 func BenchmarkCheckPod(b *testing.B) {
 	tree := podTree(b, func(*corev1.Container) {})
 	for b.Loop() {
-		if errs := Check(corev1.SchemeGroupVersion.WithKind("Pod"), tree); errs != nil {
+		if errs := Validate(corev1.SchemeGroupVersion.WithKind("Pod"), tree); errs != nil {
 			b.Fatal(errs)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package schemacheck checks an object against its kind's JSON Schema, and
-// words each failure as the real server does. Start at Check.
+// words each failure as the real server does. Start at Validate.
 package schemacheck
 
 import (
@@ -15,10 +15,10 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
 
-// Check returns what is wrong with an object of a built-in kind, ordered by
+// Validate returns what is wrong with an object of a built-in kind, ordered by
 // path. tree is the typed object as runtime.DefaultUnstructuredConverter gives
 // it, and is not changed.
-func Check(gvk schema.GroupVersionKind, tree map[string]any) field.ErrorList {
+func Validate(gvk schema.GroupVersionKind, tree map[string]any) field.ErrorList {
 	validator, err := schemas.Validator(gvk)
 	if err != nil {
 		return field.ErrorList{field.InternalError(nil, err)}
@@ -26,7 +26,7 @@ func Check(gvk schema.GroupVersionKind, tree map[string]any) field.ErrorList {
 	return check(validator, tree, gvk.GroupKind() == schema.GroupKind{Kind: "Secret"})
 }
 
-// Against is [Check] for a document that is not an API object.
+// Against is [Validate] for a document that is not an API object.
 func Against(validator *jsonschema.Schema, tree map[string]any) field.ErrorList {
 	return check(validator, tree, false)
 }
@@ -41,7 +41,7 @@ func check(validator *jsonschema.Schema, tree map[string]any, secret bool) field
 		return field.ErrorList{field.InternalError(nil, err)}
 	}
 	var errs field.ErrorList
-	// Wording a failure costs far more than finding it, and no answer lists this many.
+	// Wording a failure costs far more than finding it, and no response lists this many.
 	const mostFailures = 1000
 	failures := leaves(failure)
 	for _, leaf := range failures[:min(len(failures), mostFailures)] {

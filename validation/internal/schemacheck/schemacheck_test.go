@@ -84,7 +84,7 @@ func TestASecretShowsItsKeysButNotItsValues(t *testing.T) {
 }
 
 func TestAnUnknownKindDoesNotPass(t *testing.T) {
-	errs := Check(schema.GroupVersionKind{Group: "apps.example.com", Version: "v1", Kind: "Deployment"}, map[string]any{})
+	errs := Validate(schema.GroupVersionKind{Group: "apps.example.com", Version: "v1", Kind: "Deployment"}, map[string]any{})
 	if len(errs) != 1 || errs[0].Type != field.ErrorTypeInternal {
 		t.Errorf("got %v, want one internal error", errs)
 	}

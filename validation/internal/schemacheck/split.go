@@ -16,9 +16,9 @@ import (
 
 // piece is the fast path of a valid object. The library spends most of its time on the way to a value: it tries
 // each property that an object could have, and prepares the location of an error that seldom comes. A piece goes
-// straight to the values that are there, and has the library judge each by its own part of the schema.
+// straight to the values that are there, and has the library validate each by its own part of the schema.
 type piece struct {
-	// rest is the schema without the three keywords below, or nil if that leaves nothing to judge.
+	// rest is the schema without the three keywords below, or nil if that leaves nothing to validate.
 	rest *jsonschema.Schema
 	// counts says that the rest is about a value's type and number of items, and not about what it holds.
 	counts bool
@@ -79,7 +79,7 @@ func hasAssertions(s *jsonschema.Schema, harmless ...string) bool {
 }
 
 // Accepts reports that an object is valid. What it has in common with old, which may be absent, is taken to be:
-// it passed when it was written. If the answer is no, [Check] has to judge all of the object.
+// it passed when it was written. If the response is no, [Validate] has to validate all of the object.
 func Accepts(gvk schema.GroupVersionKind, object, old codec.Value) bool {
 	validator, err := schemas.Validator(gvk)
 	return err == nil && pieceOf(validator).accepts(object, old)

@@ -75,10 +75,10 @@ func TestOnlyWhatAnUpdateChangesIsJudged(t *testing.T) {
 		next, old codec.Value
 		want      bool
 	}{
-		"a valid create":          {lease("a", 1), codec.Value{}, true},
-		"an invalid create":       {lease("a", -1), codec.Value{}, false},
-		"a change for the worse":  {lease("a", -1), lease("a", 1), false},
-		"a change beside a fault": {lease("b", -1), lease("a", -1), true},
+		"a valid create":           {lease("a", 1), codec.Value{}, true},
+		"an invalid create":        {lease("a", -1), codec.Value{}, false},
+		"a change for the worse":   {lease("a", -1), lease("a", 1), false},
+		"a change beside an error": {lease("b", -1), lease("a", -1), true},
 	} {
 		if got := Accepts(coordinationv1.SchemeGroupVersion.WithKind("Lease"), c.next, c.old); got != c.want {
 			t.Errorf("%s: accepted is %t", name, got)

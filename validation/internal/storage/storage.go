@@ -29,24 +29,24 @@ const (
 func Rules() []rule.Set {
 	type attachment = *storagev1.VolumeAttachment
 	return []rule.Set{
-		rule.For[*storagev1.StorageClass]{Object: storageClass, Update: storageClassUpdate, Warnings: storageClassWarnings},
+		rule.For[*storagev1.StorageClass]{Object: validateStorageClass, Update: validateStorageClassUpdate, Warnings: storageClassWarnings},
 		rule.For[*storagev1.VolumeAttributesClass]{
 			Object: func(class *storagev1.VolumeAttributesClass) field.ErrorList {
-				return append(provisionerName(class.DriverName, "driverName"), classParameters(class.Parameters)...)
+				return append(validateProvisionerName(class.DriverName, "driverName"), validateClassParameters(class.Parameters)...)
 			},
 			Update: func(class, old *storagev1.VolumeAttributesClass) field.ErrorList {
 				return append(rule.ForbidUpdate(class.DriverName, old.DriverName, "driverName"), rule.ForbidUpdate(class.Parameters, old.Parameters, "parameters")...)
 			},
 		},
 		rule.For[attachment]{
-			Object: attachmentSource,
+			Object: validateAttachmentSource,
 			Update: func(a, old attachment) field.ErrorList { return rule.Immutable(a.Spec, old.Spec, rule.Spec()) },
 			Subresources: map[string]func(_, _ attachment) field.ErrorList{"status": func(a, _ attachment) field.ErrorList {
-				return boundedMap(a.Status.AttachmentMetadata, rule.Status("attachmentMetadata"))
+				return validateBoundedMap(a.Status.AttachmentMetadata, rule.Status("attachmentMetadata"))
 			}},
 		},
 		rule.For[*storagev1.CSIDriver]{
-			Object: driverTokens,
+			Object: validateDriverTokens,
 			Update: func(driver, old *storagev1.CSIDriver) field.ErrorList {
 				return append(rule.Immutable(driver.Spec.AttachRequired, old.Spec.AttachRequired, rule.Spec("attachRequired")),
 					rule.Immutable(driver.Spec.VolumeLifecycleModes, old.Spec.VolumeLifecycleModes, rule.Spec("volumeLifecycleModes"))...)
@@ -71,8 +71,8 @@ func Rules() []rule.Set {
 	}
 }
 
-func storageClass(class *storagev1.StorageClass) field.ErrorList {
-	errs := slices.Concat(provisionerName(class.Provisioner, "provisioner"), classParameters(class.Parameters), topologies(class.AllowedTopologies))
+func validateStorageClass(class *storagev1.StorageClass) field.ErrorList {
+	errs := slices.Concat(validateProvisionerName(class.Provisioner, "provisioner"), validateClassParameters(class.Parameters), topologies(class.AllowedTopologies))
 	// An empty policy passes, which a schema's enum would refuse.
 	policies := []corev1.PersistentVolumeReclaimPolicy{corev1.PersistentVolumeReclaimDelete, corev1.PersistentVolumeReclaimRetain}
 	if policy := ptr.Deref(class.ReclaimPolicy, ""); policy != "" && !slices.Contains(policies, policy) {
@@ -81,7 +81,7 @@ func storageClass(class *storagev1.StorageClass) field.ErrorList {
 	return errs
 }
 
-func storageClassUpdate(class, old *storagev1.StorageClass) field.ErrorList {
+func validateStorageClassUpdate(class, old *storagev1.StorageClass) field.ErrorList {
 	return slices.Concat(
 		rule.ForbidUpdate(class.Provisioner, old.Provisioner, "provisioner"),
 		rule.ForbidUpdate(class.Parameters, old.Parameters, "parameters"),
@@ -94,7 +94,7 @@ func storageClassWarnings(class, _ *storagev1.StorageClass, _ string) []string {
 	var warnings rule.Warnings
 	for i, term := range class.AllowedTopologies {
 		for j, label := range term.MatchLabelExpressions {
-			nodeselector.WarnOfLabel(&warnings, label.Key, topologyPath(i).Index(j).Child("key"))
+			nodeselector.WarnAboutLabel(&warnings, label.Key, topologyPath(i).Index(j).Child("key"))
 		}
 	}
 	return warnings
@@ -104,10 +104,10 @@ func capacityWarnings(capacity, _ *storagev1.CSIStorageCapacity, _ string) []str
 	var warnings rule.Warnings
 	topology, path := apiutil.Deref(capacity.NodeTopology), field.NewPath("nodeTopology")
 	for i, expression := range topology.MatchExpressions {
-		nodeselector.WarnOfLabel(&warnings, expression.Key, path.Child("matchExpressions").Index(i).Child("key"))
+		nodeselector.WarnAboutLabel(&warnings, expression.Key, path.Child("matchExpressions").Index(i).Child("key"))
 	}
 	for _, label := range slices.Sorted(maps.Keys(topology.MatchLabels)) {
-		nodeselector.WarnOfLabel(&warnings, label, path.Child("matchLabels").Key(label))
+		nodeselector.WarnAboutLabel(&warnings, label, path.Child("matchLabels").Key(label))
 	}
 	return warnings
 }
@@ -116,14 +116,14 @@ func topologyPath(term int) *field.Path {
 	return field.NewPath("allowedTopologies").Index(term).Child("matchLabelExpressions")
 }
 
-func provisionerName(name, fieldName string) field.ErrorList {
+func validateProvisionerName(name, fieldName string) field.ErrorList {
 	if name == "" {
 		return nil
 	}
 	return rule.Invalid(field.NewPath(fieldName), name, content.IsLabelKey(strings.ToLower(name))...)
 }
 
-func classParameters(parameters map[string]string) field.ErrorList {
+func validateClassParameters(parameters map[string]string) field.ErrorList {
 	path := field.NewPath("parameters")
 	if len(parameters) > maxParameters {
 		return field.ErrorList{field.TooLong(path, "", maxParameters)}
@@ -131,10 +131,10 @@ func classParameters(parameters map[string]string) field.ErrorList {
 	if _, unnamed := parameters[""]; unnamed {
 		return rule.Invalid(path, "", "a parameter needs a name")
 	}
-	return boundedMap(parameters, path)
+	return validateBoundedMap(parameters, path)
 }
 
-func boundedMap(entries map[string]string, path *field.Path) field.ErrorList {
+func validateBoundedMap(entries map[string]string, path *field.Path) field.ErrorList {
 	size := 0
 	for key, value := range entries {
 		size += len(key) + len(value)
@@ -165,7 +165,7 @@ func topologies(terms []corev1.TopologySelectorTerm) (errs field.ErrorList) {
 	return errs
 }
 
-func attachmentSource(attachment *storagev1.VolumeAttachment) field.ErrorList {
+func validateAttachmentSource(attachment *storagev1.VolumeAttachment) field.ErrorList {
 	switch source, path := attachment.Spec.Source, rule.Spec("source"); {
 	case source.InlineVolumeSpec == nil && source.PersistentVolumeName == nil:
 		return field.ErrorList{field.Required(path, "must specify exactly one of inlineVolumeSpec and persistentVolumeName")}
@@ -195,7 +195,7 @@ func inlineVolume(spec *corev1.PersistentVolumeSpec, path *field.Path) (errs fie
 	return append(errs, volumes.ValidateSource("", spec, path)...)
 }
 
-func driverTokens(driver *storagev1.CSIDriver) field.ErrorList {
+func validateDriverTokens(driver *storagev1.CSIDriver) field.ErrorList {
 	spec := driver.Spec
 	errs := rule.Repeats(spec.TokenRequests, rule.Spec("tokenRequests"), "audience", func(r storagev1.TokenRequest) string { return r.Audience })
 	if spec.ServiceAccountTokenInSecrets != nil && len(spec.TokenRequests) == 0 {

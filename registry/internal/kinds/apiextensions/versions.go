@@ -89,12 +89,12 @@ func newVersionSet(key storage.Key, content []byte) *versionSet {
 			Table:  v.table(),
 			View:   v.view(),
 			Custom: &kind.Custom{
-				Definition: key,
-				Schema:     func() []byte { return v.Schema.OpenAPIV3Schema },
-				Types:      mergeTypes,
-				Prune:      v.prune,
-				Version:    f.kindOf,
-				Convert:    v.convert,
+				CRD:     key,
+				Schema:  func() []byte { return v.Schema.OpenAPIV3Schema },
+				Types:   mergeTypes,
+				Prune:   v.prune,
+				Version: f.kindOf,
+				Convert: v.convert,
 			},
 		}
 	}

@@ -61,6 +61,6 @@ func defaultStatefulSet(set *appsv1.StatefulSet) {
 		claim := &spec.VolumeClaimTemplates[i]
 		claim.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
 		kind.Fill(&claim.Status.Phase, corev1.ClaimPending)
-		volumes.DefaultClaimSpec(&claim.Spec)
+		volumes.DefaultPVCSpec(&claim.Spec)
 	}
 }

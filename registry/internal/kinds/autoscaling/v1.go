@@ -58,12 +58,12 @@ func autoscalersV1() *kind.Kind {
 
 // defaultAutoscalerV1 takes the defaults from v2, so that a writer manages the fields as they will be served.
 func defaultAutoscalerV1(a *autoscalerV1) {
-	if defaulted, err := autoscalerToV1(autoscalerToV2(a)); err == nil {
+	if derefused, err := autoscalerToV1(autoscalerToV2(a)); err == nil {
 		// An annotation of current metrics that the client did not send would come back as an average value of zero.
 		if !metav1.HasAnnotation(a.ObjectMeta, readingsCarrier) {
-			delete(defaulted.Annotations, readingsCarrier)
+			delete(derefused.Annotations, readingsCarrier)
 		}
-		*a = *defaulted
+		*a = *derefused
 	}
 }
 

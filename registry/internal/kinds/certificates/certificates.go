@@ -148,7 +148,7 @@ func podRequestTable() kind.Table {
 		kind.Cells("NodeName", "The pod's node.", func(r *podRequest) string { return string(r.Spec.NodeName) }),
 		kind.Cells("SignerName", "Who is asked to sign.", func(r *podRequest) string { return r.Spec.SignerName }),
 		kind.Cells("State", "The signer's answer.", func(r *podRequest) string {
-			// Validation allows no condition but the answer.
+			// Validation allows no condition but the response.
 			if len(r.Status.Conditions) == 0 {
 				return "Pending"
 			}

@@ -43,7 +43,7 @@ func defaultNode(node *corev1.Node) {
 	kind.RoundUp(node.Status.Allocatable)
 }
 
-// fillExternalID gives a Node the externalID that defaulted to its name in 2015.
+// fillExternalID gives a Node the externalID that derefused to its name in 2015.
 func fillExternalID(object kind.Object) {
 	node := object.(*corev1.Node)
 	kind.Fill(&node.Spec.DoNotUseExternalID, node.Name)

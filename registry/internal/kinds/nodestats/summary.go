@@ -88,7 +88,7 @@ func (t timestamp) instant() instant {
 
 // readSummary validates a body, and returns its stored form and its decoded fields.
 func readSummary(body []byte, node string) ([]byte, *summary, error) {
-	errs, err := validation.CheckSummary(body, node)
+	errs, err := validation.ValidateSummary(body, node)
 	if err != nil {
 		return nil, nil, apierrors.NewBadRequest("the body is not a Summary: " + err.Error())
 	}

@@ -12,7 +12,7 @@ import (
 func Group() kind.Group { return kind.Group{Kinds: []*kind.Kind{podDisruptionBudgets()}} }
 
 func podDisruptionBudgets() *kind.Kind {
-	type budget = policyv1.PodDisruptionBudget
+	type pdb = policyv1.PodDisruptionBudget
 	show := func(amount *intstr.IntOrString) string {
 		if amount == nil {
 			return "N/A"
@@ -20,16 +20,16 @@ func podDisruptionBudgets() *kind.Kind {
 		return amount.String()
 	}
 	return &kind.Kind{
-		Type:         kind.TypeOf[budget](policyv1.SchemeGroupVersion, nil),
+		Type:         kind.TypeOf[pdb](policyv1.SchemeGroupVersion, nil),
 		Plural:       "poddisruptionbudgets",
 		ShortNames:   []string{"pdb"},
 		Namespaced:   true,
 		Strategy:     kind.Strategy{NewGeneration: kind.SpecChanged, NeedsResourceVersion: true},
 		Subresources: []kind.Subresource{kind.Status(nil)},
 		Table: kind.TableOf(
-			kind.Cells("Min Available", "Pods that must stay.", func(b *budget) string { return show(b.Spec.MinAvailable) }),
-			kind.Cells("Max Unavailable", "Pods that may be missing.", func(b *budget) string { return show(b.Spec.MaxUnavailable) }),
-			kind.Int32Cells("Allowed Disruptions", "Pods that may be evicted now.", func(b *budget) int32 { return b.Status.DisruptionsAllowed }),
+			kind.Cells("Min Available", "Pods that must stay.", func(b *pdb) string { return show(b.Spec.MinAvailable) }),
+			kind.Cells("Max Unavailable", "Pods that may be missing.", func(b *pdb) string { return show(b.Spec.MaxUnavailable) }),
+			kind.Int32Cells("Allowed Disruptions", "Pods that may be evicted now.", func(b *pdb) int32 { return b.Status.DisruptionsAllowed }),
 		),
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-// Validate judges a node selector, which may be nil.
+// Validate validates a node selector, which may be nil.
 func Validate(selector *corev1.NodeSelector, path *field.Path) field.ErrorList {
 	var r rule.Errors
 	for i, term := range apiutil.Deref(selector).NodeSelectorTerms {
@@ -87,8 +87,8 @@ func Successor(label string) string {
 	return ""
 }
 
-// WarnOfLabel says what has replaced a node label, if it is deprecated.
-func WarnOfLabel(a *rule.Warnings, label string, path *field.Path) {
+// WarnAboutLabel says what has replaced a node label, if it is deprecated.
+func WarnAboutLabel(a *rule.Warnings, label string, path *field.Path) {
 	successor := Successor(label)
 	if label == "node-role.kubernetes.io/master" {
 		successor = "node-role.kubernetes.io/control-plane"
@@ -98,11 +98,11 @@ func WarnOfLabel(a *rule.Warnings, label string, path *field.Path) {
 	}
 }
 
-// WarnOfTerm warns of deprecated labels, and of values that no label can have.
-func WarnOfTerm(a *rule.Warnings, term corev1.NodeSelectorTerm, path *field.Path) {
+// WarnAboutTerm warns of deprecated labels, and of values that no label can have.
+func WarnAboutTerm(a *rule.Warnings, term corev1.NodeSelectorTerm, path *field.Path) {
 	for i, wanted := range term.MatchExpressions {
 		at := path.Child("matchExpressions").Index(i)
-		WarnOfLabel(a, wanted.Key, at.Child("key"))
+		WarnAboutLabel(a, wanted.Key, at.Child("key"))
 		for j, value := range wanted.Values {
 			if len(validation.IsValidLabelValue(value)) > 0 {
 				a.Add(at.Child("values").Index(j), "no label can have the value %q", value)
@@ -114,6 +114,6 @@ func WarnOfTerm(a *rule.Warnings, term corev1.NodeSelectorTerm, path *field.Path
 // Warn warns of each term of a selector, which may be nil.
 func Warn(a *rule.Warnings, selector *corev1.NodeSelector, path *field.Path) {
 	for i, term := range apiutil.Deref(selector).NodeSelectorTerms {
-		WarnOfTerm(a, term, path.Child("nodeSelectorTerms").Index(i))
+		WarnAboutTerm(a, term, path.Child("nodeSelectorTerms").Index(i))
 	}
 }

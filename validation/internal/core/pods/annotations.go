@@ -28,8 +28,8 @@ func isSeccompAnnotation(key string) bool {
 	return key == corev1.SeccompPodAnnotationKey || strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix)
 }
 
-// annotations judges those that Kubernetes itself reads.
-func (c *specCheck) annotations(annotations map[string]string, path *field.Path) {
+// annotations validates those that Kubernetes itself reads.
+func (c *specChecker) annotations(annotations map[string]string, path *field.Path) {
 	for _, key := range keysOf(annotations) {
 		value := annotations[key]
 		switch {
@@ -63,7 +63,7 @@ func (c *specCheck) annotations(annotations map[string]string, path *field.Path)
 }
 
 // profilesAgree asks that a profile which is given both in a field and in an annotation is the same one.
-func (c *specCheck) profilesAgree(annotations map[string]string) {
+func (c *specChecker) profilesAgree(annotations map[string]string) {
 	if len(annotations) == 0 {
 		return
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func (c *specCheck) containers() {
+func (c *specChecker) containers() {
 	names, hostPorts := rule.Seen[string]{}, rule.Seen[string]{}
 	for container := range containersOf(c.spec, c.path) {
 		if names.Again(container.Name) {
@@ -58,7 +58,7 @@ func (r *report) forbidFields(pointer any, path *field.Path, why string, names .
 	}
 }
 
-func (c *specCheck) ephemeralContainer(container placed) {
+func (c *specChecker) ephemeralContainer(container placed) {
 	const why = "cannot be set for an Ephemeral Container"
 	c.forbidFields(container.Container, container.path, why, "ports", "resources", "resizePolicy", "restartPolicy",
 		"restartPolicyRules", "lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
@@ -67,7 +67,7 @@ func (c *specCheck) ephemeralContainer(container placed) {
 	}
 }
 
-func (c *specCheck) ports(container placed, hostPorts rule.Seen[string]) {
+func (c *specChecker) ports(container placed, hostPorts rule.Seen[string]) {
 	names := rule.Seen[string]{}
 	for i, port := range container.Ports {
 		path := container.path.Child("ports").Index(i)
@@ -86,7 +86,7 @@ func (c *specCheck) ports(container placed, hostPorts rule.Seen[string]) {
 	}
 }
 
-func (c *specCheck) restarts(container placed) {
+func (c *specChecker) restarts(container placed) {
 	if len(container.RestartPolicyRules) > 0 && container.RestartPolicy == nil {
 		c.Required(container.path.Child("restartPolicy"), "must specify restartPolicy when restart rules are used")
 	}
@@ -102,7 +102,7 @@ func (c *specCheck) restarts(container placed) {
 	}
 }
 
-func (c *specCheck) probes(container placed) {
+func (c *specChecker) probes(container placed) {
 	check := func(name string, probe *corev1.Probe) {
 		if probe != nil {
 			path := container.path.Child(name)
@@ -119,7 +119,7 @@ func (c *specCheck) probes(container placed) {
 	}
 }
 
-func (c *specCheck) lifecycle(container placed) {
+func (c *specChecker) lifecycle(container placed) {
 	lifecycle := container.Lifecycle
 	if lifecycle == nil {
 		return
@@ -148,7 +148,7 @@ func (c *specCheck) lifecycle(container placed) {
 	}
 }
 
-// requests judges the network calls that a probe or a hook can make.
+// requests validates the network calls that a probe or a hook can make.
 func (r *report) requests(get *corev1.HTTPGetAction, socket *corev1.TCPSocketAction, path *field.Path) {
 	if socket != nil {
 		r.port(socket.Port, path.Child("tcpSocket", "port"))

@@ -11,7 +11,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func (c *specCheck) environment(container placed) {
+func (c *specChecker) environment(container placed) {
 	for i, variable := range container.Env {
 		if variable.ValueFrom != nil {
 			c.valueFrom(variable, container.path.Child("env").Index(i).Child("valueFrom"))
@@ -24,7 +24,7 @@ func (c *specCheck) environment(container placed) {
 	}
 }
 
-func (c *specCheck) valueFrom(variable corev1.EnvVar, path *field.Path) {
+func (c *specChecker) valueFrom(variable corev1.EnvVar, path *field.Path) {
 	source := variable.ValueFrom
 	switch sources := len(rule.SetFields(source)); {
 	case sources == 0:

@@ -11,7 +11,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func (c *specCheck) volumeNamed(name string) *corev1.Volume {
+func (c *specChecker) volumeNamed(name string) *corev1.Volume {
 	if c.volumesByName == nil {
 		c.volumesByName = make(map[string]*corev1.Volume, len(c.spec.Volumes))
 		for i := range slices.Backward(c.spec.Volumes) { // of a repeated name, the first counts
@@ -21,7 +21,7 @@ func (c *specCheck) volumeNamed(name string) *corev1.Volume {
 	return c.volumesByName[name]
 }
 
-func (c *specCheck) mounts(container placed) {
+func (c *specChecker) mounts(container placed) {
 	mountPaths := rule.Seen[string]{}
 	for i, mount := range container.VolumeMounts {
 		list := container.path.Child("volumeMounts")
@@ -47,7 +47,7 @@ func (c *specCheck) mounts(container placed) {
 	}
 }
 
-func (c *specCheck) devices(container placed) {
+func (c *specChecker) devices(container placed) {
 	names, devicePaths := rule.Seen[string]{}, rule.Seen[string]{}
 	for i, device := range container.VolumeDevices {
 		path := container.path.Child("volumeDevices").Index(i)

@@ -22,7 +22,7 @@ const (
 	preferredTerms = "preferredDuringSchedulingIgnoredDuringExecution"
 )
 
-func (c *specCheck) placement() {
+func (c *specChecker) placement() {
 	c.Add(metavalidation.ValidateLabels(c.spec.NodeSelector, c.path.Child("nodeSelector"))...)
 	c.Add(Tolerations(c.spec.Tolerations, c.path.Child("tolerations"))...)
 	c.spreadConstraints()
@@ -41,7 +41,7 @@ func (c *specCheck) placement() {
 	}
 }
 
-// Tolerations judges a list of tolerations.
+// Tolerations validates a list of tolerations.
 func Tolerations(tolerations []corev1.Toleration, path *field.Path) field.ErrorList {
 	var r report
 	for i, toleration := range tolerations {
@@ -119,7 +119,7 @@ func (r *report) labelKeys(keys []string, selector *metav1.LabelSelector, parent
 	}
 }
 
-func (c *specCheck) spreadConstraints() {
+func (c *specChecker) spreadConstraints() {
 	constraints := c.spec.TopologySpreadConstraints
 	for i, constraint := range constraints {
 		path := c.path.Child("topologySpreadConstraints").Index(i)

@@ -14,9 +14,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-// checkPod adds what a template may leave for admission or its controller to settle.
-func checkPod(pod *corev1.Pod) field.ErrorList {
-	c := checkSpec(&pod.Spec, rule.Spec())
+// validatePod adds what a template may leave for admission or its controller to settle.
+func validatePod(pod *corev1.Pod) field.ErrorList {
+	c := validateSpec(&pod.Spec, rule.Spec())
 	c.annotations(pod.Annotations, rule.Annotations())
 	for container := range containersOf(c.spec, c.path) {
 		c.unpadded(container.Image, container.path.Child("image"))
@@ -27,7 +27,7 @@ func checkPod(pod *corev1.Pod) field.ErrorList {
 	return c.List
 }
 
-func (c *specCheck) podVolume(pod string, volume *corev1.Volume, path *field.Path) {
+func (c *specChecker) podVolume(pod string, volume *corev1.Volume, path *field.Path) {
 	for i, source := range apiutil.Deref(volume.Projected).Sources {
 		if source.ServiceAccountToken != nil && c.spec.ServiceAccountName == "" {
 			c.Forbidden(path.Child("projected", "sources").Index(i).Child("serviceAccountToken"), "must not be specified when serviceAccountName is not set")
@@ -51,8 +51,8 @@ func (c *specCheck) podVolume(pod string, volume *corev1.Volume, path *field.Pat
 	}
 }
 
-func checkNewPod(pod *corev1.Pod) field.ErrorList {
-	c := specCheck{spec: &pod.Spec, path: rule.Spec()}
+func validateNewPod(pod *corev1.Pod) field.ErrorList {
+	c := specChecker{spec: &pod.Spec, path: rule.Spec()}
 	if len(pod.Spec.EphemeralContainers) > 0 {
 		c.Forbidden(c.path.Child("ephemeralContainers"), "cannot be set on create; use the ephemeralcontainers subresource instead")
 	}
@@ -63,9 +63,9 @@ func checkNewPod(pod *corev1.Pod) field.ErrorList {
 	return c.List
 }
 
-// checkPodUpdate judges each change that a pod allows, and then asks that nothing else has changed.
-func checkPodUpdate(pod, old *corev1.Pod) field.ErrorList {
-	c := specCheck{spec: &pod.Spec, path: rule.Spec()}
+// validatePodUpdate validates each change that a pod allows, and then asks that nothing else has changed.
+func validatePodUpdate(pod, old *corev1.Pod) field.ErrorList {
+	c := specChecker{spec: &pod.Spec, path: rule.Spec()}
 	c.fixedAnnotations(pod.Annotations, old.Annotations)
 	if !c.sameContainerCount(&old.Spec) {
 		return c.List
@@ -111,7 +111,7 @@ func specChanges(old, spec *corev1.PodSpec) string {
 	return string(patch)
 }
 
-func (c *specCheck) sameContainerCount(old *corev1.PodSpec) bool {
+func (c *specChecker) sameContainerCount(old *corev1.PodSpec) bool {
 	const why = "pod updates may not add or remove containers"
 	switch {
 	case len(c.spec.Containers) != len(old.Containers):
@@ -132,7 +132,7 @@ func withImagesOf(containers, old []corev1.Container) []corev1.Container {
 	return containers
 }
 
-func (c *specCheck) tolerationsKept(old []corev1.Toleration) {
+func (c *specChecker) tolerationsKept(old []corev1.Toleration) {
 	for _, before := range old {
 		if !slices.ContainsFunc(c.spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&before) }) {
 			c.Forbidden(c.path.Child("tolerations"), "existing toleration can not be modified except its tolerationSeconds")
@@ -142,7 +142,7 @@ func (c *specCheck) tolerationsKept(old []corev1.Toleration) {
 }
 
 // placementNarrowed lets a pod that waits at a gate rule out more nodes, but not fewer.
-func (c *specCheck) placementNarrowed(old *corev1.PodSpec) {
+func (c *specChecker) placementNarrowed(old *corev1.PodSpec) {
 	for key, before := range old.NodeSelector {
 		if value, has := c.spec.NodeSelector[key]; !has || value != before {
 			c.Invalid(c.path.Child("nodeSelector"), c.spec.NodeSelector, "only additions to spec.nodeSelector are allowed (no mutations or deletions)")
@@ -170,11 +170,11 @@ func isStatic(pod *corev1.Pod) bool {
 	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
 }
 
-func checkEphemeralUpdate(pod, old *corev1.Pod) field.ErrorList {
+func validateEphemeralUpdate(pod, old *corev1.Pod) field.ErrorList {
 	if isStatic(pod) {
 		return field.ErrorList{field.Forbidden(field.NewPath(""), "static pods do not support ephemeral containers")}
 	}
-	r := report{rule.Errors{List: checkPod(pod)}}
+	r := report{rule.Errors{List: validatePod(pod)}}
 	for _, before := range old.Spec.EphemeralContainers {
 		if !slices.ContainsFunc(pod.Spec.EphemeralContainers, func(c corev1.EphemeralContainer) bool { return rule.Equal(&c, &before) }) {
 			r.Forbidden(rule.Spec(string(ephemeral)), "existing ephemeral containers \""+before.Name+"\" may not be changed or removed")

@@ -1,5 +1,5 @@
 // Package pods validates Pod, PodTemplate and the pod templates of workloads, as far as
-// schemas/constraints/core-pods.yaml cannot. Start reading at [Rules], then at template.go.
+// schemas/constraints/core/pods.yaml cannot. Start reading at [Rules], then at template.go.
 //
 // An error names the field that a real server names, even where that is not quite the right one.
 package pods
@@ -16,9 +16,9 @@ func Rules() []rule.Set {
 	template := field.NewPath("template")
 	return []rule.Set{
 		rule.For[*corev1.Pod]{
-			Object: checkPod, Create: checkNewPod, Update: checkPodUpdate, Warnings: podWarnings,
+			Object: validatePod, Create: validateNewPod, Update: validatePodUpdate, Warnings: podWarnings,
 			Subresources: map[string]func(pod, old *corev1.Pod) field.ErrorList{
-				"status": checkPodStatus, "ephemeralcontainers": checkEphemeralUpdate, "resize": checkResize,
+				"status": validatePodStatus, "ephemeralcontainers": validateEphemeralUpdate, "resize": validateResize,
 			},
 		},
 		rule.For[*corev1.PodTemplate]{

@@ -12,7 +12,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func checkResize(pod, old *corev1.Pod) field.ErrorList {
+func validateResize(pod, old *corev1.Pod) field.ErrorList {
 	refuse := func(path *field.Path, why string) field.ErrorList { return field.ErrorList{field.Forbidden(path, why)} }
 	switch {
 	case isStatic(pod):
@@ -22,7 +22,7 @@ func checkResize(pod, old *corev1.Pod) field.ErrorList {
 	case pod.Spec.Resources != nil:
 		return refuse(rule.Spec(), "pods with pod-level resources cannot be resized")
 	}
-	c := specCheck{report: report{rule.Errors{List: checkPod(pod)}}, spec: &pod.Spec, path: rule.Spec()}
+	c := specChecker{report: report{rule.Errors{List: validatePod(pod)}}, spec: &pod.Spec, path: rule.Spec()}
 	if !c.sameContainerCount(&old.Spec) {
 		return c.List
 	}
@@ -38,7 +38,7 @@ func checkResize(pod, old *corev1.Pod) field.ErrorList {
 	return c.List
 }
 
-func (c *specCheck) resizedContainer(container placed, old *corev1.Container) {
+func (c *specChecker) resizedContainer(container placed, old *corev1.Container) {
 	if container.Name != old.Name {
 		c.Forbidden(container.path.Child("name"), "containers may not be renamed or reordered on resize")
 		return

@@ -20,7 +20,7 @@ func isCompute(name corev1.ResourceName) bool {
 	return name == corev1.ResourceCPU || name == corev1.ResourceMemory
 }
 
-// Overhead judges the resources that a runtime adds to each pod.
+// Overhead validates the resources that a runtime adds to each pod.
 func Overhead(overhead corev1.ResourceList, path *field.Path) field.ErrorList {
 	var r report
 	r.requirements(&corev1.ResourceRequirements{Limits: overhead}, path)
@@ -78,7 +78,7 @@ func (r *report) amount(name corev1.ResourceName, amount resource.Quantity, list
 	}
 }
 
-func (c *specCheck) containerResources(container placed) {
+func (c *specChecker) containerResources(container placed) {
 	path := container.path.Child("resources")
 	c.requirements(&container.Resources, path)
 	for i, claim := range container.Resources.Claims {
@@ -104,7 +104,7 @@ func hasClaim(spec *corev1.PodSpec, name string) bool {
 	return slices.ContainsFunc(spec.ResourceClaims, func(claim corev1.PodResourceClaim) bool { return claim.Name == name })
 }
 
-func (c *specCheck) podResources() {
+func (c *specChecker) podResources() {
 	names := rule.Seen[string]{}
 	for i, claim := range c.spec.ResourceClaims {
 		path := c.path.Child("resourceClaims").Index(i)
@@ -123,8 +123,8 @@ func (c *specCheck) podResources() {
 	}
 }
 
-// sharedResources judges the resources of the pod as a whole, which must cover those of its containers.
-func (c *specCheck) sharedResources(whole *corev1.ResourceRequirements, path *field.Path) {
+// sharedResources validates the resources of the pod as a whole, which must cover those of its containers.
+func (c *specChecker) sharedResources(whole *corev1.ResourceRequirements, path *field.Path) {
 	if len(whole.Claims) > 0 {
 		c.Forbidden(path.Child("claims"), "claims may not be set for Resources at pod-level")
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func (c *specCheck) podSecurity() {
+func (c *specChecker) podSecurity() {
 	if c.spec.HostPID && ptr.Equal(c.spec.ShareProcessNamespace, new(true)) {
 		c.Invalid(c.path.Child("shareProcessNamespace"), true, "ShareProcessNamespace and HostPID cannot both be enabled")
 	}
@@ -45,7 +45,7 @@ func (c *specCheck) podSecurity() {
 
 const needsHostUsers = "may not be set when `hostUsers` is false"
 
-func (c *specCheck) containerSecurity(container placed) {
+func (c *specChecker) containerSecurity(container placed) {
 	if ptr.Equal(c.spec.HostUsers, new(false)) && len(container.VolumeDevices) > 0 {
 		c.Forbidden(container.path.Child("volumeDevices"), needsHostUsers)
 	}
@@ -127,7 +127,7 @@ func (r *report) windowsUser(options *corev1.WindowsSecurityContextOptions, cont
 }
 
 // operatingSystem refuses the settings that mean nothing on the pod's system.
-func (c *specCheck) operatingSystem() {
+func (c *specChecker) operatingSystem() {
 	var foreign []string
 	system := apiutil.Deref(c.spec.OS).Name
 	why := "cannot be set for a " + string(system) + " pod"
@@ -149,7 +149,7 @@ func (c *specCheck) operatingSystem() {
 }
 
 // hostProcesses asks that all of a Windows pod's containers are host processes, or none.
-func (c *specCheck) hostProcesses() {
+func (c *specChecker) hostProcesses() {
 	ofPod := apiutil.Deref(apiutil.Deref(c.spec.SecurityContext).WindowsOptions).HostProcess
 	var some, notAll bool
 	for container := range containersOf(c.spec, c.path) {

@@ -12,8 +12,8 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func checkPodStatus(pod, old *corev1.Pod) field.ErrorList {
-	c := specCheck{spec: &pod.Spec, path: rule.Spec()}
+func validatePodStatus(pod, old *corev1.Pod) field.ErrorList {
+	c := specChecker{spec: &pod.Spec, path: rule.Spec()}
 	status, path := &pod.Status, rule.Status()
 	c.fixedAnnotations(pod.Annotations, old.Annotations)
 	c.annotations(pod.Annotations, rule.Annotations())
@@ -71,7 +71,7 @@ func (r *report) addresses(addresses []string, path *field.Path) {
 	}
 }
 
-func (c *specCheck) containerStatuses(statuses, old []corev1.ContainerStatus, path *field.Path) {
+func (c *specChecker) containerStatuses(statuses, old []corev1.ContainerStatus, path *field.Path) {
 	for i, status := range statuses {
 		if status.User != nil && status.User.Linux != nil && apiutil.Deref(c.spec.OS).Name == corev1.Windows {
 			c.Forbidden(path.Index(i).Child("user", "linux"), "cannot be set for a windows pod")
@@ -84,7 +84,7 @@ func (c *specCheck) containerStatuses(statuses, old []corev1.ContainerStatus, pa
 }
 
 // mayRestart reports whether a container that has ended with this code can run again.
-func (c *specCheck) mayRestart(name string, exitCode int32) bool {
+func (c *specChecker) mayRestart(name string, exitCode int32) bool {
 	policy := c.spec.RestartPolicy
 	for container := range containersOf(c.spec, nil) {
 		for _, rule := range container.RestartPolicyRules {

@@ -17,9 +17,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-// Template judges a pod template.
+// Template validates a pod template.
 func Template(template *corev1.PodTemplateSpec, path *field.Path) field.ErrorList {
-	c := checkSpec(&template.Spec, path.Child("spec"))
+	c := validateSpec(&template.Spec, path.Child("spec"))
 	c.Add(metavalidation.ValidateLabels(template.Labels, path.Child("labels"))...)
 	c.Add(apivalidation.ValidateAnnotations(template.Annotations, path.Child("annotations"))...)
 	c.annotations(template.Annotations, path.Child("annotations"))
@@ -33,8 +33,8 @@ func Template(template *corev1.PodTemplateSpec, path *field.Path) field.ErrorLis
 // report gathers the errors of the parts of a pod that can be validated alone.
 type report struct{ rule.Errors }
 
-// specCheck is the report on one pod spec, which many rules need to see whole.
-type specCheck struct {
+// specChecker is the report on one pod spec, which many rules need to see whole.
+type specChecker struct {
 	report
 	spec *corev1.PodSpec
 	path *field.Path
@@ -42,8 +42,8 @@ type specCheck struct {
 	volumesByName map[string]*corev1.Volume
 }
 
-func checkSpec(spec *corev1.PodSpec, path *field.Path) *specCheck {
-	c := &specCheck{spec: spec, path: path}
+func validateSpec(spec *corev1.PodSpec, path *field.Path) *specChecker {
+	c := &specChecker{spec: spec, path: path}
 	c.volumes()
 	c.containers()
 	c.podResources()
@@ -112,7 +112,7 @@ func containerNamed(spec *corev1.PodSpec, name string) placed {
 	return placed{}
 }
 
-func (c *specCheck) dns() {
+func (c *specChecker) dns() {
 	const maxNameservers, maxSearches, maxSearchLength = 3, 32, 2048
 	config, path := c.spec.DNSConfig, c.path.Child("dnsConfig")
 	if c.spec.DNSPolicy == corev1.DNSNone {
@@ -144,13 +144,13 @@ func (c *specCheck) dns() {
 	}
 }
 
-func (c *specCheck) hostnameOverride() {
+func (c *specChecker) hostnameOverride() {
 	if c.spec.HostnameOverride != nil && (c.spec.HostNetwork || ptr.Equal(c.spec.SetHostnameAsFQDN, new(true))) {
 		c.Forbidden(c.path.Child("hostnameOverride"), "may not be set when hostNetwork or setHostnameAsFQDN is true")
 	}
 }
 
-func (c *specCheck) schedulingGates() {
+func (c *specChecker) schedulingGates() {
 	names := rule.Seen[string]{}
 	for i, gate := range c.spec.SchedulingGates {
 		path := c.path.Child("schedulingGates").Index(i)
@@ -161,7 +161,7 @@ func (c *specCheck) schedulingGates() {
 	}
 }
 
-func (c *specCheck) evictionResponders() {
+func (c *specChecker) evictionResponders() {
 	const lowestOpenPriority = 1000
 	names := rule.Seen[string]{}
 	for i, responder := range c.spec.EvictionResponders {

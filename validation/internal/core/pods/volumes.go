@@ -15,7 +15,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func (c *specCheck) volumes() {
+func (c *specChecker) volumes() {
 	names := rule.Seen[string]{}
 	for i := range c.spec.Volumes {
 		volume, path := &c.spec.Volumes[i], c.path.Child("volumes").Index(i)
@@ -39,7 +39,7 @@ func (c *specCheck) volumes() {
 	}
 }
 
-// fileName judges where a file goes in a volume. Names that start with two dots are the kubelet's own.
+// fileName validates where a file goes in a volume. Names that start with two dots are the kubelet's own.
 func (r *report) fileName(name string, path *field.Path) {
 	problems := schemas.FormatProblems("relative-path", name)
 	switch {
@@ -127,5 +127,5 @@ func (r *report) claimTemplate(template *corev1.PersistentVolumeClaimTemplate, p
 			r.Forbidden(metadata.Child(name), "cannot be set")
 		}
 	}
-	r.Add(volumes.ValidateClaimSpec(&template.Spec, path.Child("spec"))...)
+	r.Add(volumes.ValidatePVCSpec(&template.Spec, path.Child("spec"))...)
 }

@@ -14,15 +14,15 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-// advice gathers the warnings about a pod.
-type advice struct{ rule.Warnings }
+// podWarner gathers the warnings about a pod.
+type podWarner struct{ rule.Warnings }
 
-func (a *advice) address(address string, path *field.Path) {
+func (a *podWarner) address(address string, path *field.Path) {
 	a.Warnings = append(a.Warnings, validation.GetWarningsForIP(path, address)...)
 }
 
 func podWarnings(pod, old *corev1.Pod, subresource string) []string {
-	var a advice
+	var a podWarner
 	if subresource == "status" {
 		for i, address := range podIPs(&pod.Status) {
 			a.address(address, rule.Status("podIPs").Index(i).Child("ip"))
@@ -44,12 +44,12 @@ func podWarnings(pod, old *corev1.Pod, subresource string) []string {
 
 // TemplateWarnings returns what the writer of a valid pod template should be told.
 func TemplateWarnings(template *corev1.PodTemplateSpec, path *field.Path) []string {
-	var a advice
+	var a podWarner
 	a.pod(template.Annotations, &template.Spec, path)
 	return a.Warnings
 }
 
-func (a *advice) pod(annotations map[string]string, spec *corev1.PodSpec, root *field.Path) {
+func (a *podWarner) pod(annotations map[string]string, spec *corev1.PodSpec, root *field.Path) {
 	path := root.Child("spec")
 	a.annotations(annotations, spec, root.Child("metadata", "annotations"))
 	a.placement(spec, path)
@@ -81,7 +81,7 @@ func (a *advice) pod(annotations map[string]string, spec *corev1.PodSpec, root *
 	}
 }
 
-func (a *advice) annotations(annotations map[string]string, spec *corev1.PodSpec, path *field.Path) {
+func (a *podWarner) annotations(annotations map[string]string, spec *corev1.PodSpec, path *field.Path) {
 	ofPod := apiutil.Deref(spec.SecurityContext)
 	for _, key := range keysOf(annotations) {
 		_, name, _ := strings.Cut(key, "/")
@@ -100,14 +100,14 @@ func (a *advice) annotations(annotations map[string]string, spec *corev1.PodSpec
 	}
 }
 
-func (a *advice) placement(spec *corev1.PodSpec, path *field.Path) {
+func (a *podWarner) placement(spec *corev1.PodSpec, path *field.Path) {
 	const matchesNothing = "a null labelSelector results in matching no pod"
 	for _, label := range keysOf(spec.NodeSelector) {
-		nodeselector.WarnOfLabel(&a.Warnings, label, path.Child("nodeSelector").Key(label))
+		nodeselector.WarnAboutLabel(&a.Warnings, label, path.Child("nodeSelector").Key(label))
 	}
 	for i, constraint := range spec.TopologySpreadConstraints {
 		at := path.Child("topologySpreadConstraints").Index(i)
-		nodeselector.WarnOfLabel(&a.Warnings, constraint.TopologyKey, at.Child("topologyKey"))
+		nodeselector.WarnAboutLabel(&a.Warnings, constraint.TopologyKey, at.Child("topologyKey"))
 		if constraint.LabelSelector == nil {
 			a.Add(at.Child("labelSelector"), matchesNothing)
 		}
@@ -118,7 +118,7 @@ func (a *advice) placement(spec *corev1.PodSpec, path *field.Path) {
 	nodes, at := apiutil.Deref(spec.Affinity.NodeAffinity), path.Child("affinity", "nodeAffinity")
 	nodeselector.Warn(&a.Warnings, nodes.RequiredDuringSchedulingIgnoredDuringExecution, at.Child(requiredTerms))
 	for i, term := range nodes.PreferredDuringSchedulingIgnoredDuringExecution {
-		nodeselector.WarnOfTerm(&a.Warnings, term.Preference, at.Child(preferredTerms).Index(i).Child("preference"))
+		nodeselector.WarnAboutTerm(&a.Warnings, term.Preference, at.Child(preferredTerms).Index(i).Child("preference"))
 	}
 	for term, at := range podTerms(spec.Affinity, path) {
 		if term.LabelSelector == nil {
@@ -127,10 +127,10 @@ func (a *advice) placement(spec *corev1.PodSpec, path *field.Path) {
 	}
 }
 
-func (a *advice) volume(volume *corev1.Volume, path *field.Path) {
-	volumes.WarnOfRetiredSources(&a.Warnings, &volume.VolumeSource, path)
+func (a *podWarner) volume(volume *corev1.Volume, path *field.Path) {
+	volumes.WarnAboutRetiredSources(&a.Warnings, &volume.VolumeSource, path)
 	if template := apiutil.Deref(volume.Ephemeral).VolumeClaimTemplate; template != nil {
-		volumes.WarnOfClaimSpec(&a.Warnings, &template.Spec, path.Child("ephemeral", "volumeClaimTemplate", "spec"))
+		volumes.WarnAboutPVCSpec(&a.Warnings, &template.Spec, path.Child("ephemeral", "volumeClaimTemplate", "spec"))
 	}
 	files := projectedFiles(&corev1.VolumeProjection{
 		Secret:      &corev1.SecretProjection{Items: apiutil.Deref(volume.Secret).Items},
@@ -156,7 +156,7 @@ func (a *advice) volume(volume *corev1.Volume, path *field.Path) {
 	}
 }
 
-func (a *advice) containers(spec *corev1.PodSpec, path *field.Path) {
+func (a *podWarner) containers(spec *corev1.PodSpec, path *field.Path) {
 	ports := map[int32][]corev1.ContainerPort{}
 	portNames := rule.Seen[string]{}
 	for container := range containersOf(spec, path) {
@@ -191,7 +191,7 @@ func portsOverlap(a, b corev1.ContainerPort) bool {
 }
 
 // hiddenVariables warns of a second definition, unless it or one in between builds on the first.
-func (a *advice) hiddenVariables(container placed) {
+func (a *podWarner) hiddenVariables(container placed) {
 	unused := rule.Seen[string]{}
 	for i, variable := range container.Env {
 		for _, reference := range strings.Split(variable.Value, "$(")[1:] {

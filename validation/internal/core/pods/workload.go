@@ -22,7 +22,7 @@ func ValidateTemplateLabels(selector labels.Selector, template *corev1.PodTempla
 		"`selector` does not match template `labels`")}
 }
 
-// ValidateSelector judges a selector, which must pick the pods that the template makes.
+// ValidateSelector validates a selector, which must pick the pods that the template makes.
 func ValidateSelector(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) field.ErrorList {
 	errs := rule.Selector(selector, rule.Spec("selector"))
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
@@ -32,7 +32,7 @@ func ValidateSelector(selector *metav1.LabelSelector, template *corev1.PodTempla
 	return append(errs, ValidateTemplateLabels(parsed, template)...)
 }
 
-// ValidateLongRunningTemplate judges a template of pods that are meant to run for ever.
+// ValidateLongRunningTemplate validates a template of pods that are meant to run for ever.
 func ValidateLongRunningTemplate(template *corev1.PodTemplateSpec) field.ErrorList {
 	errs := Template(template, rule.Spec("template"))
 	if policy := template.Spec.RestartPolicy; policy != corev1.RestartPolicyAlways {
@@ -46,7 +46,7 @@ func ValidateLongRunningTemplate(template *corev1.PodTemplateSpec) field.ErrorLi
 	return errs
 }
 
-// ValidateReplicaCounts judges the counts of a status. parts are its further counts of some of the replicas.
+// ValidateReplicaCounts validates the counts of a status. parts are its further counts of some of the replicas.
 func ValidateReplicaCounts(replicas, ready, available int32, parts ...ReplicaCount) (errs field.ErrorList) {
 	for _, part := range append(parts, ReplicaCount{Field: "readyReplicas", Value: ready}, ReplicaCount{Field: "availableReplicas", Value: available}) {
 		if part.Value > replicas {

@@ -1,4 +1,4 @@
-// Package services validates Service, as far as schemas/constraints/core-services.yaml cannot.
+// Package services validates Service, as far as schemas/constraints/core/services.yaml cannot.
 package services
 
 import (
@@ -27,19 +27,19 @@ func Rules() []rule.Set {
 			spec, path := &service.Spec.ServiceSpec, rule.Spec()
 			return slices.Concat(
 				metavalidation.ValidateLabels(spec.Selector, path.Child("selector")),
-				checkServicePorts(path.Child("ports"), spec), checkExternalName(path, spec), checkClusterIPs(path, spec),
-				checkExposure(path, spec), checkSourceRanges(service), checkTopologyAnnotations(service.Annotations),
+				validateServicePorts(path.Child("ports"), spec), validateExternalName(path, spec), validateClusterIPs(path, spec),
+				validateExposure(path, spec), validateSourceRanges(service), validateTopologyAnnotations(service.Annotations),
 			)
 		},
-		Update:       checkServiceUpdate,
-		Subresources: map[string]func(_, _ *schemas.Service) field.ErrorList{"status": checkServiceStatus},
+		Update:       validateServiceUpdate,
+		Subresources: map[string]func(_, _ *schemas.Service) field.ErrorList{"status": validateServiceStatus},
 		Warnings:     serviceWarnings,
 	}}
 }
 
 func isHeadless(spec *corev1.ServiceSpec) bool { return spec.ClusterIP == corev1.ClusterIPNone }
 
-func checkServicePorts(path *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
+func validateServicePorts(path *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
 	if len(spec.Ports) == 0 && !isHeadless(spec) && spec.Type != corev1.ServiceTypeExternalName {
 		return field.ErrorList{field.Required(path, "")}
 	}
@@ -73,7 +73,7 @@ func checkServicePorts(path *field.Path, spec *corev1.ServiceSpec) (errs field.E
 	return errs
 }
 
-func checkExternalName(path *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
+func validateExternalName(path *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
 	if spec.Type != corev1.ServiceTypeExternalName {
 		return nil
 	}
@@ -93,7 +93,7 @@ func checkExternalName(path *field.Path, spec *corev1.ServiceSpec) (errs field.E
 	return append(errs, rule.Invalid(path.Child("externalName"), name, validation.IsDNS1123Subdomain(name)...)...)
 }
 
-func checkClusterIPs(specPath *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
+func validateClusterIPs(specPath *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
 	path, addresses := specPath.Child("clusterIPs"), spec.ClusterIPs
 	refuse := func(path *field.Path, problem string) {
 		errs = append(errs, field.Invalid(path, addresses, problem))
@@ -138,8 +138,8 @@ func hasHealthCheck(spec *corev1.ServiceSpec) bool {
 	return spec.Type == corev1.ServiceTypeLoadBalancer && spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
 }
 
-// checkExposure judges the fields about traffic from outside the cluster.
-func checkExposure(path *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
+// validateExposure validates the fields about traffic from outside the cluster.
+func validateExposure(path *field.Path, spec *corev1.ServiceSpec) (errs field.ErrorList) {
 	for i, address := range spec.ExternalIPs {
 		errs = append(errs, rule.ReachableIP(path.Child("externalIPs").Index(i), address)...)
 	}
@@ -166,8 +166,8 @@ func checkExposure(path *field.Path, spec *corev1.ServiceSpec) (errs field.Error
 	return errs
 }
 
-// checkSourceRanges judges the field or, if that is empty, the annotation that came before it.
-func checkSourceRanges(service *schemas.Service) (errs field.ErrorList) {
+// validateSourceRanges validates the field or, if that is empty, the annotation that came before it.
+func validateSourceRanges(service *schemas.Service) (errs field.ErrorList) {
 	// The capital letter is Kubernetes'.
 	path, ranges := rule.Spec("LoadBalancerSourceRanges"), service.Spec.LoadBalancerSourceRanges
 	pathOf := path.Index
@@ -191,7 +191,7 @@ func checkSourceRanges(service *schemas.Service) (errs field.ErrorList) {
 	return errs
 }
 
-func checkTopologyAnnotations(annotations map[string]string) field.ErrorList {
+func validateTopologyAnnotations(annotations map[string]string) field.ErrorList {
 	hints, hasHints := annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
 	if mode, hasMode := annotations[corev1.AnnotationTopologyMode]; hasMode && hasHints && mode != hints {
 		return field.ErrorList{field.Invalid(rule.Annotations().Key(corev1.AnnotationTopologyMode), mode,
@@ -200,7 +200,7 @@ func checkTopologyAnnotations(annotations map[string]string) field.ErrorList {
 	return nil
 }
 
-func checkServiceUpdate(service, oldService *schemas.Service) (errs field.ErrorList) {
+func validateServiceUpdate(service, oldService *schemas.Service) (errs field.ErrorList) {
 	spec, old, path := &service.Spec.ServiceSpec, &oldService.Spec.ServiceSpec, rule.Spec()
 	const setOnce = "may not change once set"
 	if spec.Type == corev1.ServiceTypeExternalName || old.Type == corev1.ServiceTypeExternalName {
@@ -218,7 +218,7 @@ func checkServiceUpdate(service, oldService *schemas.Service) (errs field.ErrorL
 	return errs
 }
 
-func checkServiceStatus(service, _ *schemas.Service) (errs field.ErrorList) {
+func validateServiceStatus(service, _ *schemas.Service) (errs field.ErrorList) {
 	path := rule.Status("loadBalancer", "ingress")
 	if len(service.Status.LoadBalancer.Ingress) > 0 && service.Spec.Type != corev1.ServiceTypeLoadBalancer {
 		return field.ErrorList{field.Forbidden(path, "may only be used when `spec.type` is 'LoadBalancer'")}

@@ -12,7 +12,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func checkVolume(volume *corev1.PersistentVolume) field.ErrorList {
+func validatePV(volume *corev1.PersistentVolume) field.ErrorList {
 	spec, at := &volume.Spec, rule.Spec()
 	r := rule.Errors{List: ValidateSource(volume.Name, spec, at)}
 	size, sized := spec.Capacity[corev1.ResourceStorage]
@@ -38,7 +38,7 @@ func checkVolume(volume *corev1.PersistentVolume) field.ErrorList {
 	return r.List
 }
 
-// ValidateSource judges how a volume is reached.
+// ValidateSource validates how a volume is reached.
 func ValidateSource(name string, spec *corev1.PersistentVolumeSpec, at *field.Path) field.ErrorList {
 	var r rule.Errors
 	validateAccessModes(&r, spec.AccessModes, at.Child("accessModes"))
@@ -61,7 +61,7 @@ func validateAccessModes(r *rule.Errors, modes []corev1.PersistentVolumeAccessMo
 	}
 }
 
-func checkVolumeUpdate(volume, old *corev1.PersistentVolume) field.ErrorList {
+func validatePVUpdate(volume, old *corev1.PersistentVolume) field.ErrorList {
 	var r rule.Errors
 	source := volume.Spec.PersistentVolumeSource.DeepCopy()
 	if source.CSI != nil && old.Spec.CSI != nil && old.Spec.CSI.ControllerExpandSecretRef == nil {
@@ -98,11 +98,11 @@ func volumeWarnings(volume, _ *corev1.PersistentVolume, subresource string) []st
 		return nil
 	}
 	var a rule.Warnings
-	warnOfClassAnnotation(&a, volume.Annotations)
+	warnAboutClassAnnotation(&a, volume.Annotations)
 	if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle {
 		a.Add(rule.Spec("persistentVolumeReclaimPolicy"), "the Recycle policy is deprecated; use dynamic provisioning instead")
 	}
 	nodeselector.Warn(&a, apiutil.Deref(volume.Spec.NodeAffinity).Required, rule.Spec("nodeAffinity", "required"))
-	WarnOfRetiredSources(&a, &volume.Spec.PersistentVolumeSource, rule.Spec())
+	WarnAboutRetiredSources(&a, &volume.Spec.PersistentVolumeSource, rule.Spec())
 	return a
 }

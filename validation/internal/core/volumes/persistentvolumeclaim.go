@@ -11,12 +11,12 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func checkClaim(claim *corev1.PersistentVolumeClaim) field.ErrorList {
-	return ValidateClaimSpec(&claim.Spec, rule.Spec())
+func validatePVC(claim *corev1.PersistentVolumeClaim) field.ErrorList {
+	return ValidatePVCSpec(&claim.Spec, rule.Spec())
 }
 
-// ValidateClaimSpec judges the spec of a claim, or of a template of one.
-func ValidateClaimSpec(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) field.ErrorList {
+// ValidatePVCSpec validates the spec of a PVC, or of a template of one.
+func ValidatePVCSpec(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) field.ErrorList {
 	var r rule.Errors
 	validateAccessModes(&r, spec.AccessModes, path.Child("accessModes"))
 	r.Add(rule.Selector(spec.Selector, path.Child("selector"))...)
@@ -51,7 +51,7 @@ func validateDataSource(r *rule.Errors, group, kind string, path *field.Path) {
 	}
 }
 
-func checkClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList {
+func validatePVCUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList {
 	var r rule.Errors
 	path := rule.Spec()
 	rest := claim.Spec.DeepCopy()
@@ -60,7 +60,7 @@ func checkClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList 
 	}
 	annotated, hasAnnotation := claim.Annotations[corev1.BetaStorageClassAnnotation]
 	oldAnnotated, hadAnnotation := old.Annotations[corev1.BetaStorageClassAnnotation]
-	// A claim without a class can get one, which must be the one that its annotation named, if any.
+	// A PVC without a class can get one, which must be the one that its annotation named, if any.
 	getsClass := old.Spec.StorageClassName == nil && rest.StorageClassName != nil && (!hadAnnotation || *rest.StorageClassName == oldAnnotated)
 	if getsClass {
 		rest.StorageClassName = nil
@@ -89,7 +89,7 @@ func checkClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList 
 	return r.List
 }
 
-func checkClaimStatus(claim, _ *corev1.PersistentVolumeClaim) field.ErrorList {
+func validatePVCStatus(claim, _ *corev1.PersistentVolumeClaim) field.ErrorList {
 	var r rule.Errors
 	check := func(list string, names []corev1.ResourceName) {
 		for _, name := range names {
@@ -105,16 +105,16 @@ func checkClaimStatus(claim, _ *corev1.PersistentVolumeClaim) field.ErrorList {
 	return r.List
 }
 
-// WarnOfClaimSpec warns of a size that is a fraction of a byte.
-func WarnOfClaimSpec(a *rule.Warnings, spec *corev1.PersistentVolumeClaimSpec, path *field.Path) {
+// WarnAboutPVCSpec warns of a size that is a fraction of a byte.
+func WarnAboutPVCSpec(a *rule.Warnings, spec *corev1.PersistentVolumeClaimSpec, path *field.Path) {
 	a.WholeBytes(spec.Resources.Limits, spec.Resources.Requests, corev1.ResourceStorage, path)
 }
 
 func claimWarnings(claim, _ *corev1.PersistentVolumeClaim, subresource string) []string {
 	var a rule.Warnings
 	if subresource == "" {
-		warnOfClassAnnotation(&a, claim.Annotations)
-		WarnOfClaimSpec(&a, &claim.Spec, rule.Spec())
+		warnAboutClassAnnotation(&a, claim.Annotations)
+		WarnAboutPVCSpec(&a, &claim.Spec, rule.Spec())
 	}
 	return a
 }

@@ -1,5 +1,5 @@
 // Package volumes validates PersistentVolume and PersistentVolumeClaim, and the volume sources that pods share
-// with them, as far as schemas/constraints/core-volumes.yaml cannot.
+// with them, as far as schemas/constraints/core/volumes.yaml cannot.
 package volumes
 
 import (
@@ -12,15 +12,15 @@ import (
 // Rules returns the rules of PersistentVolume and PersistentVolumeClaim.
 func Rules() []rule.Set {
 	return []rule.Set{
-		rule.For[*corev1.PersistentVolume]{Object: checkVolume, Update: checkVolumeUpdate, Warnings: volumeWarnings},
+		rule.For[*corev1.PersistentVolume]{Object: validatePV, Update: validatePVUpdate, Warnings: volumeWarnings},
 		rule.For[*corev1.PersistentVolumeClaim]{
-			Object: checkClaim, Update: checkClaimUpdate, Warnings: claimWarnings,
-			Subresources: map[string]func(claim, old *corev1.PersistentVolumeClaim) field.ErrorList{"status": checkClaimStatus},
+			Object: validatePVC, Update: validatePVCUpdate, Warnings: claimWarnings,
+			Subresources: map[string]func(claim, old *corev1.PersistentVolumeClaim) field.ErrorList{"status": validatePVCStatus},
 		},
 	}
 }
 
-// ValidateDisks judges the sources that pods and PersistentVolumes have in common.
+// ValidateDisks validates the sources that pods and PersistentVolumes have in common.
 func ValidateDisks(r *rule.Errors, fc *corev1.FCVolumeSource, flocker *corev1.FlockerVolumeSource, path *field.Path) {
 	if fc != nil {
 		switch byName, byID := len(fc.TargetWWNs) > 0, len(fc.WWIDs) > 0; {
@@ -50,8 +50,8 @@ func ValidateISCSIName(r *rule.Errors, volume, portal string, initiator *string,
 	}
 }
 
-// WarnOfRetiredSources warns of the volume types that kubelets no longer mount.
-func WarnOfRetiredSources(a *rule.Warnings, union any, path *field.Path) {
+// WarnAboutRetiredSources warns of the volume types that kubelets no longer mount.
+func WarnAboutRetiredSources(a *rule.Warnings, union any, path *field.Path) {
 	for _, name := range rule.SetFields(union) {
 		switch name {
 		case "cephfs", "flocker", "gitRepo", "glusterfs", "photonPersistentDisk", "quobyte", "rbd", "scaleIO", "storageos":
@@ -60,7 +60,7 @@ func WarnOfRetiredSources(a *rule.Warnings, union any, path *field.Path) {
 	}
 }
 
-func warnOfClassAnnotation(a *rule.Warnings, annotations map[string]string) {
+func warnAboutClassAnnotation(a *rule.Warnings, annotations map[string]string) {
 	if _, has := annotations[corev1.BetaStorageClassAnnotation]; has {
 		a.Add(rule.Annotations().Key(corev1.BetaStorageClassAnnotation), `deprecated since v1.8; use "storageClassName" attribute instead`)
 	}

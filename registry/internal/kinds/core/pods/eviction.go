@@ -22,12 +22,12 @@ import (
 )
 
 const (
-	budgetPlural = "poddisruptionbudgets"
-	// maxDisruptedPods bounds the evictions that a budget records before its controller has seen them.
+	pdbPlural = "poddisruptionbudgets"
+	// maxDisruptedPods bounds the evictions that a PodDisruptionBudget records before its controller has seen them.
 	maxDisruptedPods = 2000
 )
 
-// errPodChanged says that the pod is no longer the one that was let past its budget.
+// errPodChanged says that the pod is no longer the one that was let past its PodDisruptionBudget.
 var errPodChanged = errors.New("the pod has changed")
 
 func eviction() kind.Subresource {
@@ -75,24 +75,24 @@ func (e evictor) attempt() error {
 	if pod.Status.Phase == corev1.PodPending {
 		return e.remove(pod, true)
 	}
-	budget, err := budgetOf(e.Cluster, pod)
+	pdb, err := pdbOf(e.Cluster, pod)
 	switch {
 	case err != nil:
 		return err
-	case budget == nil:
+	case pdb == nil:
 		return e.remove(pod, false)
-	case !apiutil.IsPodReady(pod) && releasesUnready(budget):
+	case !apiutil.IsPodReady(pod) && mayEvictUnready(pdb):
 		return e.remove(pod, true)
 	}
-	if err := e.spend(budget, pod); err != nil {
+	if err := e.decrementPDB(pdb, pod); err != nil {
 		return err
 	}
 	return e.remove(pod, false)
 }
 
-func budgetOf(cluster kind.Cluster, pod *corev1.Pod) (found *policyv1.PodDisruptionBudget, err error) {
-	for _, budget := range kind.List[policyv1.PodDisruptionBudget](cluster, policyv1.Resource(budgetPlural).String(), pod.Namespace) {
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err != nil || !selector.Matches(labels.Set(pod.Labels)) {
+func pdbOf(cluster kind.Cluster, pod *corev1.Pod) (found *policyv1.PodDisruptionBudget, err error) {
+	for _, pdb := range kind.List[policyv1.PodDisruptionBudget](cluster, policyv1.Resource(pdbPlural).String(), pod.Namespace) {
+		if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err != nil || !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
 		if found != nil {
@@ -101,34 +101,35 @@ func budgetOf(cluster kind.Cluster, pod *corev1.Pod) (found *policyv1.PodDisrupt
 				Message: "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
 			}}
 		}
-		found = budget
+		found = pdb
 	}
 	return found, nil
 }
 
-// releasesUnready reports whether a pod that runs but is not ready may go at no cost to the budget.
-func releasesUnready(budget *policyv1.PodDisruptionBudget) bool {
-	status := &budget.Status
-	return ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
+// mayEvictUnready reports whether a pod that runs but is not ready may go at no cost to the PodDisruptionBudget.
+func mayEvictUnready(pdb *policyv1.PodDisruptionBudget) bool {
+	status := &pdb.Status
+	return ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
 		status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 }
 
-// spend takes one disruption from the budget. The compare-and-swap keeps concurrent evictions from overdrawing it.
-func (e evictor) spend(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) error {
+// decrementPDB takes one disruption from the PodDisruptionBudget. The compare-and-swap keeps
+// concurrent evictions from overdrawing it.
+func (e evictor) decrementPDB(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) error {
 	target := kind.Target{
-		Resource: policyv1.SchemeGroupVersion.WithResource(budgetPlural), Subresource: "status",
-		Namespace: budget.Namespace, Name: budget.Name, DryRun: e.dryRun,
+		Resource: policyv1.SchemeGroupVersion.WithResource(pdbPlural), Subresource: "status",
+		Namespace: pdb.Namespace, Name: pdb.Name, DryRun: e.dryRun,
 	}
-	_, err := e.Cluster.Update(e.Context, target, kind.Typed(func(_ *kind.Write, budget, _ *policyv1.PodDisruptionBudget) error {
-		if err := budgetRefusal(budget); err != nil {
+	_, err := e.Cluster.Update(e.Context, target, kind.Typed(func(_ *kind.Write, pdb, _ *policyv1.PodDisruptionBudget) error {
+		if err := checkDisruptionAllowed(pdb); err != nil {
 			return err
 		}
 		if err := e.checkPreconditions(pod); err != nil {
 			return err
 		}
-		status := &budget.Status
+		status := &pdb.Status
 		if status.DisruptionsAllowed--; status.DisruptionsAllowed == 0 {
-			poddisruptionbudget.UpdateDisruptionAllowedCondition(budget)
+			poddisruptionbudget.UpdateDisruptionAllowedCondition(pdb)
 		}
 		if status.DisruptedPods == nil {
 			status.DisruptedPods = map[string]metav1.Time{}
@@ -139,21 +140,21 @@ func (e evictor) spend(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) er
 	return err
 }
 
-func budgetRefusal(budget *policyv1.PodDisruptionBudget) error {
+func checkDisruptionAllowed(pdb *policyv1.PodDisruptionBudget) error {
 	refuse := func(retryAfterSeconds int, format string, args ...any) error {
 		err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", retryAfterSeconds)
 		err.ErrStatus.Details.Causes = []metav1.StatusCause{{
-			Type: policyv1.DisruptionBudgetCause, Message: "The disruption budget " + budget.Name + " " + fmt.Sprintf(format, args...),
+			Type: policyv1.DisruptionBudgetCause, Message: "The disruption budget " + pdb.Name + " " + fmt.Sprintf(format, args...),
 		}}
 		return err
 	}
-	status := &budget.Status
+	status := &pdb.Status
 	allowed := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition)
 	switch {
-	case status.ObservedGeneration < budget.Generation:
+	case status.ObservedGeneration < pdb.Generation:
 		return refuse(10, "is still being processed by the server.")
 	case len(status.DisruptedPods) > maxDisruptedPods:
-		return apierrors.NewForbidden(policyv1.Resource("poddisruptionbudget"), budget.Name,
+		return apierrors.NewForbidden(policyv1.Resource("poddisruptionbudget"), pdb.Name,
 			errors.New("too many evictions are not yet confirmed by the budget's controller"))
 	case status.DisruptionsAllowed > 0:
 		return nil
@@ -179,11 +180,12 @@ func (e evictor) checkPreconditions(pod *corev1.Pod) error {
 	return nil
 }
 
-// remove marks the pod as disrupted and deletes it. If its state is what let it past the budget, it must stay in that state.
-func (e evictor) remove(judged *corev1.Pod, mustBeUnchanged bool) error {
+// remove marks the pod as disrupted and deletes it. mustBeUnchanged is for a pod that only its state exempts
+// from its PodDisruptionBudget.
+func (e evictor) remove(seen *corev1.Pod, mustBeUnchanged bool) error {
 	target := kind.Target{Resource: corev1.SchemeGroupVersion.WithResource(e.Kind.Plural), Namespace: e.Namespace, Name: e.Name, DryRun: e.dryRun, Unadmitted: true}
 	marked, err := e.Cluster.Amend(e.Context, target, kind.Typed(func(_ *kind.Write, pod, _ *corev1.Pod) error {
-		if pod.UID != judged.UID || mustBeUnchanged && pod.ResourceVersion != judged.ResourceVersion {
+		if pod.UID != seen.UID || mustBeUnchanged && pod.ResourceVersion != seen.ResourceVersion {
 			return errPodChanged
 		}
 		apiutil.SetPodCondition(&pod.Status, corev1.PodCondition{
@@ -196,7 +198,7 @@ func (e evictor) remove(judged *corev1.Pod, mustBeUnchanged bool) error {
 	}
 	// The mark has moved the resourceVersion on, so the client's own can no longer be the precondition.
 	options := e.options
-	options.Preconditions = &metav1.Preconditions{UID: &judged.UID}
+	options.Preconditions = &metav1.Preconditions{UID: &seen.UID}
 	if mustBeUnchanged || ptr.Deref(e.options.Preconditions, metav1.Preconditions{}).ResourceVersion != nil {
 		options.Preconditions.ResourceVersion = new(marked.GetResourceVersion())
 	}

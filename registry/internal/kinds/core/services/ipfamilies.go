@@ -23,8 +23,8 @@ func parseAddress(text string) (netip.Addr, bool) {
 	return address.Unmap(), ok
 }
 
-// addressesMakeSense reports whether there is something to allocate for. If not, validation says why.
-func addressesMakeSense(spec *corev1.ServiceSpec) bool {
+// addressesAreConsistent reports whether there is something to allocate for. If not, validation says why.
+func addressesAreConsistent(spec *corev1.ServiceSpec) bool {
 	for i, family := range spec.IPFamilies {
 		if family != corev1.IPv4Protocol && family != corev1.IPv6Protocol || slices.Index(spec.IPFamilies, family) < i {
 			return false

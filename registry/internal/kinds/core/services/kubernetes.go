@@ -62,11 +62,11 @@ func FollowRange(ctx context.Context, cluster kind.Cluster) error {
 			}
 			service.Spec.ClusterIP = firstAddressIfFree(cluster)
 			service.Spec.IPFamilies = []corev1.IPFamily{familyOf(serviceRange.Addr())}
-			claims := newClaims(w, old)
-			if err := claims.assignAddress(&service.Spec.ServiceSpec); err != nil {
+			allocations := newAllocator(w, old)
+			if err := allocations.assignAddress(&service.Spec.ServiceSpec); err != nil {
 				return err
 			}
-			claims.freeUnused(service)
+			allocations.freeUnused(service)
 			return nil
 		}))
 	if err != nil && !apierrors.IsNotFound(err) {

@@ -15,18 +15,18 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-// A key in one of these resources is a Service's claim on an address or a port. Its name is the number in
-// hexadecimal of a fixed width, so that claims are stored in numerical order and a gap is found by walking them.
+// A key in one of these resources is an address or a port that is allocated to a Service. Its name is the number in
+// hexadecimal of a fixed width, so that allocations are stored in numerical order and a gap is found by walking them.
 const (
-	claimedAddresses = kind.PrivatePrefix + "serviceaddresses"
-	claimedPorts     = kind.PrivatePrefix + "nodeports"
+	allocatedAddresses = kind.PrivatePrefix + "serviceaddresses"
+	allocatedPorts     = kind.PrivatePrefix + "nodeports"
 )
 
 func addressKey(address netip.Addr) storage.Key {
-	return storage.Key{Resource: claimedAddresses, Name: fmt.Sprintf("%x", address.As16())}
+	return storage.Key{Resource: allocatedAddresses, Name: fmt.Sprintf("%x", address.As16())}
 }
 
-func portKey(port int32) storage.Key { return pool{resource: claimedPorts}.key(uint64(port)) }
+func portKey(port int32) storage.Key { return pool{resource: allocatedPorts}.key(uint64(port)) }
 
 // pool is the numbers, from first to last, that the server may hand out unasked.
 type pool struct {
@@ -43,7 +43,7 @@ func addressPool(serviceRange netip.Prefix) pool {
 	base := binary.BigEndian.Uint64(network[8:])
 	hosts := uint64(math.MaxUint64) >> max(0, 64-(serviceRange.Addr().BitLen()-serviceRange.Bits()))
 	// The network's own address is no host's, and the next is for the API's Service.
-	p := pool{resource: claimedAddresses, prefix: fmt.Sprintf("%x", network[:8]), first: base + 2, last: base + hosts}
+	p := pool{resource: allocatedAddresses, prefix: fmt.Sprintf("%x", network[:8]), first: base + 2, last: base + hosts}
 	if serviceRange.Addr().Is4() {
 		p.last-- // the broadcast address
 	}
@@ -60,14 +60,14 @@ func addressAt(serviceRange netip.Prefix, number uint64) netip.Addr {
 
 func portPool(ports utilnet.PortRange) pool {
 	first, size := uint64(ports.Base), uint64(ports.Size)
-	return pool{resource: claimedPorts, first: first, last: first + size - 1, spared: min(max(16, size/32), 128)}
+	return pool{resource: allocatedPorts, first: first, last: first + size - 1, spared: min(max(16, size/32), 128)}
 }
 
 func (p pool) key(number uint64) storage.Key {
 	return storage.Key{Resource: p.resource, Name: fmt.Sprintf("%s%016x", p.prefix, number)}
 }
 
-// draw returns a number that is neither claimed in the store nor excluded. It starts at random, so that
+// draw returns a number that is neither allocated in the store nor excluded. It starts at random, so that
 // concurrent writers seldom want the same one.
 func (p pool) draw(store *storage.Store, random *rand.Rand, excluded func(storage.Key) bool) (uint64, bool) {
 	if p.first > p.last {
@@ -81,10 +81,10 @@ func (p pool) draw(store *storage.Store, random *rand.Rand, excluded func(storag
 	if key := p.key(start); store.Get(key) == nil && !excluded(key) {
 		return start, true
 	}
-	claimed := store.View(storage.Range{Resource: p.resource})
+	allocated := store.View(storage.Range{Resource: p.resource})
 	for _, span := range [][2]uint64{{start, p.last}, {low, start}, {p.first, low}} {
 		for from, last := span[0], span[1]; ; {
-			number, ok := p.firstGap(claimed, from, last)
+			number, ok := p.firstGap(allocated, from, last)
 			if ok && !excluded(p.key(number)) {
 				return number, true
 			}
@@ -97,9 +97,9 @@ func (p pool) draw(store *storage.Store, random *rand.Rand, excluded func(storag
 	return 0, false
 }
 
-func (p pool) firstGap(claimed storage.View, from, last uint64) (uint64, bool) {
-	for claim := range claimed.After(p.key(from - 1)) {
-		digits, ours := strings.CutPrefix(claim.Name, p.prefix)
+func (p pool) firstGap(allocated storage.View, from, last uint64) (uint64, bool) {
+	for record := range allocated.After(p.key(from - 1)) {
+		digits, ours := strings.CutPrefix(record.Name, p.prefix)
 		if number, err := strconv.ParseUint(digits, 16, 64); !ours || err != nil || number != from {
 			break
 		}

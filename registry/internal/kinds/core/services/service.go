@@ -26,7 +26,7 @@ func Kind() *kind.Kind {
 		Namespaced: true,
 		Strategy:   kind.Strategy{Prepare: kind.Typed(prepareService), CreatedByUpdate: true},
 		Deletion: kind.Deletion{ReturnsObject: true, Release: kind.Typed(func(w *kind.Write, _, old *schemas.Service) error {
-			newClaims(w, old).freeUnused(nil)
+			newAllocator(w, old).freeUnused(nil)
 			return nil
 		})},
 		Subresources: []kind.Subresource{kind.Status(nil)},
@@ -122,22 +122,22 @@ func prepareService(w *kind.Write, service, old *schemas.Service) error {
 		service.Status.LoadBalancer = corev1.LoadBalancerStatus{}
 	}
 
-	claims := newClaims(w, old)
-	if hasClusterIP(spec) && addressesMakeSense(spec) {
+	allocations := newAllocator(w, old)
+	if hasClusterIP(spec) && addressesAreConsistent(spec) {
 		if err := w.Invalid(chooseFamilies(spec, before, familyOf(w.Cluster.Settings().ServiceRange.Addr()))...); err != nil {
 			return err
 		}
 		// An address that is already there cannot change, as validation will say.
 		if !hasClusterIP(before) && spec.ClusterIP != corev1.ClusterIPNone {
-			if err := claims.assignAddress(spec); err != nil {
+			if err := allocations.assignAddress(spec); err != nil {
 				return err
 			}
 		}
 	}
-	if err := claims.assignNodePorts(spec); err != nil {
+	if err := allocations.assignNodePorts(spec); err != nil {
 		return err
 	}
-	claims.freeUnused(service)
+	allocations.freeUnused(service)
 	return nil
 }
 

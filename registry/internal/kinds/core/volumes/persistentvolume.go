@@ -15,12 +15,12 @@ import (
 func persistentVolumes() *kind.Kind {
 	type volume = *corev1.PersistentVolume
 	return &kind.Kind{
-		Type:         kind.TypeOf(corev1.SchemeGroupVersion, defaultVolume),
+		Type:         kind.TypeOf(corev1.SchemeGroupVersion, defaultPV),
 		Plural:       "persistentvolumes",
 		ShortNames:   []string{"pv"},
-		Strategy:     kind.Strategy{Prepare: kind.Typed(prepareVolume)},
+		Strategy:     kind.Strategy{Prepare: kind.Typed(preparePV)},
 		Deletion:     kind.Deletion{ReturnsObject: true},
-		Subresources: []kind.Subresource{kind.Status(kind.Typed(prepareVolumeStatus))},
+		Subresources: []kind.Subresource{kind.Status(kind.Typed(preparePVStatus))},
 		Table: kind.Table{Columns: []kind.Column{
 			kind.NameColumn(),
 			kind.Cells("Capacity", "The volume's size.", func(v volume) string { return v.Spec.Capacity.Storage().String() }),
@@ -42,7 +42,7 @@ func persistentVolumes() *kind.Kind {
 	}
 }
 
-func defaultVolume(volume *corev1.PersistentVolume) {
+func defaultPV(volume *corev1.PersistentVolume) {
 	kind.RoundUp(volume.Spec.Capacity)
 	defaultPersistentSource(&volume.Spec.PersistentVolumeSource)
 	kind.Fill(&volume.Spec.PersistentVolumeReclaimPolicy, corev1.PersistentVolumeReclaimRetain)
@@ -50,15 +50,15 @@ func defaultVolume(volume *corev1.PersistentVolume) {
 	kind.Fill(&volume.Status.Phase, corev1.VolumePending)
 }
 
-func prepareVolume(_ *kind.Write, volume, old *corev1.PersistentVolume) error {
+func preparePV(_ *kind.Write, volume, old *corev1.PersistentVolume) error {
 	if old == nil {
 		volume.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: new(metav1.Now().Rfc3339Copy())}
 	}
 	return nil
 }
 
-// prepareVolumeStatus keeps the time of the last change of phase, unless the client gives its own.
-func prepareVolumeStatus(_ *kind.Write, volume, old *corev1.PersistentVolume) error {
+// preparePVStatus keeps the time of the last change of phase, unless the client gives its own.
+func preparePVStatus(_ *kind.Write, volume, old *corev1.PersistentVolume) error {
 	status, before := &volume.Status, old.Status.LastPhaseTransitionTime
 	kind.Fill(&status.LastPhaseTransitionTime, before.DeepCopy())
 	if status.Phase != old.Status.Phase && status.LastPhaseTransitionTime.Equal(before) {

@@ -19,7 +19,7 @@ func DefaultSource(source *corev1.VolumeSource) {
 		kind.FillPointer(&s.DefaultMode, corev1.ConfigMapVolumeSourceDefaultMode)
 	}
 	if s := source.Ephemeral; s != nil && s.VolumeClaimTemplate != nil {
-		DefaultClaimSpec(&s.VolumeClaimTemplate.Spec)
+		DefaultPVCSpec(&s.VolumeClaimTemplate.Spec)
 	}
 	if s := source.ISCSI; s != nil {
 		kind.Fill(&s.ISCSIInterface, defaultISCSIInterface)

@@ -1,4 +1,4 @@
-# Pods and their containers. Volumes are in core-volumes.yaml.
+# Pods and their containers. Volumes are in volumes.yaml.
 
 x-port: &port {minimum: 1, maximum: 65535}
 x-id: &id {minimum: 0, maximum: 2147483647}

@@ -10,7 +10,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
-// persistentVolumeClaimResize lets a claim grow only if it is bound and its class allows that.
+// persistentVolumeClaimResize lets a PVC grow only if it is bound and its class allows that.
 func persistentVolumeClaimResize() kind.Plugin {
 	return kind.Plugin{Name: "PersistentVolumeClaimResize", Validate: kind.Typed(func(w *kind.Write, claim, old *corev1.PersistentVolumeClaim) error {
 		if w.Operation != kind.Update || w.Subresource != "" ||

@@ -1,33 +1,25 @@
-package validation_test
+package pods_test
 
 import (
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/mini-apiserver/mini-apiserver/validation"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/ruletest"
 )
 
-func podBlank(t *testing.T, text string) blank {
-	return blankOf[corev1.Pod](t, corev1.SchemeGroupVersion, text)
+func podYAML(t *testing.T, text string) ruletest.Template {
+	return ruletest.TemplateOf[corev1.Pod](t, corev1.SchemeGroupVersion, text)
 }
 
-func podSpecBlank(t *testing.T) blank {
-	return podBlank(t, "spec: {containers: [{name: c, image: i}], %s}")
-}
-
-// below writes out each "~" in the wanted faults as a path.
-func (v verdicts) below(path string) verdicts {
-	for filling, want := range v {
-		v[filling] = strings.ReplaceAll(want, "~", path)
-	}
-	return v
+func podSpecYAML(t *testing.T) ruletest.Template {
+	return podYAML(t, "spec: {containers: [{name: c, image: i}], %s}")
 }
 
 func TestPodContainerRules(t *testing.T) {
-	podBlank(t, "spec: {volumes: [{name: v, emptyDir: {}}], containers: [{name: c, image: i, %s}]}").creates(verdicts{
+	podYAML(t, "spec: {volumes: [{name: v, emptyDir: {}}], containers: [{name: c, image: i, %s}]}").Creates(ruletest.Cases{
 		"":                            "",
 		"name: C":                     "~.name:Invalid",
 		"image: ' i'":                 "~.image:Invalid",
@@ -60,14 +52,14 @@ func TestPodContainerRules(t *testing.T) {
 		"securityContext: {seccompProfile: {type: Localhost}}":                            "~.securityContext.seccompProfile.localhostProfile:Required",
 		`securityContext: {windowsOptions: {runAsUserName: 'a\b'}}`:                       "",
 		`securityContext: {windowsOptions: {runAsUserName: 'a\b\c'}}`:                     "~.securityContext.windowsOptions.runAsUserName:Invalid",
-	}.below("spec.containers[0]")).
-		warns("env: [{name: a}, {name: a}]", "hides previous definition").
-		warns("resources: {limits: {memory: 100m}}", "fractional byte value").
-		warns("ports: [{containerPort: 1}, {containerPort: 1}]", "duplicate port definition")
+	}.Below("spec.containers[0]")).
+		Warns("env: [{name: a}, {name: a}]", "hides previous definition").
+		Warns("resources: {limits: {memory: 100m}}", "fractional byte value").
+		Warns("ports: [{containerPort: 1}, {containerPort: 1}]", "duplicate port definition")
 }
 
 func TestPodSpecRules(t *testing.T) {
-	podSpecBlank(t).creates(verdicts{
+	podSpecYAML(t).Creates(ruletest.Cases{
 		"containers: []":                        "~.containers:Required",
 		"initContainers: [{name: c, image: i}]": "~.initContainers[0].name:Duplicate",
 		"initContainers: [{name: d, image: i, startupProbe: {grpc: {port: 1}}}]":                        "~.initContainers[0].startupProbe:Forbidden",
@@ -88,18 +80,18 @@ func TestPodSpecRules(t *testing.T) {
 		"resources: {limits: {ephemeral-storage: 1}}":                    "~.resources.limits[ephemeral-storage]:NotSupported",
 		"evictionResponders: [{name: a.k8s.io/b, priority: 1000}]":       "~.evictionResponders[0].name:Invalid",
 		"topologySpreadConstraints: [{maxSkew: 1, topologyKey: z, whenUnsatisfiable: ScheduleAnyway, minDomains: 1}]": "~.topologySpreadConstraints[0].minDomains:Invalid",
-	}.below("spec")).warns("nodeSelector: {beta.kubernetes.io/os: linux}", `use "kubernetes.io/os"`)
+	}.Below("spec")).Warns("nodeSelector: {beta.kubernetes.io/os: linux}", `use "kubernetes.io/os"`)
 
-	podBlank(t, "spec: {containers: [{name: c, image: i, securityContext: {appArmorProfile: {type: Unconfined}}}]}, metadata: {name: a, annotations: {%s}}").creates(verdicts{
+	podYAML(t, "spec: {containers: [{name: c, image: i, securityContext: {appArmorProfile: {type: Unconfined}}}]}, metadata: {name: a, annotations: {%s}}").Creates(ruletest.Cases{
 		"container.apparmor.security.beta.kubernetes.io/c: unconfined":      "",
 		"container.apparmor.security.beta.kubernetes.io/c: runtime/default": "spec.containers[0].securityContext.appArmorProfile.type:Forbidden",
 		"controller.kubernetes.io/pod-deletion-cost: '01'":                  "~[controller.kubernetes.io/pod-deletion-cost]:Invalid",
 		"kubernetes.io/config.mirror: x":                                    "~[kubernetes.io/config.mirror]:Invalid",
-	}.below("metadata.annotations"))
+	}.Below("metadata.annotations"))
 }
 
 func TestPodVolumeRules(t *testing.T) {
-	podBlank(t, "spec: {containers: [{name: c, image: i}], volumes: [{name: v, %s}]}").creates(verdicts{
+	podYAML(t, "spec: {containers: [{name: c, image: i}], volumes: [{name: v, %s}]}").Creates(ruletest.Cases{
 		"emptyDir: {}, hostPath: {path: /}":                                       "~.hostPath:Forbidden",
 		"gcePersistentDisk: {}":                                                   "~.gcePersistentDisk.pdName:Required",
 		"secret: {secretName: s, items: [{key: k, path: ..a}]}":                   "~.secret.items[0].path:Invalid",
@@ -114,35 +106,35 @@ func TestPodVolumeRules(t *testing.T) {
 		"projected: {sources: [{serviceAccountToken: {path: t}}]}":                                   "~.projected.sources[0].serviceAccountToken:Forbidden",
 		"projected: {sources: [{secret: {name: s, items: [{key: a, path: p}, {key: b, path: p}]}}]}": "~.projected:Invalid",
 		"ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce]}}}":                   "~.ephemeral.volumeClaimTemplate.spec.resources[storage]:Required",
-	}.below("spec.volumes[0]")).
-		warns("gitRepo: {repository: r}", "deprecated").
-		warns("secret: {items: [{path: a}, {path: a-b}, {path: a/b}]}", `overlapping paths: "a" with "a/b"`)
+	}.Below("spec.volumes[0]")).
+		Warns("gitRepo: {repository: r}", "deprecated").
+		Warns("secret: {items: [{path: a}, {path: a-b}, {path: a/b}]}", `overlapping paths: "a" with "a/b"`)
 }
 
 func TestPodUpdateRules(t *testing.T) {
 	const gated = "schedulingGates: [{name: g}], "
 	const sized = "containers: [{name: c, image: i, resources: {requests: "
-	podSpecBlank(t).updates("", "", verdicts{
+	podSpecYAML(t).Updates("", "", ruletest.Cases{
 		"containers: [{name: c, image: j}], activeDeadlineSeconds: 1, tolerations: [{operator: Exists}]": "",
 		"containers: [{name: c, image: i}, {name: d, image: i}]":                                         "spec.containers:Forbidden",
 		"nodeSelector: {a: b}": "spec:Forbidden",
 		gated:                  "spec.schedulingGates[0].name:Forbidden",
-	}).updates("", "activeDeadlineSeconds: 5, tolerations: [{key: k}]", verdicts{
+	}).Updates("", "activeDeadlineSeconds: 5, tolerations: [{key: k}]", ruletest.Cases{
 		"": "spec.activeDeadlineSeconds:Invalid spec.tolerations:Forbidden",
-	}).updates("", gated+"nodeSelector: {a: b}", verdicts{
+	}).Updates("", gated+"nodeSelector: {a: b}", ruletest.Cases{
 		"nodeSelector: {a: b, c: d}, affinity: {nodeAffinity: {}}": "",
 		"nodeSelector: {a: c}": "spec.nodeSelector:Invalid",
-	}).updates("ephemeralcontainers", "ephemeralContainers: [{name: d, image: i}]", verdicts{
+	}).Updates("ephemeralcontainers", "ephemeralContainers: [{name: d, image: i}]", ruletest.Cases{
 		"ephemeralContainers: [{name: d, image: i}, {name: e, image: i, targetContainerName: c}]":      "",
 		"ephemeralContainers: [{name: d, image: i}, {name: e, image: i, ports: [{containerPort: 1}]}]": "spec.ephemeralContainers[1].ports:Forbidden",
 		"": "spec.ephemeralContainers:Forbidden",
-	}).updates("resize", sized+"{cpu: 1}}}]", verdicts{
+	}).Updates("resize", sized+"{cpu: 1}}}]", ruletest.Cases{
 		sized + "{cpu: 2, memory: 1}}}]":            "",
 		sized + "{memory: 1}}}]":                    "spec.containers[0].resources.requests:Forbidden",
 		sized + "{cpu: 1, ephemeral-storage: 1}}}]": "spec:Forbidden",
 	})
-	podBlank(t, "spec: {restartPolicy: Never, containers: [{name: c, image: i}]}, status: {%s}").
-		updates("status", "containerStatuses: [{name: c, state: {terminated: {exitCode: 1}}}]", verdicts{
+	podYAML(t, "spec: {restartPolicy: Never, containers: [{name: c, image: i}]}, status: {%s}").
+		Updates("status", "containerStatuses: [{name: c, state: {terminated: {exitCode: 1}}}]", ruletest.Cases{
 			"podIPs: [{ip: 192.0.2.1}, {ip: '2001:db8::1'}]":       "",
 			"podIPs: [{ip: 192.0.2.1}, {ip: 192.0.2.2}]":           "status.podIPs:Invalid",
 			"hostIPs: [{ip: 192.0.2.1}]":                           "status.hostIPs[0].ip:Invalid",
@@ -150,32 +142,6 @@ func TestPodUpdateRules(t *testing.T) {
 			"conditions: [{type: 'a b'}]":                          "status.conditions[0].type:Invalid",
 			"containerStatuses: [{name: c, state: {running: {}}}]": "status.containerStatuses[0].state:Forbidden",
 		})
-}
-
-func TestPersistentVolumeAndClaimRules(t *testing.T) {
-	blankOf[corev1.PersistentVolume](t, corev1.SchemeGroupVersion, "spec: {capacity: {storage: 1}, accessModes: [ReadWriteOnce], %s}").creates(verdicts{
-		"":                  "spec:Required",
-		"local: {path: /a}": "spec.nodeAffinity:Required",
-		"hostPath: {path: /a}, capacity: {cpu: 1}":                             "spec.capacity:NotSupported",
-		"hostPath: {path: /a}, accessModes: [ReadWriteOnce, ReadWriteOncePod]": "spec.accessModes:Forbidden",
-		"hostPath: {path: //}, persistentVolumeReclaimPolicy: Recycle":         "spec.persistentVolumeReclaimPolicy:Forbidden",
-	}).updates("", "csi: {driver: d, volumeHandle: h}", verdicts{
-		"csi: {driver: d, volumeHandle: h, controllerExpandSecretRef: {name: a, namespace: b}}": "",
-		"csi: {driver: d, volumeHandle: i}":                                                     "spec.persistentvolumesource:Forbidden",
-	})
-	const claim = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 5}}, %s}"
-	blankOf[corev1.PersistentVolumeClaim](t, corev1.SchemeGroupVersion, claim).creates(verdicts{
-		"storageClassName: ''":                   "",
-		"resources: {requests: {storage: 0}}":    "spec.resources[storage]:Invalid",
-		"dataSourceRef: {kind: Secret, name: a}": "spec.dataSourceRef:Invalid",
-	}).updates("", "", verdicts{
-		"volumeName: v, storageClassName: c":  "",
-		"resources: {requests: {storage: 6}}": "spec:Forbidden",
-	})
-	blankOf[corev1.PersistentVolumeClaim](t, corev1.SchemeGroupVersion, claim+", status: {phase: Bound, capacity: {storage: 3}}").updates("", "", verdicts{
-		"resources: {requests: {storage: 4}}, volumeAttributesClassName: c": "",
-		"resources: {requests: {storage: 3}}":                               "spec.resources.requests.storage:Forbidden",
-	})
 }
 
 func BenchmarkCheckPod(b *testing.B) {
