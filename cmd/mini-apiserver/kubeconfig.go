@@ -1,34 +1,54 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/kubeconfig"
 	"github.com/mini-apiserver/mini-apiserver/server"
 )
 
+// checkKubeconfig returns where serve will write its kubeconfig, or "" for no lasting place. It runs before the data
+// is opened, so that a refusal leaves everything as it was. given is --kubeconfig; tlsFolder holds the credentials.
+func checkKubeconfig(given, tlsFolder string) (path string, err error) {
+	if given != "" {
+		return given, kubeconfig.Check(given, kubeconfig.DefaultName)
+	}
+	if tlsFolder == "" {
+		return "", nil
+	}
+	path = filepath.Join(tlsFolder, "kubeconfig")
+	err = kubeconfig.Check(path, kubeconfig.DefaultName)
+	if errors.Is(err, kubeconfig.ErrInUse) {
+		return "", nil // replicas on one machine share the folder
+	}
+	return path, err
+}
+
 // writeKubeconfig returns the start of a kubectl command for the server, and a function to call when that stops.
-// Under TLS a client needs a kubeconfig, so if no path is given it goes to the folder, or else to a temporary one.
-func writeKubeconfig(s *server.Server, path, folder string) (kubectl string, cleanUp func(), err error) {
+// Under TLS a client needs a kubeconfig, so without a path it writes a temporary one.
+func writeKubeconfig(s *server.Server, path string) (kubectl string, cleanUp func(), err error) {
 	cleanUp = func() {}
 	if path == "" && strings.HasPrefix(s.URL(), "http:") {
 		return "kubectl --server " + s.URL(), cleanUp, nil
 	}
-	if path == "" && folder == "" {
-		if folder, err = os.MkdirTemp("", "mini-apiserver-"); err != nil {
+	if path == "" {
+		folder, err := os.MkdirTemp("", "mini-apiserver-")
+		if err != nil {
 			return "", cleanUp, fmt.Errorf("make a folder for the kubeconfig: %w", err)
 		}
 		cleanUp = func() { _ = os.RemoveAll(folder) }
+		path = filepath.Join(folder, "kubeconfig")
 	}
-	path = cmp.Or(path, filepath.Join(folder, "kubeconfig"))
-	return fmt.Sprintf("kubectl --kubeconfig %s --context %s", shellWord(path), server.KubeconfigContext), cleanUp, s.WriteKubeconfig(path)
+	kubectl = fmt.Sprintf("kubectl --kubeconfig %s --context %s", shellQuote(path), kubeconfig.DefaultName)
+	return kubectl, cleanUp, kubeconfig.Add(path, kubeconfig.DefaultName, s.Config())
 }
 
-// shellWord quotes text so that it can be pasted into a shell as one word.
-func shellWord(text string) string {
+// shellQuote quotes text so that it can be pasted into a shell as one word.
+func shellQuote(text string) string {
 	const harmless = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:"
 	if strings.Trim(text, harmless) == "" {
 		return text

@@ -20,7 +20,7 @@ import (
 
 const defaultAddress = "127.0.0.1:8080"
 
-// serveFlags are the flags of serve: those that are a server's options as they stand, and the rest.
+// serveFlags are the flags of serve. Most are parsed straight into options.
 type serveFlags struct {
 	options    server.Options
 	data       dataFlags
@@ -108,6 +108,10 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	kubeconfig, err := checkKubeconfig(f.kubeconfig, folder)
+	if err != nil {
+		return err
+	}
 	var where string
 	if options.Backend, where, err = f.data.open(options.Log); err != nil {
 		return err
@@ -120,12 +124,12 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 
-	next, cleanUp, err := writeKubeconfig(s, f.kubeconfig, folder)
+	kubectl, cleanUp, err := writeKubeconfig(s, kubeconfig)
 	defer cleanUp()
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "Listening on %s\nData: %s\nTry:  %s get namespaces\n", s.URL(), where, next)
+	fmt.Fprintf(out, "Listening on %s\nData: %s\nTry:  %s get namespaces\n", s.URL(), where, kubectl)
 	<-ctx.Done()
 	return nil
 }
