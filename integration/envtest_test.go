@@ -2,6 +2,7 @@ package integration
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -45,14 +46,11 @@ func startEnvironment(t *testing.T, environment *envtest.Environment) *kubernete
 	return kubernetes.NewForConfigOrDie(config)
 }
 
-func TestDropInHonoursFlagsAndNamesTheRest(t *testing.T) {
+func TestDropInHonoursFlags(t *testing.T) {
 	useDropIn(t)
-	var log output
 	environment := &envtest.Environment{}
-	apiserver := environment.ControlPlane.GetAPIServer()
-	apiserver.Err = &log
-	apiserver.Configure().Disable("disable-admission-plugins").Enable("profiling").Set("oidc-client-id", "sesame").
-		Set("enable-admission-plugins", "LimitRanger,NodeRestriction").Set("service-cluster-ip-range", "10.9.0.0/24,fd00::/108")
+	environment.ControlPlane.GetAPIServer().Configure().Disable("disable-admission-plugins").Enable("profiling").
+		Set("service-cluster-ip-range", "10.9.0.0/24").Set("allow-privileged", "false")
 	admin := startEnvironment(t, environment).CoreV1()
 
 	if service, err := admin.Services("default").Get(t.Context(), "kubernetes", metav1.GetOptions{}); err != nil || service.Spec.ClusterIP != "10.9.0.1" {
@@ -63,6 +61,13 @@ func TestDropInHonoursFlagsAndNamesTheRest(t *testing.T) {
 	}, metav1.CreateOptions{})
 	wantText(t, fmt.Sprint(err), "service account")
 
+	container := corev1.Container{Name: "c", Image: "i", SecurityContext: &corev1.SecurityContext{Privileged: new(true)}}
+	_, err = admin.PodTemplates("default").Create(t.Context(), &corev1.PodTemplate{
+		ObjectMeta: metav1.ObjectMeta{Name: "a"},
+		Template:   corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}},
+	}, metav1.CreateOptions{})
+	wantText(t, fmt.Sprint(err), "privileged: Forbidden: disallowed by cluster policy")
+
 	bob, err := environment.AddUser(envtest.User{Name: "bob"}, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -70,8 +75,58 @@ func TestDropInHonoursFlagsAndNamesTheRest(t *testing.T) {
 	if _, err := kubernetes.NewForConfigOrDie(bob.Config()).CoreV1().Pods("").List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
 		t.Errorf("a user without rights got %v", err)
 	}
-	eventually(t, "the server has logged its start", func() bool { return strings.Contains(log.String(), "standing in") })
-	wantText(t, log.String(), `["--oidc-client-id", "--profiling", "--enable-admission-plugins=NodeRestriction", "--service-cluster-ip-range=fd00::/108"]`)
+}
+
+// isSuite is set for a test that runs again in a process of its own.
+const isSuite = "MINI_APISERVER_TEST_IS_SUITE"
+
+func suiteCommand(t *testing.T) *exec.Cmd {
+	t.Helper()
+	useDropIn(t)
+	suite := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	suite.Env = append(os.Environ(), isSuite+"=1", "TMPDIR="+t.TempDir())
+	return suite
+}
+
+func TestDropInTellsTheSuiteWhyItWillNotStart(t *testing.T) {
+	if os.Getenv(isSuite) != "" {
+		environment := &envtest.Environment{}
+		environment.ControlPlane.GetAPIServer().Configure().Set("feature-gates", "A=true")
+		startEnvironment(t, environment)
+		return
+	}
+	printed, err := suiteCommand(t).CombinedOutput()
+	if err == nil {
+		t.Error("the suite passed")
+	}
+	wantText(t, string(printed), "standing in for kube-apiserver: cannot honour --feature-gates=A=true")
+}
+
+func TestDropInKeepsObjectsUntilEtcdStops(t *testing.T) {
+	useDropIn(t)
+	environment := &envtest.Environment{}
+	plane := &environment.ControlPlane
+	plane.GetAPIServer().CertDir = t.TempDir() // so that the client's certificates outlast a restart
+	configMaps := startEnvironment(t, environment).CoreV1().ConfigMaps("default")
+	created, err := configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	if err := errors.Join(plane.APIServer.Stop(), plane.APIServer.Start()); err != nil {
+		t.Fatal(err)
+	}
+	kept, err := configMaps.Get(t.Context(), "a", metav1.GetOptions{})
+	if err != nil || kept.ResourceVersion != created.ResourceVersion {
+		t.Errorf("after a restart of the API server: %v, %v", kept, err)
+	}
+
+	if err := errors.Join(plane.Stop(), plane.Start()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := configMaps.Get(t.Context(), "a", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		t.Errorf("after a restart of etcd: %v", err)
+	}
 }
 
 func TestDropInRunsTheControllersThatAreNamed(t *testing.T) {
@@ -96,7 +151,6 @@ func TestDropInRunsTheControllersThatAreNamed(t *testing.T) {
 }
 
 func TestDropInDoesNotOutliveACrashedSuite(t *testing.T) {
-	const isSuite = "MINI_APISERVER_TEST_IS_SUITE"
 	if os.Getenv(isSuite) != "" {
 		environment := &envtest.Environment{}
 		startEnvironment(t, environment)
@@ -105,9 +159,7 @@ func TestDropInDoesNotOutliveACrashedSuite(t *testing.T) {
 		return
 	}
 
-	useDropIn(t)
-	suite := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	suite.Env = append(os.Environ(), isSuite+"=1", "TMPDIR="+t.TempDir())
+	suite := suiteCommand(t)
 	_, _ = suite.StdinPipe() // these fail only after Start
 	stdout, _ := suite.StdoutPipe()
 	if err := suite.Start(); err != nil {

@@ -64,43 +64,47 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 		"is not HOST:PORT":          {"--in-memory", "--listen", "8080"},
 		"service cluster IP range":  {"--in-memory", "--service-cluster-ip-range", "10.0.0.0"},
 		"service node port range":   {"--in-memory", "--service-node-port-range", "9-1"},
+		"needs --tls":               {"--in-memory", "--token-auth-file", "tokens.csv"},
 		"neither console nor json":  {"--in-memory", "--log-format", "xml"},
 		"nonesuch":                  {"--in-memory", "--controllers", "nonesuch"},
 		"3 nodes need":              {"--in-memory", "--controllers", "none", "--nodes", "3"},
 		"none of the others can be": {"--in-memory", "--data-dir", data},
 	} {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
-		printed, err := exec.CommandContext(ctx, serverBinary(t), append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...).CombinedOutput()
-		cancel()
-		if err == nil {
-			t.Errorf("serve %v started", flags)
-		}
-		wantText(t, string(printed), want)
+		wantText(t, refusalOf(t, flags...), want)
 	}
 }
 
-func TestKubeconfigKeepsWhatItHeld(t *testing.T) {
+func TestServeRefusesAKubeconfigBeforeItChangesAnything(t *testing.T) {
 	t.Parallel()
-	held := filepath.Join(t.TempDir(), "config")
-	if err := os.WriteFile(held, []byte(`
-current-context: work
-clusters: [{name: work, cluster: {server: "https://work.example.test", certificate-authority: ca.crt}}]
-users: [{name: me, user: {token: sesame}}]
-contexts: [{name: work, context: {cluster: work, user: me}}]
-`), 0o600); err != nil {
+	folder := t.TempDir()
+	values, inUse, data := filepath.Join(folder, "values.yaml"), filepath.Join(folder, "config"), filepath.Join(folder, "data")
+	if err := os.WriteFile(values, []byte("replicas: 3\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for path, current := range map[string]string{held: "work", filepath.Join(t.TempDir(), "new", "config"): "mini-apiserver"} {
-		s := serve(t, "--in-memory", "--kubeconfig", path)
-		config, err := clientcmd.LoadFromFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if config.CurrentContext != current || config.Clusters[config.Contexts["mini-apiserver"].Cluster].Server != s.url {
-			t.Errorf("%s holds %+v", path, config)
-		}
-		if path == held && (config.AuthInfos["me"].Token != "sesame" || config.Clusters["work"].CertificateAuthority != "ca.crt") {
-			t.Errorf("what %s held has changed: %+v", path, config)
-		}
+	running := serve(t, "--in-memory", "--tls", "--kubeconfig", inUse)
+	wantText(t, refusalOf(t, "--data-dir", data, "--kubeconfig", values), "not a kubeconfig")
+	wantText(t, refusalOf(t, "--data-dir", data, "--kubeconfig", inUse), "another server is using it, at "+running.url)
+	if _, err := os.Stat(data); !os.IsNotExist(err) {
+		t.Errorf("the data folder was made: %v", err)
 	}
+
+	running.kill()
+	next := serve(t, "--in-memory", "--kubeconfig", inUse)
+	if config, err := clientcmd.BuildConfigFromFlags("", inUse); err != nil || config.Host != next.url {
+		t.Errorf("the kubeconfig leads to %v: %v", config, err)
+	}
+}
+
+// refusalOf returns what serve prints when it does not start.
+func refusalOf(t *testing.T, flags ...string) string {
+	t.Helper()
+	command := append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)
+	binary := serverBinary(t)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	printed, err := exec.CommandContext(ctx, binary, command...).CombinedOutput()
+	if err == nil || ctx.Err() != nil {
+		t.Errorf("serve %v started", flags)
+	}
+	return string(printed)
 }

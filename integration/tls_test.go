@@ -2,7 +2,6 @@ package integration
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -35,18 +34,4 @@ func TestKubectlOverTLS(t *testing.T) {
 
 	admin("create serviceaccount robot")
 	wantText(t, holder(strings.TrimSpace(admin("create token robot")), "auth whoami"), "system:serviceaccount:default:robot")
-}
-
-func TestAFaultyTokenFileIsNamedButNotShown(t *testing.T) {
-	t.Parallel()
-	tokens := filepath.Join(t.TempDir(), "tokens.csv")
-	if err := os.WriteFile(tokens, []byte("a,b,c\nsesame,bob\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	for flag, want := range map[string]string{"--tls": "line 2 needs", "--tls=false": "--token-auth-file needs --tls"} {
-		printed, _ := exec.CommandContext(t.Context(), serverBinary(t), "serve", "--in-memory", "--listen", "127.0.0.1:0", "--token-auth-file", tokens, flag).CombinedOutput()
-		if !strings.Contains(string(printed), want) || strings.Contains(string(printed), "sesame") {
-			t.Errorf("serve %s printed %q", flag, printed)
-		}
-	}
 }

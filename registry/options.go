@@ -44,6 +44,8 @@ type Options struct {
 	EvictionHard string
 	// Legacy fills in selfLink and a Node's externalID, as the API of 2015 did. What is stored is the same.
 	Legacy bool
+	// DisallowPrivileged refuses privileged containers, as kube-apiserver's --allow-privileged=false does.
+	DisallowPrivileged bool
 	// WebhookServices maps the Services that webhooks name, as "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT",
 	// to the HTTPS URLs that stand in for them. No other Service can be reached.
 	WebhookServices map[string]string
@@ -101,6 +103,7 @@ func (o Options) settings() (kind.Settings, error) {
 		return settings, err
 	}
 
+	settings.DisallowPrivileged = o.DisallowPrivileged
 	settings.RBAC = o.RBAC
 	if settings.Credentials, err = o.credentials(); err != nil {
 		return settings, err

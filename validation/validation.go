@@ -27,6 +27,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/batch"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/certificates"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/discovery"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/events"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/flowcontrol"
@@ -53,6 +54,8 @@ type Change struct {
 	Namespaced  bool
 	// Transient objects are requests that are not stored. Their metadata is not validated.
 	Transient bool
+	// DisallowPrivileged forbids privileged containers, in pods and in pod templates.
+	DisallowPrivileged bool
 }
 
 var ruleSets = sync.OnceValue(func() map[reflect.Type]rule.Set {
@@ -83,7 +86,11 @@ func Validate(change Change) field.ErrorList {
 		errs = validateMetadata(change, rules)
 	}
 	errs = append(errs, validateSchema(change.Object, change.Old)...)
-	return withoutRepeats(append(errs, rules.Validate(change.Object, change.Old, change.Subresource)...))
+	errs = append(errs, rules.Validate(change.Object, change.Old, change.Subresource)...)
+	if change.DisallowPrivileged && change.Subresource != "status" {
+		errs = append(errs, pods.ValidateUnprivileged(change.Object)...)
+	}
+	return withoutRepeats(errs)
 }
 
 // Warnings returns what a client should be told about a valid change.

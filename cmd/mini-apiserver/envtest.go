@@ -20,7 +20,7 @@ func envtestCommand() *cobra.Command {
 		Use:   "envtest",
 		Short: "Print a folder in which this program stands in for envtest's kube-apiserver and etcd",
 		Long: "Print a folder in which kube-apiserver and etcd are this program, and kubectl is the one on the PATH, if any.\n" +
-			"Data is in memory, and no controllers run unless " + controllersVariable + " names some.",
+			"No controllers run unless " + controllersVariable + " names some.",
 		Example: "  KUBEBUILDER_ASSETS=$(mini-apiserver envtest) go test ./...",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -37,36 +37,44 @@ func envtestCommand() *cobra.Command {
 	return command
 }
 
-// makeAssets gives each installed copy of this program a folder of its own, so that projects can pin different versions.
+// assetsFolder gives each installed copy of this program a folder of its own, so that projects can pin different versions.
+func assetsFolder(cache, self string) (string, error) {
+	if cache == "" {
+		userCache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		cache = filepath.Join(userCache, "mini-apiserver")
+	}
+	return filepath.Abs(filepath.Join(cache, fmt.Sprintf("envtest-%.6x", sha256.Sum256([]byte(self)))))
+}
+
+// makeAssets fills the folder for KUBEBUILDER_ASSETS, and returns it.
 func makeAssets(cache string) (string, error) {
 	self, err := os.Executable()
 	if err == nil {
 		self, err = filepath.EvalSymlinks(self)
 	}
-	if err == nil && cache == "" {
-		cache, err = os.UserCacheDir()
-		cache = filepath.Join(cache, "mini-apiserver")
-	}
 	if err != nil {
 		return "", err
 	}
-	folder, err := filepath.Abs(filepath.Join(cache, fmt.Sprintf("envtest-%.6x", sha256.Sum256([]byte(self)))))
-	if err == nil {
-		err = os.MkdirAll(folder, 0o700)
-	}
+	folder, err := assetsFolder(cache, self)
 	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return "", err
 	}
 	// Not symbolic links: "go run" deletes its program.
 	apiserver := programIn(folder, apiserverName)
-	if err := place(self, apiserver, os.Link); err != nil {
+	if err := install(self, apiserver, os.Link); err != nil {
 		return "", err
 	}
-	if err := place(apiserver, programIn(folder, etcdName), os.Link); err != nil {
+	if err := install(apiserver, programIn(folder, etcdName), os.Link); err != nil {
 		return "", err
 	}
 	if kubectl, err := exec.LookPath("kubectl"); err == nil {
-		return folder, place(kubectl, programIn(folder, "kubectl"), os.Symlink)
+		return folder, install(kubectl, programIn(folder, "kubectl"), os.Symlink)
 	}
 	return folder, nil
 }
@@ -78,28 +86,29 @@ func programIn(folder, name string) string {
 	return filepath.Join(folder, name)
 }
 
-// place makes a program appear at a path, by a link or else a copy. The path never holds half a program,
-// since other suites may be running from it.
-func place(program, path string, link func(program, path string) error) error {
+// install links a program to a path, or else copies it. It renames a temporary file into place,
+// since other suites may be running from that path.
+func install(program, path string, link func(program, path string) error) error {
 	wanted, err := os.Stat(program)
 	if err != nil {
 		return err
 	}
-	if present, err := os.Stat(path); err == nil && present.Size() == wanted.Size() && present.ModTime().Equal(wanted.ModTime()) {
+	present, err := os.Stat(path)
+	if err == nil && present.Size() == wanted.Size() && present.ModTime().Equal(wanted.ModTime()) {
 		return nil
 	}
-	drafts, err := os.MkdirTemp(filepath.Dir(path), "draft-")
+	tempDir, err := os.MkdirTemp(filepath.Dir(path), "tmp-")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(drafts) }()
-	draft := filepath.Join(drafts, filepath.Base(path))
-	if link(program, draft) != nil {
-		if err := copyProgram(program, draft, wanted); err != nil {
+	defer func() { _ = os.RemoveAll(tempDir) }()
+	temp := filepath.Join(tempDir, filepath.Base(path))
+	if link(program, temp) != nil {
+		if err := copyProgram(program, temp, wanted); err != nil {
 			return err
 		}
 	}
-	return os.Rename(draft, path)
+	return os.Rename(temp, path)
 }
 
 func copyProgram(program, path string, info fs.FileInfo) error {

@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,8 +21,8 @@ const (
 	etcdName      = "etcd"
 )
 
-// commandNamed returns what this program is when it is run from a path.
-func commandNamed(path string) *cobra.Command {
+// commandFor chooses the command by the name under which the program was run.
+func commandFor(path string) *cobra.Command {
 	switch strings.TrimSuffix(strings.ToLower(filepath.Base(path)), ".exe") {
 	case apiserverName:
 		return apiserverStandIn()
@@ -30,41 +33,64 @@ func commandNamed(path string) *cobra.Command {
 	}
 }
 
-// standIn returns a command that takes any flags, and that ends with the process that started it.
-func standIn(name string, run func(ctx context.Context, unknownFlags []string) error) *cobra.Command {
-	return &cobra.Command{
+// standIn returns a command that ends with the process that started it. It leaves unknown flags to run.
+func standIn(name, version string, run func(context.Context, *pflag.FlagSet) error) *cobra.Command {
+	command := &cobra.Command{
 		Use:                name,
 		Short:              "mini-apiserver, standing in for " + name + " under envtest",
-		Args:               cobra.ArbitraryArgs,
+		Version:            version,
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		SilenceUsage:       true,
 		SilenceErrors:      true,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
+			// envtest's templates leave empty arguments.
+			if slices.ContainsFunc(args, func(arg string) bool { return arg != "" }) {
+				return reportToSuite(name, errors.New("it takes no arguments; write each flag as --NAME=VALUE"))
+			}
 			ctx, stop := context.WithCancel(command.Context())
 			defer stop()
 			parent := os.Getppid()
 			go func() {
-				awaitExit(ctx, parent)
+				waitForExit(ctx, parent)
 				stop()
 			}()
-			return run(ctx, unknownFlags(command.Flags(), os.Args[1:]))
+			return reportToSuite(name, run(ctx, command.Flags()))
 		},
 	}
+	command.SetVersionTemplate("{{.Version}}\n")
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return reportToSuite(name, err) })
+	return command
 }
 
-// unknownFlags leaves out their values, which may be secret.
-func unknownFlags(known *pflag.FlagSet, args []string) (names []string) {
-	for _, arg := range args {
-		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && known.Lookup(strings.TrimLeft(name, "-")) == nil {
-			names = append(names, name)
+// reportToSuite prints an error where the user will see it, and returns it. By default envtest discards our standard
+// error and reports only a timeout, so the error goes to the suite's own standard error, or failing that the terminal.
+func reportToSuite(name string, err error) error {
+	if err == nil || !isDiscarded(os.Stderr) {
+		return err
+	}
+	paths := []string{fmt.Sprintf("/proc/%d/fd/2", os.Getppid()), "/dev/tty"}
+	if runtime.GOOS == "windows" {
+		paths = []string{"CONOUT$"}
+	}
+	for _, path := range paths {
+		if out, openErr := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); openErr == nil {
+			fmt.Fprintf(out, "mini-apiserver, standing in for %s: %v\n", name, err)
+			_ = out.Close()
+			break
 		}
 	}
-	return names
+	return err
 }
 
-// awaitExit returns when the parent process has ended. A test that crashes or times out stops nothing that it started.
+func isDiscarded(file *os.File) bool {
+	info, err := file.Stat()
+	null, nullErr := os.Stat(os.DevNull)
+	return err == nil && nullErr == nil && os.SameFile(info, null)
+}
+
+// waitForExit returns when the parent process has ended. A test that crashes or times out stops nothing that it started.
 // Linux's parent-death signal would not do: it follows the parent's thread, which Go may end at any time.
-func awaitExit(ctx context.Context, parent int) {
+func waitForExit(ctx context.Context, parent int) {
 	if runtime.GOOS == "windows" { // an orphan keeps its parent's ID there, but any process can be waited for
 		if process, err := os.FindProcess(parent); err == nil {
 			_, _ = process.Wait()

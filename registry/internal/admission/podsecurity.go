@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +13,7 @@ import (
 	psa "k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
 )
@@ -32,7 +31,7 @@ func podSecurity() kind.Plugin {
 				return enforceSecurity(w, object)
 			}
 		default:
-			if template := podTemplateOf(object); template != nil && w.Subresource == "" {
+			if template := apiutil.PodTemplateOf(object); template != nil && w.Subresource == "" {
 				warnAboutViolations(w, namespaceStandards(w).Warn, &template.ObjectMeta, &template.Spec)
 			}
 		}
@@ -75,28 +74,6 @@ func imagesOf(pod *corev1.Pod) (images []string) {
 		images = append(images, container.Image)
 	}
 	return images
-}
-
-func podTemplateOf(object kind.Object) *corev1.PodTemplateSpec {
-	switch owner := object.(type) {
-	case *corev1.PodTemplate:
-		return &owner.Template
-	case *corev1.ReplicationController:
-		return owner.Spec.Template
-	case *appsv1.ReplicaSet:
-		return &owner.Spec.Template
-	case *appsv1.Deployment:
-		return &owner.Spec.Template
-	case *appsv1.StatefulSet:
-		return &owner.Spec.Template
-	case *appsv1.DaemonSet:
-		return &owner.Spec.Template
-	case *batchv1.Job:
-		return &owner.Spec.Template
-	case *batchv1.CronJob:
-		return &owner.Spec.JobTemplate.Spec.Template
-	}
-	return nil
 }
 
 func enforceSecurity(w *kind.Write, pod *corev1.Pod) error {
