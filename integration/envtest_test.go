@@ -91,7 +91,7 @@ func suiteCommand(t *testing.T) *exec.Cmd {
 func TestDropInTellsTheSuiteWhyItWillNotStart(t *testing.T) {
 	if os.Getenv(isSuite) != "" {
 		environment := &envtest.Environment{}
-		environment.ControlPlane.GetAPIServer().Configure().Set("feature-gates", "A=true")
+		environment.ControlPlane.GetAPIServer().Configure().Set("oidc-client-id", "a")
 		startEnvironment(t, environment)
 		return
 	}
@@ -99,7 +99,7 @@ func TestDropInTellsTheSuiteWhyItWillNotStart(t *testing.T) {
 	if err == nil {
 		t.Error("the suite passed")
 	}
-	wantText(t, string(printed), "standing in for kube-apiserver: cannot honour --feature-gates=A=true")
+	wantText(t, string(printed), "standing in for kube-apiserver: cannot honour --oidc-client-id")
 }
 
 func TestDropInKeepsObjectsUntilEtcdStops(t *testing.T) {

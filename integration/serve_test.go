@@ -95,6 +95,20 @@ func TestServeRefusesAKubeconfigBeforeItChangesAnything(t *testing.T) {
 	}
 }
 
+func TestPlainHTTPHoldsANamedUserToItsRights(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--in-memory")
+	s.kubectl("create", "rolebinding", "bob", "--clusterrole", "view", "--user", "bob")
+	s.kubectl("get", "pods", "--as", "bob")
+	if _, err := s.tryKubectl("", "get", "secrets", "--as", "bob"); err == nil {
+		t.Error("a viewer read Secrets")
+	}
+	if _, err := s.tryKubectl("", "auth", "can-i", "delete", "nodes", "--as", "nobody"); err == nil {
+		t.Error("nobody may delete nodes")
+	}
+	serve(t, "--test-controls").kubectl("get", "secrets", "--as", "nobody")
+}
+
 // refusalOf returns what serve prints when it does not start.
 func refusalOf(t *testing.T, flags ...string) string {
 	t.Helper()

@@ -220,8 +220,8 @@ func TestRequestsBeyondTheCapacityAreToldToRetry(t *testing.T) {
 		handler.ServeHTTP(answer, request)
 		return answer
 	}
-	var fill func(sort, underWay int)
-	fill = func(sort, underWay int) {
+	var fill func(sort, inFlight int)
+	fill = func(sort, inFlight int) {
 		if sort == len(sorts) {
 			if answer := send(httptest.NewRequest("GET", "/readyz", nil), func() {}); answer.Code != 200 {
 				t.Errorf("a health check got %d", answer.Code)
@@ -229,9 +229,9 @@ func TestRequestsBeyondTheCapacityAreToldToRetry(t *testing.T) {
 			return
 		}
 		request := httptest.NewRequest(sorts[sort].method, sorts[sort].path, nil)
-		if underWay < sorts[sort].limit {
-			if answer := send(request, func() { fill(sort, underWay+1) }); answer.Code != 200 {
-				t.Fatalf("%v: got %d with %d under way", sorts[sort], answer.Code, underWay)
+		if inFlight < sorts[sort].limit {
+			if answer := send(request, func() { fill(sort, inFlight+1) }); answer.Code != 200 {
+				t.Fatalf("%v: got %d with %d under way", sorts[sort], answer.Code, inFlight)
 			}
 			return
 		}

@@ -48,6 +48,11 @@ type Options struct {
 	TLS *TLS
 	// RBAC limits users to what their roles grant, and makes the default roles, on plain HTTP too.
 	RBAC bool
+	// IgnoreUnknownTokens, with RBAC on plain HTTP, takes a bearer token that is no service account's for a placeholder:
+	// its sender is an admin, instead of getting a 401.
+	IgnoreUnknownTokens bool
+	// OwnerOnly, on plain HTTP, admits only this process's user and root, except to health and metrics. It needs Linux.
+	OwnerOnly bool
 	// Tokens are bearer tokens that never expire, each with its user.
 	Tokens map[string]authenticationv1.UserInfo
 	// ServiceAccountKey signs the tokens of service accounts: an RSA or ECDSA private key, as PEM.
@@ -62,6 +67,8 @@ type Options struct {
 	DisabledAdmission []string
 	// ServiceAccountAdmission runs that plugin even if the serviceaccount controller, on which it relies, is not chosen.
 	ServiceAccountAdmission bool
+	// DisallowPrivileged refuses privileged containers, as kube-apiserver's --allow-privileged=false does.
+	DisallowPrivileged bool
 	// WebhookServices maps the Services that webhooks name, as "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT",
 	// to the HTTPS URLs that stand in for them.
 	WebhookServices map[string]string
@@ -94,6 +101,7 @@ func (o Options) clusterConfig() cluster.Config {
 			ServiceNodePortRange:  o.ServiceNodePortRange,
 			EventTTL:              o.EventTTL,
 			EvictionHard:          o.EvictionHard,
+			DisallowPrivileged:    o.DisallowPrivileged,
 			Legacy:                o.Legacy,
 			WebhookServices:       o.WebhookServices,
 			RBAC:                  o.RBAC || o.TLS != nil && !o.TLS.AlwaysAllow,
@@ -109,6 +117,7 @@ func (o Options) clusterConfig() cluster.Config {
 			DefaultNodes: o.DefaultNodes,
 			Elect:        o.Elect,
 		},
+		IgnoreUnknownTokens:     o.IgnoreUnknownTokens,
 		ServiceAccountAdmission: o.ServiceAccountAdmission,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
@@ -17,11 +18,14 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/server/internal/gather"
 )
 
-// serve answers requests in the background. Watches end with closing, and all else, the listener too, with stop.
+// serve handles requests in the background. Watches end with closing, and all else, the listener too, with stop.
 func (s *Server) serve(closing context.Context, options Options, log *zap.Logger) (stop func() error) {
 	server := guard.NewServer(http.HandlerFunc(s.serveHTTP), log)
 	served, gathering := make(chan error, 1), &gather.Listener{Listener: s.listener}
 	if options.TLS == nil {
+		if options.OwnerOnly {
+			server.ConnContext, server.Handler = guard.WithPeerUser, guard.OwnerOnly(os.Geteuid(), server.Handler)
+		}
 		go func() { served <- server.Serve(s.listener) }()
 	} else {
 		go func() { served <- s.serveTLS(closing, server, gathering) }()
@@ -44,25 +48,25 @@ func (s *Server) serve(closing context.Context, options Options, log *zap.Logger
 func (s *Server) serveTLS(closing context.Context, server *http.Server, listener *gather.Listener) error {
 	server.TLSConfig, server.ConnContext = s.identity.serving, auth.ConnContext
 	server.TLSConfig.DynamicRecordSizingDisabled = true // small records are for browsers, which show a page as it comes
-	noteIdleness := hangUpWhenIdle(closing)
+	trackIdle := closeWhenIdle(closing)
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
 		if state == http.StateActive {
 			gather.Begin(conn.(*tls.Conn))
 		}
-		noteIdleness(conn, state)
+		trackIdle(conn, state)
 	}
 	return server.ServeTLS(listener, "", "")
 }
 
-// hangUpWhenIdle returns an [http.Server.ConnState] hook that, once closing has ended, ends each connection that has
+// closeWhenIdle returns an [http.Server.ConnState] hook that, once closing has ended, ends each connection that has
 // no request under way. Left alone, net/http waits a second for an idle HTTP/2 client to go, and five for a silent one.
-func hangUpWhenIdle(closing context.Context) func(net.Conn, http.ConnState) {
+func closeWhenIdle(closing context.Context) func(net.Conn, http.ConnState) {
 	const timeToFlush = 10 * time.Millisecond
 	var idle sync.Map
-	hangUp := func(conn net.Conn) { _ = conn.SetReadDeadline(time.Now().Add(timeToFlush)) } // fails only if it has ended
+	closeConn := func(conn net.Conn) { _ = conn.SetReadDeadline(time.Now().Add(timeToFlush)) } // fails only if it has ended
 	context.AfterFunc(closing, func() {
 		for conn := range idle.Range {
-			hangUp(conn.(net.Conn))
+			closeConn(conn.(net.Conn))
 		}
 	})
 	return func(conn net.Conn, state http.ConnState) {
@@ -72,7 +76,7 @@ func hangUpWhenIdle(closing context.Context) func(net.Conn, http.ConnState) {
 		}
 		idle.Store(conn, nil)
 		if closing.Err() != nil {
-			hangUp(conn)
+			closeConn(conn)
 		}
 	}
 }

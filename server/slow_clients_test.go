@@ -223,16 +223,16 @@ func TestOnlySoManyLargeBodiesWait(t *testing.T) {
 				}()
 			}
 			synctest.Wait()
-			atWork, refused := 0, 0
+			active, refused := 0, 0
 			for range len(outcomes) {
 				if err := <-outcomes; err == nil {
-					atWork++
+					active++
 				} else if apierrors.IsTooManyRequests(err) {
 					refused++
 				}
 			}
-			if atWork != 8 || refused != 200-128 {
-				t.Errorf("%d are at work, and %d were refused", atWork, refused)
+			if active != 8 || refused != 200-128 {
+				t.Errorf("%d are at work, and %d were refused", active, refused)
 			}
 			cancel()
 			synctest.Wait()

@@ -56,7 +56,7 @@ func (t *TLS) load(boundHost, urlHost string) (identity, error) {
 		}
 	}
 	clientCAs.AddCert(authority.Leaf)
-	serving, trusted, err := t.servingCertificate(authority, append(hostsBehind(boundHost), urlHost))
+	serving, trusted, err := t.servingCertificate(authority, append(hostNamesFor(boundHost), urlHost))
 	if err != nil {
 		return identity{}, err
 	}
@@ -64,7 +64,7 @@ func (t *TLS) load(boundHost, urlHost string) (identity, error) {
 		// A certificate is only asked for: one that is not accepted gets a 401, which says more than a broken handshake.
 		serving: &tls.Config{Certificates: []tls.Certificate{serving}, ClientAuth: tls.RequestClientCert, ClientCAs: clientCAs},
 		admin: rest.TLSClientConfig{
-			CAData: trusted, CertData: admin.CertPEM, KeyData: admin.KeyPEM, ServerName: nameToExpect(serving.Leaf, urlHost),
+			CAData: trusted, CertData: admin.CertPEM, KeyData: admin.KeyPEM, ServerName: tlsServerName(serving.Leaf, urlHost),
 		},
 	}, nil
 }
@@ -90,8 +90,8 @@ func (t *TLS) servingCertificate(authority *certs.Authority, hosts []string) (se
 	return serving, trusted, err
 }
 
-// hostsBehind returns what clients may call a server that is bound to a host: for all addresses, this machine's.
-func hostsBehind(host string) (hosts []string) {
+// hostNamesFor returns what clients may call a server that is bound to a host: for all addresses, this machine's.
+func hostNamesFor(host string) (hosts []string) {
 	if host != "" && !net.ParseIP(host).IsUnspecified() {
 		return []string{host}
 	}
@@ -107,8 +107,8 @@ func hostsBehind(host string) (hosts []string) {
 	return hosts
 }
 
-// nameToExpect returns a name that a given certificate has, if it lacks the host by which it is reached.
-func nameToExpect(certificate *x509.Certificate, host string) string {
+// tlsServerName returns a name that a given certificate has, if it lacks the host by which it is reached.
+func tlsServerName(certificate *x509.Certificate, host string) string {
 	switch {
 	case certificate.VerifyHostname(host) == nil:
 		return ""

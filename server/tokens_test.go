@@ -61,7 +61,7 @@ func TestATokenDiesWithWhatItIsBoundTo(t *testing.T) {
 	c.reviewToken(token, "").is(201, "has been invalidated")
 }
 
-func TestATokenIsJudgedByItsAudienceDatesAndSignature(t *testing.T) {
+func TestATokenIsCheckedForItsAudienceDatesAndSignature(t *testing.T) {
 	key := must(certs.Open(""))
 	c := start(t, server.Options{RBAC: true, ServiceAccountKey: key.KeyPEM})
 	c.do("POST", inDefault+"/serviceaccounts", robotsName, inYAML).is(201)
@@ -97,6 +97,18 @@ func TestTokensAndRolesOutliveARestartThatWritesNothing(t *testing.T) {
 	c = restart()
 	c.callWith(token).is(201)
 	c.get(clusterRoles).has("metadata.resourceVersion", revision)
+}
+
+func TestAPlaceholderIsIgnoredButNoServiceAccountToken(t *testing.T) {
+	c := start(t, server.Options{RBAC: true, IgnoreUnknownTokens: true})
+	c.do("POST", inDefault+"/serviceaccounts", robotsName, inYAML).is(201)
+	token := c.token("")
+	c.callWith("placeholder").is(201).has("status.userInfo.username", "admin")
+	c.get(configMaps, "Authorization: Bearer "+token).is(403)
+	c.callWith(token[:50]).is(401)
+	c.do("DELETE", robot, "").is(200)
+	c.callWith(token).is(401)
+	startRBAC(t).callWith("placeholder").is(401)
 }
 
 // BenchmarkAccess shows what checking a token and its rights adds to a request, among a thousand bindings.

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/server"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -40,7 +41,7 @@ type apiserverFlags struct {
 
 func apiserverStandIn() *cobra.Command {
 	var f apiserverFlags
-	command := standIn(apiserverName, "Kubernetes "+server.Version().GitVersion, f.serve)
+	command := standIn(apiserverName, "Kubernetes "+profile.Profile{}.Version().GitVersion, f.serve)
 	f.addTo(command)
 	return command
 }

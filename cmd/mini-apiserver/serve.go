@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster/guard"
 	"github.com/mini-apiserver/mini-apiserver/server"
 )
 
@@ -22,11 +23,12 @@ const defaultAddress = "127.0.0.1:8080"
 
 // serveFlags are the flags of serve. Most are parsed straight into options.
 type serveFlags struct {
-	options    server.Options
-	data       dataFlags
-	tls        tlsFlags
-	log        logFlags
-	kubeconfig string
+	options         server.Options
+	data            dataFlags
+	tls             tlsFlags
+	log             logFlags
+	kubeconfig      string
+	allowOtherUsers bool
 }
 
 func serveCommand() *cobra.Command {
@@ -69,6 +71,7 @@ func serveCommand() *cobra.Command {
 	flags.StringToStringVar(&f.options.WebhookServices, "webhook-service", nil,
 		"call the webhooks of a Service at an HTTPS URL, given as `NAMESPACE/NAME[:PORT]=URL`; can be repeated")
 	flags.BoolVar(&f.options.Legacy, "legacy", false, "fill in selfLink and a Node's externalID, as the API of 2015 did")
+	flags.BoolVar(&f.allowOtherUsers, "allow-other-users", false, "over plain HTTP, let every account of this machine in as an admin")
 	f.tls.addTo(flags)
 	flags.BoolVar(&f.options.TestControls, "test-controls", false, "offer admins resets, snapshots, faults and a record of requests below /test; implies --in-memory")
 	command.MarkFlagsMutuallyExclusive("test-controls", "data-dir")
@@ -108,6 +111,10 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	if options.TLS == nil {
+		options.RBAC, options.IgnoreUnknownTokens = !options.TestControls, true
+		options.OwnerOnly = !f.allowOtherUsers && guard.CanIdentifyPeers()
+	}
 	kubeconfig, err := checkKubeconfig(f.kubeconfig, folder)
 	if err != nil {
 		return err
@@ -129,7 +136,11 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "Listening on %s\nData: %s\nTry:  %s get namespaces\n", s.URL(), where, kubectl)
+	var access string
+	if options.TLS == nil && !options.OwnerOnly {
+		access = "Open: every account of this machine can connect, as an admin; --tls asks for credentials\n"
+	}
+	fmt.Fprintf(out, "Listening on %s\nData: %s\n%sTry:  %s get namespaces\n", s.URL(), where, access, kubectl)
 	<-ctx.Done()
 	return nil
 }

@@ -34,6 +34,8 @@ type Config struct {
 	Controllers controllers.Options
 	// ServiceAccountAdmission runs that plugin even without the serviceaccount controller.
 	ServiceAccountAdmission bool
+	// IgnoreUnknownTokens is that of [auth.Gate], for plain HTTP.
+	IgnoreUnknownTokens bool
 	// Interceptor may be nil.
 	Interceptor registry.Interceptor
 	// TLS is nil for plain HTTP. It is a function so that a server can make its certificates while the registry opens.

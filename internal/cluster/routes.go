@@ -17,7 +17,7 @@ import (
 // routes returns all that a request passes, in its order.
 func (c *Cluster) routes(closing context.Context, config Config, tls TLS, counters *metrics.Metrics) http.Handler {
 	handlers := &api.API{Registry: c.Registry, Closing: closing, Bodies: guard.NewBodyBudget(), Interceptor: config.Interceptor}
-	gate := &auth.Gate{Registry: c.Registry, IgnoreTokens: config.TLS == nil && !config.RBAC}
+	gate := &auth.Gate{Registry: c.Registry}
 	router := chi.NewRouter()
 	router.Use(
 		guard.GrowStack,
@@ -27,6 +27,7 @@ func (c *Cluster) routes(closing context.Context, config Config, tls TLS, counte
 	)
 	if config.TLS == nil {
 		router.Use(guard.LoopbackOnly)
+		gate.IgnoreTokens, gate.IgnoreUnknownTokens = !config.RBAC, config.IgnoreUnknownTokens
 	} else {
 		gate.ClientCAs, gate.RefuseAnonymous = tls.ClientCAs, tls.RefuseAnonymous || !config.RBAC
 	}

@@ -1,5 +1,5 @@
 // Package auth finds out who sent a request, and lets it pass only if that user may do what it asks.
-// It reads connections and headers; tokens and rights are judged by the registry.
+// It reads connections and headers; tokens and rights are checked by the registry.
 //
 // Start reading at [Gate.Identify] and [Gate.Authorize].
 package auth
@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/golang-jwt/jwt/v5"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/route"
@@ -31,6 +33,8 @@ type Gate struct {
 	ClientCAs *x509.CertPool
 	// IgnoreTokens is for a server on which all may do all, so that a client's placeholder for a token does no harm.
 	IgnoreTokens bool
+	// IgnoreUnknownTokens ignores only those tokens that are no service account's.
+	IgnoreUnknownTokens bool
 	// RefuseAnonymous answers 401 to a caller without credentials, except for health and the version.
 	RefuseAnonymous bool
 }
@@ -95,9 +99,13 @@ func (g *Gate) authenticate(r *http.Request) (authenticationv1.UserInfo, error) 
 			return holder, nil
 		}
 	}
-	switch token := bearerToken(r); {
-	case token != "" && !g.IgnoreTokens:
-		return g.Registry.Authenticate(r.Context(), token)
+	if token := bearerToken(r); token != "" && !g.IgnoreTokens {
+		holder, err := g.Registry.Authenticate(r.Context(), token)
+		if err == nil || !g.IgnoreUnknownTokens || mayBeServiceAccountToken(token) {
+			return holder, err
+		}
+	}
+	switch {
 	case g.ClientCAs == nil:
 		return authenticationv1.UserInfo{Username: Admin, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated}}, nil
 	case showsCertificate, g.RefuseAnonymous && !isPublic(r.URL.Path):
@@ -113,6 +121,15 @@ func bearerToken(r *http.Request) string {
 	}
 	_, token := route.WebSocketProtocols(r)
 	return token
+}
+
+// mayBeServiceAccountToken also holds for one that has expired or was cut short, whose sender must not become the admin.
+func mayBeServiceAccountToken(token string) bool {
+	var claims jwt.RegisteredClaims
+	if _, _, err := jwt.NewParser().ParseUnverified(strings.TrimSpace(token), &claims); err != nil {
+		return strings.Contains(token, "eyJ") // how every JWT begins
+	}
+	return strings.HasPrefix(claims.Subject, serviceaccount.ServiceAccountUsernamePrefix)
 }
 
 func isPublic(path string) bool {

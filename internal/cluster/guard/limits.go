@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	longestRequest = time.Minute
-	// patienceAtTheEnd is how long a client gets to take the last bytes of an answer whose time is up.
-	patienceAtTheEnd = 5 * time.Second
+	requestTimeout = time.Minute
+	// flushTimeout is how long a client gets to take the last bytes of a response whose time is up.
+	flushTimeout = 5 * time.Second
 )
 
 // NewServer returns an HTTP server that bounds what a slow, silent or verbose client can hold. log may be nil.
@@ -31,8 +31,8 @@ func NewServer(handler http.Handler, log *zap.Logger) *http.Server {
 		ErrorLog:          errorLog,
 		MaxHeaderBytes:    1 << 20,
 		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       longestRequest,
-		WriteTimeout:      longestRequest + patienceAtTheEnd,
+		ReadTimeout:       requestTimeout,
+		WriteTimeout:      requestTimeout + flushTimeout,
 		IdleTimeout:       90 * time.Second,
 	}
 }
@@ -48,18 +48,18 @@ func DefaultCapacity() Capacity { return Capacity{Reads: 600, Writes: 600, Strea
 func (c Capacity) Limit(next http.Handler) http.Handler {
 	var reads, writes, streams atomic.Int64
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		underWay, limit, sort := &writes, c.Writes, "writes"
+		inFlight, limit, sort := &writes, c.Writes, "writes"
 		switch {
 		case isHealthCheck(r):
 			next.ServeHTTP(w, r)
 			return
 		case route.Of(r).IsLongRunning():
-			underWay, limit, sort = &streams, c.Streams, "watches and logs"
+			inFlight, limit, sort = &streams, c.Streams, "watches and logs"
 		case r.Method == http.MethodGet || r.Method == http.MethodHead:
-			underWay, limit, sort = &reads, c.Reads, "reads"
+			inFlight, limit, sort = &reads, c.Reads, "reads"
 		}
-		defer underWay.Add(-1)
-		if underWay.Add(1) > limit {
+		defer inFlight.Add(-1)
+		if inFlight.Add(1) > limit {
 			wire.WriteError(w, r, apierrors.NewTooManyRequests(
 				fmt.Sprintf("Too many requests, please try again later: the limit is %d %s at a time", limit, sort), 1))
 			return
@@ -76,16 +76,16 @@ func isHealthCheck(r *http.Request) bool {
 const (
 	smallBody = 16 << 10
 	// A body takes many times its size once it is decoded, and only its size while it waits.
-	mostBytesAtWork, mostBytesAdmitted = 8 << 20, 128 << 20
+	maxActiveBytes, maxAdmittedBytes = 8 << 20, 128 << 20
 )
 
 // BodyBudget bounds the bytes of the bodies that are being worked on, and of those that wait for their turn.
 // Small bodies are not counted, since [Capacity] bounds their sum well enough.
-type BodyBudget struct{ atWork, admitted *semaphore.Weighted }
+type BodyBudget struct{ active, admitted *semaphore.Weighted }
 
 // NewBodyBudget returns the budget of one server.
 func NewBodyBudget() BodyBudget {
-	return BodyBudget{semaphore.NewWeighted(mostBytesAtWork), semaphore.NewWeighted(mostBytesAdmitted)}
+	return BodyBudget{semaphore.NewWeighted(maxActiveBytes), semaphore.NewWeighted(maxAdmittedBytes)}
 }
 
 // Reserve waits for room, or returns a 429. So that no client can hold the room, the caller must have read
@@ -95,8 +95,8 @@ func (b BodyBudget) Reserve(ctx context.Context, size int64) (release func(), er
 		return func() {}, nil
 	}
 	if b.admitted.TryAcquire(size) {
-		if b.atWork.Acquire(ctx, size) == nil {
-			return func() { b.atWork.Release(size); b.admitted.Release(size) }, nil
+		if b.active.Acquire(ctx, size) == nil {
+			return func() { b.active.Release(size); b.admitted.Release(size) }, nil
 		}
 		b.admitted.Release(size)
 	}
@@ -113,10 +113,10 @@ func Deadline(next http.Handler) http.Handler {
 			control := http.NewResponseController(w)
 			_ = control.SetWriteDeadline(time.Time{})
 			next.ServeHTTP(w, r)
-			_ = control.SetWriteDeadline(time.Now().Add(patienceAtTheEnd))
+			_ = control.SetWriteDeadline(time.Now().Add(flushTimeout))
 			return
 		}
-		limit := longestRequest
+		limit := requestTimeout
 		if text := rt.Query.Get("timeout"); text != "" {
 			asked, err := time.ParseDuration(text)
 			if err != nil {

@@ -26,7 +26,7 @@ func Recover(log *zap.Logger) func(http.Handler) http.Handler {
 				log.Error("a request panicked", zap.String("method", r.Method), zap.String("path", r.URL.Path),
 					zap.Any("cause", cause), zap.StackSkip("stack", 1))
 				if w.Header().Get("Content-Type") != "" {
-					panic(http.ErrAbortHandler) // the answer has begun
+					panic(http.ErrAbortHandler) // the response has begun
 				}
 				wire.WriteError(w, r, apierrors.NewInternalError(errors.New("the request panicked; the server's log has the cause")))
 			}()

@@ -27,7 +27,7 @@ type claims struct {
 	Bound boundObjects `json:"kubernetes.io"`
 }
 
-// boundObjects are what a token dies with. The node of a pod is only told of.
+// boundObjects are those whose deletion invalidates a token. A pod's node is only recorded.
 type boundObjects struct {
 	Namespace      string    `json:"namespace"`
 	Node           reference `json:"node,omitzero"`

@@ -16,8 +16,8 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-// tokensRemembered bounds the tokens whose signature need not be checked again.
-const tokensRemembered = 4096
+// verifiedCacheSize bounds the tokens whose signature need not be checked again.
+const verifiedCacheSize = 4096
 
 // signer signs service accounts' tokens, and checks their signatures.
 type signer struct {
@@ -54,7 +54,7 @@ func methodFor(key crypto.Signer) jwt.SigningMethod {
 }
 
 func newSigner(key crypto.Signer) *signer {
-	return &signer{key: key, method: methodFor(key), verified: lru.New(tokensRemembered)}
+	return &signer{key: key, method: methodFor(key), verified: lru.New(verifiedCacheSize)}
 }
 
 // currentSigner returns errInvalidToken if there is no key yet, since then no token can be ours.
@@ -98,7 +98,7 @@ func createSigner(ctx context.Context, cluster kind.Cluster) (*signer, error) {
 	return currentSigner(cluster)
 }
 
-// read returns the claims of a token that bears this key's signature, or nil. It does not judge them.
+// read returns the claims of a token that bears this key's signature, or nil. It does not validate them.
 func (s *signer) read(token string) *claims {
 	if known, ok := s.verified.Get(token); ok {
 		return known.(*claims)
