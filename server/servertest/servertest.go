@@ -29,7 +29,7 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster"
 	"github.com/mini-apiserver/mini-apiserver/internal/harness"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/kubeconfig"
+	"github.com/mini-apiserver/mini-apiserver/internal/kubeconfig"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -108,7 +108,7 @@ func (s *Server) Kubeconfig(t testing.TB) string {
 		t.Fatalf("open a port for the API server: %v", err)
 	}
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	if err := kubeconfig.Add(path, &rest.Config{Host: host}); err != nil {
+	if err := kubeconfig.Add(path, kubeconfig.DefaultName, &rest.Config{Host: host}); err != nil {
 		t.Fatal(err)
 	}
 	return path
