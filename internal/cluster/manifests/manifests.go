@@ -79,12 +79,24 @@ type loader struct {
 
 	resources map[schema.GroupVersionKind]registry.Resource
 	hasStatus map[schema.GroupVersionResource]bool
+	// hasQuota holds the namespaces that the load gives a ResourceQuota.
+	hasQuota map[string]bool
 	// uids maps those in dumps to those of the same objects here.
 	uids map[types.UID]types.UID
 }
 
 func (l *loader) run(ctx context.Context, documents []*document, report func(done int)) error {
 	l.discover()
+	documents, err := l.withoutTerminating(ctx, documents)
+	if err != nil {
+		return err
+	}
+	l.hasQuota = map[string]bool{}
+	for _, d := range documents {
+		if d.Kind == "ResourceQuota" {
+			l.hasQuota[d.namespace()] = true
+		}
+	}
 	if err := l.matchUIDs(ctx, documents); err != nil {
 		return err
 	}

@@ -9,20 +9,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
-// storedUID returns the uid of a request's object, or "" if there is none.
-func (l *loader) storedUID(ctx context.Context, request registry.Request) (types.UID, error) {
+// get returns a request's object, which may not exist.
+func (l *loader) get(ctx context.Context, request registry.Request) (gjson.Result, error) {
 	request.Warn = nil
 	response, err := l.registry.Get(ctx, request, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return "", nil
-	} else if err != nil {
-		return "", err
+	if err != nil {
+		return gjson.Result{}, utilerrors.FilterOut(err, apierrors.IsNotFound)
 	}
-	return types.UID(gjson.GetBytes(response.Object.AppendJSON(nil), "metadata.uid").Str), nil
+	return gjson.ParseBytes(response.Object.AppendJSON(nil)), nil
 }
 
 // matchUIDs works out the uid of each dumped object: its own, unless it exists here already.
@@ -39,10 +38,10 @@ func (l *loader) matchUIDs(ctx context.Context, documents []*document) error {
 		}
 		holders[uid], l.uids[uid] = d, uid
 		if request, served := l.request(d); served {
-			if stored, err := l.storedUID(ctx, request); err != nil {
+			if stored, err := l.get(ctx, request); err != nil {
 				return d.blame(err)
-			} else if stored != "" {
-				l.uids[uid] = stored
+			} else if stored.Exists() {
+				l.uids[uid] = types.UID(stored.Get("metadata.uid").Str)
 			}
 		}
 	}

@@ -52,6 +52,9 @@ func (l *loader) request(d *document) (request registry.Request, served bool) {
 	if resource.Namespaced {
 		request.Namespace = d.namespace()
 	}
+	if l.hasQuota[request.Namespace] { // the first load wrote the quota last, so a second must not be held to it
+		request.DisabledAdmission = append(request.DisabledAdmission, "ResourceQuota")
+	}
 	return request, served
 }
 
@@ -92,9 +95,13 @@ func (l *loader) write(ctx context.Context, d *document) error {
 	if !served {
 		return fmt.Errorf("no such kind is served in %q, and no definition in the load adds it", d.APIVersion)
 	}
-	stored, err := l.storedUID(ctx, request)
+	stored, err := l.get(ctx, request)
 	if err != nil {
 		return err
+	}
+	if isTerminating(stored) {
+		request.Warn("not loaded, as the object is being deleted")
+		return nil
 	}
 	var object unstructured.Unstructured
 	if err := utiljson.Unmarshal(d.data, &object.Object); err != nil {
@@ -109,10 +116,10 @@ func (l *loader) write(ctx context.Context, d *document) error {
 	}
 
 	send := func() error {
-		if d.isDump() && stored == "" {
-			return l.restore(ctx, request, object.Object)
+		if d.isDump() && !stored.Exists() {
+			return l.restore(ctx, request, object.Object, false)
 		}
-		return l.apply(ctx, request, object.Object, stored == "")
+		return l.apply(ctx, request, object.Object, !stored.Exists(), true)
 	}
 	if err = send(); d.isDump() && refusesClusterIP(err) {
 		request.Warn("the Service cannot have its dumped cluster IP here, and gets another")
@@ -120,6 +127,11 @@ func (l *loader) write(ctx context.Context, d *document) error {
 			unstructured.RemoveNestedField(object.Object, "spec", name)
 		}
 		err = send()
+	}
+	if stored.Exists() && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) &&
+		l.hasDiverged(ctx, d, request, object.Object, stored) {
+		request.Warn("the stored object stays as it is, having changed in ways that cannot be undone: " + err.Error())
+		return nil
 	}
 	return err
 }
@@ -129,18 +141,22 @@ func refusesClusterIP(err error) bool {
 	return found && strings.HasPrefix(cause.Field, "spec.clusterIP")
 }
 
-func (l *loader) restore(ctx context.Context, request registry.Request, object map[string]any) error {
+func (l *loader) restore(ctx context.Context, request registry.Request, object map[string]any, dryRun bool) error {
 	data, err := json.Marshal(object)
 	if err != nil {
 		return err
 	}
 	request.Name, request.Restore = "", true
-	_, err = l.registry.Create(ctx, request, registry.Body{Data: data}, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	options := metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}
+	if dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	_, err = l.registry.Create(ctx, request, registry.Body{Data: data}, options)
 	return err
 }
 
 // apply writes a status only for a new object: an older one may have moved on from it.
-func (l *loader) apply(ctx context.Context, request registry.Request, object map[string]any, isNew bool) error {
+func (l *loader) apply(ctx context.Context, request registry.Request, object map[string]any, isNew, force bool) error {
 	for _, name := range []string{"uid", "managedFields", "creationTimestamp", "generation", "deletionTimestamp", "deletionGracePeriodSeconds"} {
 		unstructured.RemoveNestedField(object, "metadata", name)
 	}
@@ -159,7 +175,7 @@ func (l *loader) apply(ctx context.Context, request registry.Request, object map
 			metav1.PatchOptions{FieldManager: fieldManager, Force: force, FieldValidation: metav1.FieldValidationStrict})
 		return err
 	}
-	if err := patch(types.ApplyYAMLPatchType, object, new(true)); err != nil || !isNew || len(status) == 0 {
+	if err := patch(types.ApplyYAMLPatchType, object, &force); err != nil || !isNew || len(status) == 0 {
 		return err
 	}
 	request.Subresource = "status"
@@ -173,13 +189,13 @@ func (l *loader) resumeDeletion(ctx context.Context, d *document) error {
 	}
 	request, _ := l.request(d)
 	request.Warn = nil
-	var options metav1.DeleteOptions
+	options := *metav1.NewPreconditionDeleteOptions(string(d.Metadata.UID)) // it may have been made again since
 	if !slices.ContainsFunc(gjson.GetBytes(d.data, "metadata.finalizers").Array(), func(name gjson.Result) bool {
 		return name.Str == metav1.FinalizerOrphanDependents || name.Str == metav1.FinalizerDeleteDependents
 	}) {
 		options.PropagationPolicy = new(metav1.DeletePropagationBackground) // some kinds orphan by default
 	}
-	if _, err := l.registry.Delete(ctx, request, options); !apierrors.IsNotFound(err) {
+	if _, err := l.registry.Delete(ctx, request, options); !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return err
 	}
 	return nil
