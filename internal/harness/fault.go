@@ -36,13 +36,13 @@ type Fault struct {
 	Skip int `json:"skip,omitempty"`
 	// Times is how many are hit. Zero means all, until the fault is lifted.
 	Times int `json:"times,omitempty"`
-	// Error is the answer of Fail: an error of k8s.io/apimachinery/pkg/api/errors. Any other, and nil, is a 500.
+	// Error is the response of Fail: an error of k8s.io/apimachinery/pkg/api/errors. Any other, and nil, is a 500.
 	Error error `json:"-"`
 	// Duration is how long Delay delays. HoldEvents with a Duration makes events late by at least that much.
 	Duration time.Duration `json:"-"`
 }
 
-func (f Fault) check() error {
+func (f Fault) validate() error {
 	effects := []Effect{Fail, Conflict, Throttle, Delay, LoseAnswer, DropWatch, HoldEvents, ExpireHistory}
 	switch {
 	case !slices.Contains(effects, f.Effect):
@@ -58,9 +58,9 @@ func (f Fault) check() error {
 	case f.Duration != 0 && f.Effect != Delay && f.Effect != HoldEvents:
 		return fmt.Errorf("the effect %s takes no duration", f.Effect)
 	case f.On.Verb != "" && !f.Effect.appliesTo(f.On.Verb):
-		return errors.Join(Check(f.On), fmt.Errorf("the effect %s does not apply to the verb %q", f.Effect, f.On.Verb))
+		return errors.Join(Validate(f.On), fmt.Errorf("the effect %s does not apply to the verb %q", f.Effect, f.On.Verb))
 	}
-	return Check(f.On)
+	return Validate(f.On)
 }
 
 func (e Effect) appliesTo(verb string) bool {
@@ -70,8 +70,8 @@ func (e Effect) appliesTo(verb string) bool {
 	return !e.isForWatches()
 }
 
-// rule is a fault that has been injected.
-type rule struct {
+// activeFault is a fault that has been injected.
+type activeFault struct {
 	Fault
 	id int
 	// revision is the store's at the injection. ExpireHistory forgets all before it.
@@ -83,10 +83,10 @@ type rule struct {
 	atCommit bool
 }
 
-func (r *rule) hits() int { return max(0, r.matched-r.Skip) }
+func (r *activeFault) hits() int { return max(0, r.matched-r.Skip) }
 
-// takes counts a request against the rule, and reports whether it is hit.
-func (r *rule) takes(x *request) bool {
+// hit counts a request against the fault, and reports whether it is hit.
+func (r *activeFault) hit(x *request) bool {
 	if r.Times > 0 && r.hits() == r.Times || !r.Effect.appliesTo(x.info.Verb) || !r.On.matchesRequest(&x.info) {
 		return false
 	}
@@ -94,11 +94,11 @@ func (r *rule) takes(x *request) bool {
 	return r.hits() > 0
 }
 
-// faults holds the rules in force, and the open watches that a new rule may hit.
+// faults holds the faults in force, and the open watches that a new fault may hit.
 type faults struct {
 	mu      sync.Mutex
 	lastID  int
-	rules   []*rule
+	active  []*activeFault
 	watches []*request
 }
 
@@ -110,17 +110,17 @@ func (h *Harness) Inject(fault Fault) (id int, err error) { return h.inject(faul
 func (h *Harness) InjectCrashPoint(fault Fault) (id int, err error) { return h.inject(fault, true) }
 
 func (h *Harness) inject(fault Fault, atCommit bool) (id int, err error) {
-	if err := fault.check(); err != nil {
+	if err := fault.validate(); err != nil {
 		return 0, err
 	}
 	revision := h.currentStore().Revision()
 	h.faults.mu.Lock()
 	defer h.faults.mu.Unlock()
 	h.lastID++
-	r := &rule{Fault: fault, id: h.lastID, revision: revision, atCommit: atCommit, lifted: make(chan struct{})}
-	h.rules = append(h.rules, r)
+	r := &activeFault{Fault: fault, id: h.lastID, revision: revision, atCommit: atCommit, lifted: make(chan struct{})}
+	h.active = append(h.active, r)
 	for _, x := range h.watches {
-		if r.Effect.isForWatches() && x.watching.Err() == nil && r.takes(x) {
+		if r.Effect.isForWatches() && x.watching.Err() == nil && r.hit(x) {
 			h.hitWatch(x, r)
 		}
 	}
@@ -137,12 +137,12 @@ var (
 func (h *Harness) Lift(id int) (hits int, err error) {
 	h.faults.mu.Lock()
 	defer h.faults.mu.Unlock()
-	i := slices.IndexFunc(h.rules, func(r *rule) bool { return r.id == id })
+	i := slices.IndexFunc(h.active, func(r *activeFault) bool { return r.id == id })
 	if i < 0 {
 		return 0, fmt.Errorf("%w: %d", ErrNoSuchFault, id)
 	}
-	r := h.rules[i]
-	h.rules = slices.Delete(h.rules, i, i+1)
+	r := h.active[i]
+	h.active = slices.Delete(h.active, i, i+1)
 	close(r.lifted)
 	switch {
 	case r.hits() > 0:
@@ -161,22 +161,22 @@ func (f *faults) reset(revision int64) {
 	for _, x := range f.watches {
 		x.expire(revision)
 	}
-	for _, r := range f.rules {
+	for _, r := range f.active {
 		close(r.lifted)
 	}
-	f.rules = nil
+	f.active = nil
 }
 
-// admit returns the oldest rule that hits a new request, or nil. It keeps a watch until [faults.forgetWatch].
-func (h *Harness) admit(x *request) *rule {
+// admit returns the oldest fault that hits a new request, or nil. It keeps a watch until [faults.forgetWatch].
+func (h *Harness) admit(x *request) *activeFault {
 	h.faults.mu.Lock()
 	defer h.faults.mu.Unlock()
 	if x.info.Verb == "watch" {
 		h.watches = append(h.watches, x)
 	}
-	for _, r := range h.rules {
+	for _, r := range h.active {
 		needsNoHistory := x.resumesFrom == 0 || x.resumesFrom >= r.revision
-		if r.atCommit || r.Effect == ExpireHistory && needsNoHistory || !r.takes(x) {
+		if r.atCommit || r.Effect == ExpireHistory && needsNoHistory || !r.hit(x) {
 			continue
 		}
 		if r.Effect.isForWatches() {
@@ -197,9 +197,9 @@ func (h *Harness) crashPoint(x *request) Effect {
 		return x.crash
 	}
 	x.committed = true
-	for _, r := range h.rules {
+	for _, r := range h.active {
 		// The whole name, since "services" would also match those of another group.
-		if r.atCommit && r.On.Resource == x.info.Resource && r.takes(x) {
+		if r.atCommit && r.On.Resource == x.info.Resource && r.hit(x) {
 			x.crash = r.Effect
 			h.setFault(x, r.Effect)
 			break

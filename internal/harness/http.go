@@ -57,11 +57,11 @@ func (h *Controls) Mount(router chi.Router) {
 	add(http.MethodGet, "/rules", h.serveRules, "user")
 }
 
-// serve answers with a handler's string as text, with its nil as 204, and with anything else as JSON.
+// serve responds with a handler's string as text, with its nil as 204, and with anything else as JSON.
 func serve(handler func(*http.Request) (any, error), parameters []string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var result any
-		err := checkRequest(r, parameters)
+		err := validateRequest(r, parameters)
 		if err == nil {
 			result, err = handler(r)
 		}
@@ -72,7 +72,7 @@ func serve(handler func(*http.Request) (any, error), parameters []string) http.H
 			w.WriteHeader(http.StatusNoContent)
 		case isText:
 			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-			_, _ = io.WriteString(w, text) // a client that has gone needs no answer
+			_, _ = io.WriteString(w, text) // a client that has gone needs no response
 		default:
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(result)
@@ -80,7 +80,7 @@ func serve(handler func(*http.Request) (any, error), parameters []string) http.H
 	}
 }
 
-func checkRequest(r *http.Request, parameters []string) error {
+func validateRequest(r *http.Request, parameters []string) error {
 	if err := auth.RequireAdmin(r, "use the test controls"); err != nil {
 		return err
 	}
@@ -172,7 +172,7 @@ func query(pick func(Match) []Entry) func(*http.Request) (any, error) {
 	return func(r *http.Request) (any, error) {
 		get := route.Of(r).Query.Get
 		m := Match{Verb: get("verb"), Resource: get("resource"), Namespace: get("namespace"), Name: get("name"), User: get("user")}
-		if err := Check(m); err != nil {
+		if err := Validate(m); err != nil {
 			return nil, apierrors.NewBadRequest(err.Error())
 		}
 		return pick(m), nil

@@ -20,14 +20,14 @@ type request struct {
 	logged *entry
 
 	// A watch begins with a list, or resumes from a revision, or neither.
-	listsFirst  bool
-	resumesFrom int64
+	initialEvents bool
+	resumesFrom   int64
 	// watching ends when a fault ends the watch. The cause is what the client gets.
 	watching context.Context
 	endWatch context.CancelCauseFunc
 
 	// The lock of faults guards these.
-	holds []*rule
+	holds []*activeFault
 	// committed is set by the first commit, and crash is the effect of a crash point that hit it.
 	committed bool
 	crash     Effect
@@ -42,7 +42,7 @@ func requestOf(ctx context.Context) *request {
 }
 
 func newRequest(call registry.Call) *request {
-	x := &request{listsFirst: call.InitialEvents, info: Entry{
+	x := &request{initialEvents: call.InitialEvents, info: Entry{
 		User: call.User.Username, Agent: call.Manager, Verb: call.Verb,
 		Resource: joinPath(call.Resource.GroupResource().String(), call.Subresource), Namespace: call.Namespace, Name: call.Name,
 	}}
@@ -52,7 +52,7 @@ func newRequest(call registry.Call) *request {
 	if call.Verb == "watch" {
 		x.watching, x.endWatch = context.WithCancelCause(context.Background())
 	}
-	if !x.listsFirst {
+	if !x.initialEvents {
 		x.resumesFrom, _ = strconv.ParseInt(call.Query.Get("resourceVersion"), 10, 64) // the API refuses what is no number
 	}
 	return x
@@ -65,7 +65,7 @@ func (h *Harness) Intercept(ctx context.Context, call registry.Call, next func(c
 	hit := h.admit(x)
 
 	var result registry.Result
-	if result.Err = hit.refusal(ctx, call); result.Err == nil {
+	if result.Err = hit.reject(ctx, call); result.Err == nil {
 		result = next(context.WithValue(ctx, requestKey{}, x))
 	}
 	crash := h.crashOf(x)
@@ -90,9 +90,9 @@ func (h *Harness) Intercept(ctx context.Context, call registry.Call, next func(c
 
 func errInjected() error { return apierrors.NewInternalError(errors.New("a test injected this fault")) }
 
-// refusal returns the error with which the rule, which may be nil, keeps a request from being served.
+// reject returns the error that the fault gives in place of serving a request, or nil. The fault may be nil.
 // A delay is waited out here.
-func (r *rule) refusal(ctx context.Context, call registry.Call) error {
+func (r *activeFault) reject(ctx context.Context, call registry.Call) error {
 	switch {
 	case r == nil:
 		return nil
@@ -110,8 +110,8 @@ func (r *rule) refusal(ctx context.Context, call registry.Call) error {
 	}
 }
 
-// wait returns once the rule's duration, if it has one, is over or the rule is lifted. It reports false if ctx ended first.
-func (r *rule) wait(ctx context.Context) bool {
+// wait returns once the fault's duration, if it has one, is over or the fault is lifted. It reports false if ctx ended first.
+func (r *activeFault) wait(ctx context.Context) bool {
 	var over <-chan time.Time
 	if r.Duration > 0 {
 		over = time.After(r.Duration)

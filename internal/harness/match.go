@@ -26,8 +26,8 @@ func isWrite(verb string) bool {
 	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, verb)
 }
 
-// Check refuses a Match that is misspelled, since it would silently pick nothing.
-func Check(m Match) error {
+// Validate refuses a Match that is misspelled, since it would silently pick nothing.
+func Validate(m Match) error {
 	if !isWrite(m.Verb) && !slices.Contains([]string{"", "get", "list", "watch", anyWrite}, m.Verb) {
 		return fmt.Errorf("there is no verb %q; choose get, list, watch, create, update, patch, delete, deletecollection or write", m.Verb)
 	}

@@ -43,7 +43,7 @@ func (r *record) WaitQuiet(ctx context.Context, period time.Duration) error {
 			total++
 			isHot := e.Name != "" && len(writes[object]) == maxWritesOfOne // creates without a name are of many objects
 			if isHot || total == maxWrites || time.Since(start)/maxPeriods > period {
-				return r.blame(writes, time.Since(start))
+				return r.loopError(writes, time.Since(start))
 			}
 		}
 		if len(fresh) > 0 {
@@ -58,7 +58,7 @@ func (r *record) WaitQuiet(ctx context.Context, period time.Duration) error {
 			expired = true
 		case <-ctx.Done():
 			if total > 0 {
-				return r.blame(writes, time.Since(start))
+				return r.loopError(writes, time.Since(start))
 			}
 			return fmt.Errorf("the wait for %v of quiet was cut short: %w", period, ctx.Err())
 		}
@@ -83,16 +83,16 @@ func (r *record) writesAfter(position *int) (writes []*entry, grown <-chan struc
 	return writes, r.grown
 }
 
-// blame names the object that was written most and its writers, and shows their latest writes.
-func (r *record) blame(writes map[string][]*entry, took time.Duration) error {
+// loopError names the object that was written most and its writers, and shows their latest writes.
+func (r *record) loopError(writes map[string][]*entry, took time.Duration) error {
 	const maxShown = 4
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	object := slices.MaxFunc(slices.Sorted(maps.Keys(writes)), func(a, b string) int { return cmp.Compare(len(writes[a]), len(writes[b])) })
-	counts, isBlamed := map[string]int{}, map[*entry]bool{}
+	counts, isLooping := map[string]int{}, map[*entry]bool{}
 	for _, e := range writes[object] {
 		counts[e.writer()]++
-		isBlamed[e] = true
+		isLooping[e] = true
 	}
 	var writers []string
 	for _, writer := range slices.Sorted(maps.Keys(counts)) {
@@ -104,7 +104,7 @@ func (r *record) blame(writes map[string][]*entry, took time.Duration) error {
 	}
 
 	latest := slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool {
-		isShown := isBlamed[e.cause] || isBlamed[e] && !e.changed // a request that made changes is shown by them
+		isShown := isLooping[e.cause] || isLooping[e] && !e.changed // a request that made changes is shown by them
 		return !isShown
 	})
 	var out strings.Builder

@@ -34,7 +34,7 @@ type Entry struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name,omitempty"`
 
-	// Code is the status of a request's answer, even if that was lost. It is zero until there is one.
+	// Code is the status of a request's response, even if that was lost. It is zero until there is one.
 	Code int `json:"code,omitempty"`
 	// Fault is the effect that hit a request.
 	Fault Effect `json:"fault,omitempty"`
@@ -50,8 +50,8 @@ type entryKind int
 const (
 	requestEntry entryKind = iota
 	changeEntry
-	// remarkEntry says what a fault did to an open watch.
-	remarkEntry
+	// noteEntry says what a fault did to an open watch.
+	noteEntry
 )
 
 // entry is an [Entry] with what the reports need.
@@ -64,7 +64,7 @@ type entry struct {
 	cause *entry
 	// before and after are the stored values around an update. The diff is worked out only for those who ask.
 	before, after []byte
-	remark        string
+	note          string
 }
 
 // record is what has happened on a server, in order.
@@ -75,8 +75,8 @@ type record struct {
 	bytes   int
 	// dropped counts the entries that are no longer kept, so that an entry's position never changes.
 	dropped int
-	// needs outlive the entries that they come from.
-	needs map[need]bool
+	// permissions outlive the entries that they come from.
+	permissions map[permission]bool
 	// grown is closed by the next entry. It is nil if nobody waits.
 	grown chan struct{}
 }
@@ -85,7 +85,7 @@ func (r *record) clear() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.dropped += len(r.entries)
-	r.start, r.entries, r.bytes, r.needs = time.Now(), nil, 0, map[need]bool{}
+	r.start, r.entries, r.bytes, r.permissions = time.Now(), nil, 0, map[permission]bool{}
 }
 
 // add needs the lock.
@@ -118,9 +118,9 @@ func (r *record) addRequest(x *request) {
 	defer r.mu.Unlock()
 	x.logged = &entry{Entry: x.info, kind: requestEntry}
 	r.add(x.logged)
-	r.needs[needOf(x, x.info.Verb)] = true
-	if x.listsFirst { // where a cluster refuses such a watch, the client lists
-		r.needs[needOf(x, "list")] = true
+	r.permissions[permissionOf(x, x.info.Verb)] = true
+	if x.initialEvents { // where a cluster refuses such a watch, the client lists
+		r.permissions[permissionOf(x, "list")] = true
 	}
 }
 
@@ -129,17 +129,17 @@ func (r *record) setCode(x *request, code int) {
 	defer r.mu.Unlock()
 	x.logged.Code = code
 	if code == http.StatusCreated { // an apply or an update may create too
-		r.needs[needOf(x, "create")] = true
+		r.permissions[permissionOf(x, "create")] = true
 	}
 }
 
-func (r *record) addRemark(x *request, remark string) {
+func (r *record) addNote(x *request, note string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.add(&entry{Entry: x.info, kind: remarkEntry, remark: remark})
+	r.add(&entry{Entry: x.info, kind: noteEntry, note: note})
 }
 
-// newChange returns nil for a key that holds no API object, such as the claim on an address or a signing key.
+// newChange returns nil for a key that holds no API object, such as an allocated address or a signing key.
 func newChange(key storage.Key, old *storage.Record, value []byte) *entry {
 	e := &entry{kind: changeEntry, Entry: Entry{User: BuiltIn, Resource: key.Resource, Namespace: key.Namespace, Name: key.Name}}
 	switch {

@@ -9,12 +9,12 @@ import (
 )
 
 // Timeline returns the latest entries for a person to read. It leaves out the reads and heartbeats that went well.
-func (r *record) Timeline(most int) string {
+func (r *record) Timeline(limit int) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	shown := slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return !e.isNotable() })
 	var out strings.Builder
-	if earlier := len(shown) - most; earlier > 0 {
+	if earlier := len(shown) - limit; earlier > 0 {
 		fmt.Fprintf(&out, "(%d earlier entries are left out)\n", earlier)
 		shown = shown[earlier:]
 	}
@@ -26,11 +26,11 @@ func (r *record) Timeline(most int) string {
 
 func (e *entry) isNotable() bool {
 	switch {
-	case e.kind == remarkEntry:
+	case e.kind == noteEntry:
 		return true
 	case e.kind == changeEntry:
 		return !e.isHeartbeat() || e.cause != nil && e.cause.Fault != ""
-	case e.changed: // its changes speak for it
+	case e.changed: // it is shown by its changes
 		return false
 	case e.Fault != "":
 		return !e.Fault.isForWatches()
@@ -42,7 +42,7 @@ func (e *entry) isNotable() bool {
 // print needs the lock.
 func (r *record) print(out *strings.Builder, e *entry) {
 	const maxDiffLines = 12
-	subject, outcome := e, e.remark
+	subject, outcome := e, e.note
 	switch {
 	case e.kind == changeEntry:
 		outcome = fmt.Sprintf("=> %sd, version %s", e.Verb, e.ResourceVersion)
@@ -53,9 +53,9 @@ func (r *record) print(out *strings.Builder, e *entry) {
 			subject = e.cause // its verb and subresource are those in the client's code
 		}
 		outcome += faultNote(e.cause.Fault)
-	case e.kind == remarkEntry:
+	case e.kind == noteEntry:
 	case e.Code == 0:
-		outcome = "=> no answer yet" + faultNote(e.Fault)
+		outcome = "=> no response yet" + faultNote(e.Fault)
 	case e.Code < http.StatusBadRequest && isWrite(e.Verb):
 		outcome = fmt.Sprintf("=> %d, no change", e.Code) + faultNote(e.Fault)
 	default:

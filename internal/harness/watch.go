@@ -12,17 +12,17 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
-// hitWatch applies a rule to a watch. It needs the lock of faults.
-func (h *Harness) hitWatch(x *request, r *rule) {
+// hitWatch applies a fault to a watch. It needs the lock of faults.
+func (h *Harness) hitWatch(x *request, r *activeFault) {
 	h.setFault(x, r.Effect)
 	switch r.Effect {
 	case HoldEvents:
 		x.holds = append(x.holds, r)
 	case ExpireHistory:
-		h.addRemark(x, "is ended with 410 Expired")
+		h.addNote(x, "is ended with 410 Expired")
 		x.expire(r.revision)
 	default:
-		h.addRemark(x, "is dropped")
+		h.addNote(x, "is dropped")
 		x.endWatch(io.EOF)
 	}
 }
@@ -47,7 +47,7 @@ func (w *faultyWatch) Next(ctx context.Context) ([]registry.Event, error) {
 	defer context.AfterFunc(w.request.watching, cancel)()
 
 	events, err := w.Watcher.Next(ctx)
-	if w.request.listsFirst && !w.listed { // holding these would give a cache that is empty, rather than stale
+	if w.request.initialEvents && !w.listed { // holding these would give a cache that is empty, rather than stale
 		w.listed = slices.ContainsFunc(events, func(e registry.Event) bool { return e.Type == watch.Bookmark })
 	} else if len(events) > 0 && events[0].Type != watch.Bookmark && !w.hold(ctx, events[0]) {
 		events, err = nil, io.EOF
@@ -63,19 +63,19 @@ func (w *faultyWatch) Stop() {
 	w.harness.forgetWatch(w.request)
 }
 
-// hold waits for the rules that hold the events. It reports false if the watch ended first.
+// hold waits for the faults that hold the events. It reports false if the watch ended first.
 func (w *faultyWatch) hold(ctx context.Context, first registry.Event) bool {
 	h, x := w.harness, w.request
 	h.faults.mu.Lock()
-	holds := slices.DeleteFunc(slices.Clone(x.holds), func(r *rule) bool { return !slices.Contains(h.rules, r) })
+	holds := slices.DeleteFunc(slices.Clone(x.holds), func(r *activeFault) bool { return !slices.Contains(h.active, r) })
 	h.faults.mu.Unlock()
 	for _, r := range holds {
-		h.addRemark(x, fmt.Sprintf("is held back, so its client does not see %s %s (version %s) or what follows",
+		h.addNote(x, fmt.Sprintf("is held back, so its client does not see %s %s (version %s) or what follows",
 			first.Type, printable(joinPath(first.Object.Namespace(), first.Object.Name())), first.Object.ResourceVersion()))
 		if !r.wait(ctx) {
 			return false
 		}
-		h.addRemark(x, "goes on")
+		h.addNote(x, "goes on")
 	}
 	return true
 }

@@ -15,31 +15,31 @@ import (
 func EachCrashPoint(t *testing.T, user string, body func(t *testing.T, crash Option)) {
 	t.Helper()
 	// Were this a subtest, -run would skip it when it picks one of the others.
-	rehearsal := &crashRun{}
-	rehearsal.run(t, body)
+	baseline := &crashRun{}
+	baseline.run(t, body)
 	if t.Failed() {
 		return
 	}
-	rehearsal.passed = true
-	writes := rehearsal.server.harness.Effective(Match{User: user})
+	baseline.passed = true
+	writes := baseline.server.harness.Effective(Match{User: user})
 	if len(writes) == 0 {
 		t.Fatalf("the user %q changed nothing, so there is no crash point; give the controller ConfigFor(%[1]q)", user)
 	}
 
-	// Counting each sort of write apart keeps a name's meaning when concurrent writes come in another order.
+	// Counting each kind of write apart keeps a name's meaning when concurrent writes come in another order.
 	counts := map[Match]int{}
 	for _, write := range writes {
-		sort := Match{User: user, Verb: write.Verb, Resource: write.Resource}
-		counts[sort]++
+		kind := Match{User: user, Verb: write.Verb, Resource: write.Resource}
+		counts[kind]++
 		for _, effect := range []Effect{Fail, LoseAnswer} {
-			point := &crashRun{fault: &Fault{Effect: effect, On: sort, Skip: counts[sort] - 1, Times: 1}}
-			name := fmt.Sprintf("%s-%s-%d-%s", sort.Verb, strings.ReplaceAll(sort.Resource, "/", "-"), counts[sort], effect)
+			point := &crashRun{fault: &Fault{Effect: effect, On: kind, Skip: counts[kind] - 1, Times: 1}}
+			name := fmt.Sprintf("%s-%s-%d-%s", kind.Verb, strings.ReplaceAll(kind.Resource, "/", "-"), counts[kind], effect)
 			t.Run(name, func(t *testing.T) { point.run(t, body) })
 		}
 	}
 }
 
-// crashRun is one run of the body of [EachCrashPoint]. Without a fault it is the rehearsal.
+// crashRun is one run of the body of [EachCrashPoint]. Without a fault it is the baseline.
 type crashRun struct {
 	fault  *Fault
 	server *Server
@@ -54,8 +54,8 @@ func (c *crashRun) run(t *testing.T, body func(*testing.T, Option)) {
 	}
 }
 
-// isPassedRehearsal reports a run that has no part in the failure of its test. Like join, it can be called on nil.
-func (c *crashRun) isPassedRehearsal() bool { return c != nil && c.passed }
+// isPassedBaseline reports a run that has no part in the failure of its test. Like join, it can be called on nil.
+func (c *crashRun) isPassedBaseline() bool { return c != nil && c.passed }
 
 func (c *crashRun) join(t testing.TB, s *Server) {
 	t.Helper()

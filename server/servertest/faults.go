@@ -20,15 +20,15 @@ type (
 
 // The effects on requests.
 const (
-	// Fail answers with the fault's Error, or with 500, and does nothing.
+	// Fail responds with the fault's Error, or with 500, and does nothing.
 	Fail = harness.Fail
-	// Conflict answers as if the object had been changed meanwhile.
+	// Conflict responds as if the object had been changed meanwhile.
 	Conflict = harness.Conflict
-	// Throttle answers 429, with a Retry-After of one second.
+	// Throttle responds 429, with a Retry-After of one second.
 	Throttle = harness.Throttle
 	// Delay serves the request after the fault's Duration.
 	Delay = harness.Delay
-	// LoseAnswer serves the request, and breaks the connection in place of answering.
+	// LoseAnswer serves the request, and breaks the connection in place of responding.
 	LoseAnswer = harness.LoseAnswer
 )
 

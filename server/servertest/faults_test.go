@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/server/servertest"
 )
@@ -22,7 +23,7 @@ func TestEffectsOnRequests(t *testing.T) {
 	succeeds := func(err error) bool { return err == nil }
 	for name, test := range map[string]struct {
 		fault  servertest.Fault
-		answer func(error) bool
+		check  func(error) bool
 		took   time.Duration
 		stored string
 	}{
@@ -34,11 +35,11 @@ func TestEffectsOnRequests(t *testing.T) {
 		"lose":      {servertest.Fault{Effect: servertest.LoseAnswer}, func(err error) bool { return strings.HasSuffix(fmt.Sprint(err), "EOF") }, 0, "a"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBubble(t, func(t *testing.T, srv *servertest.Server) {
+			withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
 				test.fault.On.Verb = "write"
 				srv.Inject(t, test.fault)
 				c, start := configMaps(srv.Config()), time.Now()
-				if err := create(t, c, "a"); !test.answer(err) || time.Since(start) != test.took {
+				if err := create(t, c, "a"); !test.check(err) || time.Since(start) != test.took {
 					t.Errorf("got %v after %v", err, time.Since(start))
 				}
 				wantNames(t, c, test.stored)
@@ -51,7 +52,7 @@ func TestEffectsOnRequests(t *testing.T) {
 }
 
 func TestAFaultHitsOnlyWhatItNames(t *testing.T) {
-	inBubble(t, func(t *testing.T, srv *servertest.Server) {
+	withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
 		lift := srv.Inject(t, servertest.Fault{
 			Effect: servertest.Fail, On: servertest.Match{Verb: "patch", Resource: "configmaps", Namespace: "default", Name: "a", User: "alice"},
 			Skip: 1, Times: 2,
@@ -154,7 +155,7 @@ func TestEffectsOnWatches(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBubble(t, func(t *testing.T, srv *servertest.Server) {
+			withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
 				c := configMaps(srv.Config())
 				test(t, scene{
 					Server: srv,
@@ -196,26 +197,39 @@ func TestAFaultThatCannotHitFailsTheTest(t *testing.T) {
 	}
 }
 
-func TestEachCrashPointHitsEachWriteInTurn(t *testing.T) {
-	var runs []string
-	servertest.EachCrashPoint(t, "controller", func(t *testing.T, crash servertest.Option) {
-		srv := servertest.Start(t, crash)
-		must(t, create(t, configMaps(srv.Config()), "other"))
-		c, run := configMaps(srv.ConfigFor("controller")), strings.TrimPrefix(t.Name(), "TestEachCrashPointHitsEachWriteInTurn")
-		for i, err := range []error{create(t, c, "a"), set(t, c, "other", "1"), create(t, c, "b")} {
-			if err != nil {
-				run += fmt.Sprint(" broke write ", i)
-			}
+func TestFaultsSpareTheBuiltInControllersUnlessAsked(t *testing.T) {
+	withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
+		core := corev1client.NewForConfigOrDie(srv.Config())
+		hasAccount := func(namespace string) bool {
+			_, err := core.ServiceAccounts(namespace).Get(t.Context(), "default", metav1.GetOptions{})
+			return err == nil
 		}
-		runs = append(runs, fmt.Sprint(run, ", made ", len(srv.Changes(t, servertest.Match{User: "controller"}))))
-	})
-	want := []string{
-		", made 3",
-		"/create-configmaps-1-fail broke write 0, made 2", "/create-configmaps-1-lose-answer broke write 0, made 3",
-		"/patch-configmaps-1-fail broke write 1, made 2", "/patch-configmaps-1-lose-answer broke write 1, made 3",
-		"/create-configmaps-2-fail broke write 2, made 2", "/create-configmaps-2-lose-answer broke write 2, made 3",
-	}
-	if !slices.Equal(runs, want) {
-		t.Errorf("the runs were\n%s", strings.Join(runs, "\n"))
-	}
+		addNamespace := func(name string) {
+			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+			_, err := core.Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
+			must(t, err)
+			time.Sleep(time.Second)
+		}
+		creates := servertest.Match{Verb: "create", Resource: "serviceaccounts"}
+
+		srv.Inject(t, servertest.Fault{Effect: servertest.Fail, On: creates})
+		addNamespace("spared")
+		account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "robot"}}
+		_, err := core.ServiceAccounts("spared").Create(t.Context(), account, metav1.CreateOptions{})
+		if !apierrors.IsInternalError(err) || !hasAccount("spared") || len(srv.Requests(t, creates)) != 1 {
+			t.Errorf("the client got %v; only its request should be hit and listed:\n%s", err, srv.Timeline())
+		}
+
+		creates.User = servertest.BuiltIn
+		lift := srv.Inject(t, servertest.Fault{Effect: servertest.Fail, On: creates})
+		addNamespace("hit")
+		if hasAccount("hit") {
+			t.Error("a fault that names the built-in controllers spared them")
+		}
+		lift()
+		time.Sleep(time.Minute)
+		if !hasAccount("hit") {
+			t.Error("the controller did not retry")
+		}
+	}, servertest.WithControllers("serviceaccount"))
 }

@@ -22,8 +22,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// inBubble runs a test with a server of its own, in virtual time.
-func inBubble(t *testing.T, test func(*testing.T, *servertest.Server), options ...servertest.Option) {
+// withVirtualTime runs a test with a server of its own, in virtual time.
+func withVirtualTime(t *testing.T, test func(*testing.T, *servertest.Server), options ...servertest.Option) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) { test(t, servertest.Start(t, options...)) })
 }
@@ -68,25 +68,25 @@ func wantIn(t testing.TB, text string, fragments ...string) {
 	}
 }
 
-// doomed stands in for a test that is meant to fail.
-type doomed struct {
+// failingTest stands in for a test that is meant to fail.
+type failingTest struct {
 	testing.TB
 	output   strings.Builder
 	failed   bool
 	cleanups []func()
 }
 
-func (d *doomed) Cleanup(f func())                { d.cleanups = append(d.cleanups, f) }
-func (d *doomed) Failed() bool                    { return d.failed }
-func (d *doomed) Logf(format string, args ...any) { fmt.Fprintf(&d.output, format+"\n", args...) }
-func (d *doomed) Error(args ...any)               { d.failed = true; fmt.Fprintln(&d.output, args...) }
-func (d *doomed) Fatal(args ...any)               { d.Error(args...); runtime.Goexit() }
-func (d *doomed) Fatalf(f string, args ...any)    { d.Fatal(fmt.Sprintf(f, args...)) }
+func (d *failingTest) Cleanup(f func())                { d.cleanups = append(d.cleanups, f) }
+func (d *failingTest) Failed() bool                    { return d.failed }
+func (d *failingTest) Logf(format string, args ...any) { fmt.Fprintf(&d.output, format+"\n", args...) }
+func (d *failingTest) Error(args ...any)               { d.failed = true; fmt.Fprintln(&d.output, args...) }
+func (d *failingTest) Fatal(args ...any)               { d.Error(args...); runtime.Goexit() }
+func (d *failingTest) Fatalf(f string, args ...any)    { d.Fatal(fmt.Sprintf(f, args...)) }
 
 // failure returns the output of a test that must fail.
 func failure(t *testing.T, test func(testing.TB)) string {
 	t.Helper()
-	d, done := &doomed{TB: t}, make(chan struct{})
+	d, done := &failingTest{TB: t}, make(chan struct{})
 	go func() {
 		defer close(done)
 		test(d)

@@ -17,7 +17,7 @@ type settings struct {
 	crash  *crashRun
 }
 
-func choose(options []Option) settings {
+func applyOptions(options []Option) settings {
 	chosen := settings{config: cluster.Config{Controllers: controllers.Options{DefaultNodes: 1}}}
 	for _, option := range options {
 		if option.apply != nil {
@@ -59,7 +59,7 @@ func WithRBAC() Option {
 	return Option{func(s *settings) { s.config.RBAC = true }}
 }
 
-// WithWebhook has a handler answer the admission and conversion webhooks that name a Service, given as "NAMESPACE/NAME".
+// WithWebhook has a handler serve the admission and conversion webhooks that name a Service, given as "NAMESPACE/NAME".
 // It is called in this process, so the configurations need no caBundle and the Service need not exist.
 func WithWebhook(service string, handler http.Handler) Option {
 	return Option{func(s *settings) {

@@ -21,20 +21,20 @@ const BuiltIn = harness.BuiltIn
 // Requests returns the requests about resources that match, oldest first.
 func (s *Server) Requests(t testing.TB, m Match) []Entry {
 	t.Helper()
-	check(t, m)
+	validate(t, m)
 	return s.harness.Requests(m)
 }
 
 // Changes returns the changes to objects that match, oldest first. Their verbs are create, update and delete.
 func (s *Server) Changes(t testing.TB, m Match) []Entry {
 	t.Helper()
-	check(t, m)
+	validate(t, m)
 	return s.harness.Changes(m)
 }
 
-func check(t testing.TB, m Match) {
+func validate(t testing.TB, m Match) {
 	t.Helper()
-	if err := harness.Check(m); err != nil {
+	if err := harness.Validate(m); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -22,13 +22,13 @@ import (
 )
 
 func TestAFailedTestPrintsTheTimeline(t *testing.T) {
-	output := failure(t, func(doomed testing.TB) {
-		config := servertest.Start(doomed).ConfigFor("alice")
+	output := failure(t, func(failingTest testing.TB) {
+		config := servertest.Start(failingTest).ConfigFor("alice")
 		config.UserAgent = "tool/1.0"
 		c := configMaps(config)
-		must(doomed, errors.Join(create(t, c, "a"), set(t, c, "a", "1"), set(t, c, "a", "2"), set(t, c, "a", "2")))
+		must(failingTest, errors.Join(create(t, c, "a"), set(t, c, "a", "1"), set(t, c, "a", "2"), set(t, c, "a", "2")))
 		wantNames(t, c, "a")
-		must(doomed, create(t, c, "forged\nline"))
+		must(failingTest, create(t, c, "forged\nline"))
 	})
 	wantIn(t, output,
 		"alice (tool): create configmaps default/a => created, version ",
@@ -92,7 +92,7 @@ func TestAssertQuiet(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBubble(t, func(t *testing.T, srv *servertest.Server) {
+			withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
 				must(t, create(t, configMaps(srv.Config()), "a"))
 				start := time.Now()
 				for _, user := range test.users {

@@ -43,7 +43,7 @@ type Server struct {
 // If the test has failed by then, it prints the end of the timeline.
 func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
-	chosen := choose(options)
+	chosen := applyOptions(options)
 	chosen.config.Log = zaptest.NewLogger(t, zaptest.Level(zap.InfoLevel))
 	s, err := start(chosen)
 	if err != nil {
@@ -54,7 +54,7 @@ func Start(t testing.TB, options ...Option) *Server {
 		if err := s.Close(); err != nil {
 			t.Errorf("close the API server: %v", err)
 		}
-		if t.Failed() && !chosen.crash.isPassedRehearsal() {
+		if t.Failed() && !chosen.crash.isPassedBaseline() {
 			const maxEntries = 60
 			if timeline := s.harness.Timeline(maxEntries); timeline != "" {
 				t.Logf("what happened on the API server:\n%s", timeline)
@@ -66,7 +66,7 @@ func Start(t testing.TB, options ...Option) *Server {
 }
 
 // New is [Start] without a test, as for TestMain. The server logs nothing, and the caller must close it.
-func New(options ...Option) (*Server, error) { return start(choose(options)) }
+func New(options ...Option) (*Server, error) { return start(applyOptions(options)) }
 
 func start(chosen settings) (*Server, error) {
 	s := &Server{harness: &harness.Harness{}}
@@ -78,7 +78,7 @@ func start(chosen settings) (*Server, error) {
 	return s, nil
 }
 
-// Close hangs up on every client and stops the server. It can be called more than once.
+// Close closes every connection and stops the server. It can be called more than once.
 func (s *Server) Close() error { return s.cluster.Close() }
 
 // Config returns a new config for the user "admin", who may do anything, without client-side rate limits.
@@ -127,8 +127,9 @@ func (s *Server) PushStats(t testing.TB, node string, summary *statsv1alpha1.Sum
 		t.Fatalf("push stats to the node %q: %v", node, err)
 	}
 	defer response.Body.Close()
-	if answer, err := io.ReadAll(response.Body); err != nil || response.StatusCode != http.StatusOK {
-		t.Fatalf("push stats to the node %q: %s: %s", node, response.Status, answer)
+	reply, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("push stats to the node %q: %s: %s", node, response.Status, reply)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -89,7 +90,7 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 }
 
 func TestBuiltInControllersRunInVirtualTime(t *testing.T) {
-	inBubble(t, func(t *testing.T, srv *servertest.Server) {
+	withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
 		time.Sleep(3*time.Hour + time.Minute)
 		srv.AssertQuiet(t, time.Second)
 		jobs := srv.Changes(t, servertest.Match{Verb: "create", Resource: "jobs", User: servertest.BuiltIn})
@@ -122,7 +123,7 @@ func TestAWebhookIsCalledInProcess(t *testing.T) {
 		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: review.Request.Name == "good"}
 		_ = json.NewEncoder(w).Encode(review)
 	})
-	inBubble(t, func(t *testing.T, srv *servertest.Server) {
+	withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
 		c := configMaps(srv.Config())
 		must(t, create(t, c, "good"))
 		wantIn(t, fmt.Sprint(create(t, c, "bad")), `admission webhook "names.example.com" denied`)
@@ -154,7 +155,7 @@ func TestPushedStatsSetConditions(t *testing.T) {
 
 // In virtual time, a write could fall on the very instant of a hang-up, and be lost.
 func TestAnIdleConnectionIsKept(t *testing.T) {
-	inBubble(t, func(t *testing.T, srv *servertest.Server) {
+	withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
 		dials, config := 0, srv.Config()
 		client := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			dials++
@@ -170,4 +171,31 @@ func TestAnIdleConnectionIsKept(t *testing.T) {
 			t.Errorf("the client had to connect %d times", dials)
 		}
 	})
+}
+
+func TestASeedRepeatsWhatTheServerPicks(t *testing.T) {
+	picks := func(seed uint64) (values []string) {
+		services := corev1client.NewForConfigOrDie(servertest.Start(t, servertest.WithSeed(seed)).Config()).Services("default")
+		for range 2 {
+			s, err := services.Create(t.Context(), &corev1.Service{
+				ObjectMeta: metav1.ObjectMeta{GenerateName: "web-"},
+				Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}},
+			}, metav1.CreateOptions{})
+			must(t, err)
+			values = append(values, s.Name, string(s.UID), s.Spec.ClusterIP, fmt.Sprint(s.Spec.Ports[0].NodePort))
+		}
+		return values
+	}
+	first, again, other := picks(1), picks(1), picks(2)
+	if !slices.Equal(first, again) {
+		t.Errorf("one seed gave %v and %v", first, again)
+	}
+	for i := range first {
+		if first[i] == other[i] {
+			t.Errorf("two seeds both gave %s", first[i])
+		}
+	}
+	if slices.Equal(picks(0), picks(0)) {
+		t.Error("the values repeat without a seed")
+	}
 }

@@ -8,27 +8,27 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 )
 
-// need is a right that a request relied on.
-type need struct{ user, namespace, resource, verb string }
+// permission is a verb on a resource that a request relied on.
+type permission struct{ user, namespace, resource, verb string }
 
-func needOf(x *request, verb string) need {
-	return need{x.info.User, x.info.Namespace, x.info.Resource, verb}
+func permissionOf(x *request, verb string) permission {
+	return permission{x.info.User, x.info.Namespace, x.info.Resource, verb}
 }
 
 // Rules returns the least RBAC rules that allow a user's requests, by namespace. Those under "" are for a ClusterRole.
 func (r *record) Rules(user string) map[string][]rbacv1.PolicyRule {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	verbs := map[need][]string{}
-	for n := range r.needs {
-		isHeldEverywhere := n.namespace != "" && r.needs[need{user, "", n.resource, n.verb}]
+	verbs := map[permission][]string{}
+	for n := range r.permissions {
+		isHeldEverywhere := n.namespace != "" && r.permissions[permission{user, "", n.resource, n.verb}]
 		if n.user == user && !isHeldEverywhere {
-			place := need{namespace: n.namespace, resource: n.resource}
+			place := permission{namespace: n.namespace, resource: n.resource}
 			verbs[place] = append(verbs[place], n.verb)
 		}
 	}
 	rules := map[string][]rbacv1.PolicyRule{}
-	for _, place := range slices.SortedFunc(maps.Keys(verbs), func(a, b need) int { return cmp.Compare(a.resource, b.resource) }) {
+	for _, place := range slices.SortedFunc(maps.Keys(verbs), func(a, b permission) int { return cmp.Compare(a.resource, b.resource) }) {
 		group, resource := splitGroup(place.resource)
 		slices.Sort(verbs[place])
 		rules[place.namespace] = append(rules[place.namespace],
