@@ -126,14 +126,14 @@ func TestResourceQuotaRules(t *testing.T) {
 func TestEventRules(t *testing.T) {
 	const when = "eventTime: '2020-01-02T03:04:05.000006Z'"
 	namespaced := validation.Change{Namespaced: true}
-	ruletest.CoreTemplate[corev1.Event](t, "metadata: {name: 'Not:DNS', namespace: team}, involvedObject: {namespace: team}, %s").run(namespaced, ruletest.Cases{
+	ruletest.CoreTemplate[corev1.Event](t, "metadata: {name: 'Not:DNS', namespace: team}, involvedObject: {namespace: team}, %s").Run(namespaced, ruletest.Cases{
 		"":                   "",
 		"involvedObject: {}": "involvedObject.namespace:Invalid",
 		when:                 "action:Required reason:Required reportingComponent:Invalid reportingComponent:Required reportingInstance:Required",
 	})
 	event := ruletest.TemplateOf[eventsv1.Event](t, eventsv1.SchemeGroupVersion, "metadata: {name: a, namespace: default}, "+when+
 		", type: Normal, reportingController: c, reportingInstance: i, action: a, reason: r, %s")
-	event.run(namespaced, ruletest.Cases{
+	event.Run(namespaced, ruletest.Cases{
 		"regarding: {namespace: other}":                   "",
 		"metadata: {name: 'Not:DNS', namespace: default}": "metadata.name:Invalid",
 		"eventTime: null, type: Other":                    "eventTime:Required type:Invalid",
@@ -142,7 +142,7 @@ func TestEventRules(t *testing.T) {
 		"note: " + strings.Repeat("a", 1025):              "message:Invalid",
 	})
 	namespaced.Old = event.Filled("")
-	event.run(namespaced, ruletest.Cases{
+	event.Run(namespaced, ruletest.Cases{
 		"series: {count: 2, lastObservedTime: '2020-01-02T03:04:06.000000Z'}": "",
 		"note: other, action: b": "action:Invalid message:Invalid",
 	})

@@ -115,7 +115,8 @@ func (b Template) Filled(text string) runtime.Object {
 	return object
 }
 
-func (b Template) run(change validation.Change, cases Cases) Template {
+// Run validates each case as the object of a change.
+func (b Template) Run(change validation.Change, cases Cases) Template {
 	b.t.Helper()
 	for text, want := range cases {
 		change.Object = b.Filled(text)
@@ -130,13 +131,13 @@ func (b Template) run(change validation.Change, cases Cases) Template {
 // Creates validates each case as a create.
 func (b Template) Creates(cases Cases) Template {
 	b.t.Helper()
-	return b.run(validation.Change{}, cases)
+	return b.Run(validation.Change{}, cases)
 }
 
 // Updates validates each case as an update of the template filled with old.
 func (b Template) Updates(subresource, old string, cases Cases) Template {
 	b.t.Helper()
-	return b.run(validation.Change{Old: b.Filled(old), Subresource: subresource}, cases)
+	return b.Run(validation.Change{Old: b.Filled(old), Subresource: subresource}, cases)
 }
 
 // Warns checks that a create gets one warning, which holds the fragment.
