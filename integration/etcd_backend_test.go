@@ -14,9 +14,9 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/storagecontract"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 	"github.com/mini-apiserver/mini-apiserver/storage/etcd"
+	"github.com/mini-apiserver/mini-apiserver/storage/storagetest"
 	"github.com/mini-apiserver/mini-apiserver/watch"
 )
 
@@ -109,7 +109,7 @@ func TestEtcdKeepsTheContract(t *testing.T) {
 	}
 	for name, restored := range map[string]bool{"new": false, "restored, so with an offset": true} {
 		t.Run(name, func(t *testing.T) {
-			storagecontract.Run(t, storagecontract.Subject{Durable: true, Shared: true, NewPlace: func(t *testing.T) storagecontract.Place {
+			storagetest.Run(t, storagetest.Config{Durable: true, Shared: true, NewOpener: func(t *testing.T) storagetest.Opener {
 				options := cluster.under("/" + rand.Text())
 				if restored {
 					_, err := etcd.Restore(t.Context(), options, storage.Snapshot{}, false)

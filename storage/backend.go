@@ -1,7 +1,6 @@
 // Package storage keeps keys, bytes and revisions. It knows nothing of kinds.
 //
-// Most programs want package server or servertest, and from here at most a backend to give to the former,
-// such as that of [OpenBolt], or the functions that back one up. The rest is exported for package registry.
+// Its Go API may change: programs should use package server or servertest.
 //
 // A [Backend] makes transactions durable and reports them, in order, to a [Store]. The Store answers every
 // read and watch from memory, and learns of changes from that feed alone, so nothing is visible before it is
@@ -36,7 +35,7 @@ var (
 var ErrExists = errors.New("it holds data already")
 
 // Backend is where the data lives: see [NewMemory], [OpenBolt] and the etcd package.
-// Package internal/storagecontract, at the root of the module, tests each promise made here.
+// Package storagetest tests each promise made here.
 type Backend interface {
 	// Start passes all that is stored to feed.Reset before it returns, and every later commit,
 	// whoever made it, to feed.Apply: once, in order, and only when it is durable.
@@ -54,7 +53,7 @@ type Backend interface {
 
 // Feed receives a backend's contents and changes. Its functions are never called concurrently.
 type Feed struct {
-	// Reset replaces all that is known. What happened before the revision is not to be had.
+	// Reset replaces all that is known. Changes before the revision are no longer available.
 	Reset func(revision int64, records []*Record)
 	// Apply reports one commit. A record without a Value is a deletion.
 	Apply func(revision int64, records []*Record)

@@ -9,7 +9,6 @@ import (
 	"runtime"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
-	"github.com/mini-apiserver/mini-apiserver/storage/internal/convention"
 )
 
 // SaveSnapshot copies an encoded snapshot to path, and returns its contents. The file appears, with mode 0600,
@@ -61,7 +60,7 @@ func readFile(path string, read func(io.Reader) error) error {
 // hold, and returns it. If the file exists, the error is [ErrExists] unless replace is set.
 // An interrupted restore changes nothing.
 func RestoreBolt(path string, snapshot Snapshot, replace bool) (int64, error) {
-	revision := convention.RestoredRevision(snapshot.Revision)
+	revision := RestoredRevision(snapshot.Revision)
 	restored := Snapshot{Revision: revision}
 	for _, record := range snapshot.Records {
 		restored.Records = append(restored.Records, &Record{Key: record.Key, Revision: revision, Value: record.Value})

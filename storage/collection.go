@@ -87,7 +87,8 @@ func (c *collection) remove(key *Record) entry {
 	if !existed {
 		return entry{}
 	}
-	if c.perNamespace[key.Namespace]--; c.perNamespace[key.Namespace] == 0 {
+	c.perNamespace[key.Namespace]--
+	if c.perNamespace[key.Namespace] == 0 {
 		delete(c.perNamespace, key.Namespace)
 	}
 	c.byIndex.Delete(removed)
@@ -113,7 +114,7 @@ func (c *collection) apply(record *Record) {
 		topics = append(topics, indexTopic(next.index))
 	}
 	if c.layout.Unwatched {
-		c.history.Expire(record.Revision) // or the present would pass for the past
+		c.history.Expire(record.Revision) // so that ViewAt refuses earlier revisions
 	} else if change.Value != nil || change.Previous != nil {
 		c.history.Publish(change, topics...)
 	}

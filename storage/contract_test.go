@@ -4,18 +4,18 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/storagecontract"
 	"github.com/mini-apiserver/mini-apiserver/storage"
+	"github.com/mini-apiserver/mini-apiserver/storage/storagetest"
 )
 
 func TestMemoryKeepsTheContract(t *testing.T) {
-	storagecontract.Run(t, storagecontract.Subject{NewPlace: func(*testing.T) storagecontract.Place {
+	storagetest.Run(t, storagetest.Config{NewOpener: func(*testing.T) storagetest.Opener {
 		return func() (storage.Backend, error) { return storage.NewMemory(storage.Snapshot{}), nil }
 	}})
 }
 
 func TestBoltKeepsTheContract(t *testing.T) {
-	storagecontract.Run(t, storagecontract.Subject{Durable: true, NewPlace: func(t *testing.T) storagecontract.Place {
+	storagetest.Run(t, storagetest.Config{Durable: true, NewOpener: func(t *testing.T) storagetest.Opener {
 		path := filepath.Join(t.TempDir(), "new", "folder", "data.db")
 		return func() (storage.Backend, error) { return storage.OpenBolt(path) }
 	}})

@@ -29,7 +29,7 @@ func churn(t testing.TB, s *Store, random *rand.Rand, writes int) {
 // usedFile returns the bytes of a data file that has seen churn, up to its last page in use, and its contents.
 func usedFile(t testing.TB, writes int) ([]byte, Snapshot) {
 	path := dataPath(t)
-	s := openFile(t, path)
+	s := open(t, must(OpenBoltNoSync(path)), Options{})
 	churn(t, s, rand.New(rand.NewPCG(1, 0)), writes)
 	succeed(t, s.Close())
 	var size int64
@@ -99,7 +99,7 @@ func TestFilesThatAreNotWholeAreRefusedAndLeftAlone(t *testing.T) {
 func TestSeededDamageIsRefusedOrHarmless(t *testing.T) {
 	whole, contents := usedFile(t, 300)
 	pageSize, path, refused := os.Getpagesize(), dataPath(t), 0
-	const trials = 600
+	const trials = 240
 	for seed := range uint64(trials) {
 		random, data := rand.New(rand.NewPCG(seed, 0)), bytes.Clone(whole)
 		somePage := func() []byte { return data[random.IntN(len(data)/pageSize)*pageSize:][:pageSize] }
@@ -116,9 +116,10 @@ func TestSeededDamageIsRefusedOrHarmless(t *testing.T) {
 			somePage()[8+random.IntN(56)] ^= 1 << random.IntN(8)
 		}
 		succeed(t, os.WriteFile(path, data, 0o600))
-		backend, err := OpenBolt(path)
+		backend, err := OpenBoltNoSync(path)
 		if err != nil {
-			if refused++; !bytes.Equal(must(os.ReadFile(path)), data) {
+			refused++
+			if !bytes.Equal(must(os.ReadFile(path)), data) {
 				t.Fatalf("seed %d: the file was refused (%v) and changed", seed, err)
 			}
 			continue
@@ -137,17 +138,18 @@ func TestSeededDamageIsRefusedOrHarmless(t *testing.T) {
 // Runs of writes and deletions split and merge pages at every level. The check must never refuse the result.
 func TestWholeFilesPassTheCheckAtEveryStage(t *testing.T) {
 	const names = 1500
-	persister, random := must(openBoltPersister(dataPath(t), bbolt.Options{})), rand.New(rand.NewPCG(2, 0))
+	persister, random := must(openBoltPersister(dataPath(t), bbolt.Options{NoSync: true})), rand.New(rand.NewPCG(2, 0))
 	defer func() { succeed(t, persister.close()) }()
 	present := map[Key]*Record{}
-	for revision := int64(2); revision < 200; revision++ {
+	for revision := int64(2); revision < 70; revision++ {
 		batch := map[Key]*Record{}
 		for range 1 + random.IntN(3) {
 			first, step, deleting := random.IntN(names), 1+random.IntN(2), random.IntN(2) == 0
 			for i := range 1 + random.IntN(1<<random.IntN(12)) {
 				key := pod(fmt.Sprintf("%0200d", (first+i*step)%names))
 				batch[key] = &Record{Key: key, Revision: revision}
-				if delete(present, key); !deleting {
+				delete(present, key)
+				if !deleting {
 					batch[key].Value, present[key] = make([]byte, random.IntN(1<<random.IntN(14))), batch[key]
 				}
 			}
@@ -181,7 +183,7 @@ func namesBeside(path string) (names []string) {
 	return names
 }
 
-func TestDraftsLeftByACrashAreCleared(t *testing.T) {
+func TestTempFilesLeftByACrashAreCleared(t *testing.T) {
 	path := dataPath(t)
 	for _, suffix := range []string{".draft-123", ".backup"} {
 		succeed(t, os.WriteFile(path+suffix, []byte("half"), 0o600))

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"iter"
-
-	"github.com/mini-apiserver/mini-apiserver/storage/internal/convention"
 )
 
 // docs/storage.md describes the formats. Data files and snapshots share their version and their records.
@@ -31,7 +29,7 @@ func checkFormat(format int64) error {
 type encodedRecord struct{ key, value []byte }
 
 func encodeRecord(record *Record) encodedRecord {
-	e := encodedRecord{key: []byte(convention.Key(record.Key).Path())}
+	e := encodedRecord{key: []byte(record.Key.Path())}
 	if record.Value != nil {
 		e.value = make([]byte, recordHeaderSize+len(record.Value))
 		binary.BigEndian.PutUint64(e.value[checksumSize:], uint64(record.Revision))
@@ -50,13 +48,13 @@ func encodeRecords(records iter.Seq[*Record]) (encoded []encodedRecord) {
 
 // decode returns a record that shares no memory with e.
 func (e encodedRecord) decode() (*Record, error) {
-	key, ok := convention.ParsePath(string(e.key))
+	key, ok := ParsePath(string(e.key))
 	if !ok || len(e.value) < recordHeaderSize || e.checksum() != e.computeChecksum() {
 		// The key goes unnamed: a damaged one can lie within a value, which may be a secret.
 		return nil, errors.New("a record is damaged")
 	}
 	return &Record{
-		Key:      Key(key),
+		Key:      key,
 		Revision: int64(binary.BigEndian.Uint64(e.value[checksumSize:])),
 		Value:    bytes.Clone(e.value[recordHeaderSize:]),
 	}, nil

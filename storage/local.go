@@ -29,7 +29,7 @@ type local struct {
 	persister persister
 	feed      Feed
 	revision  atomic.Int64
-	broken    atomic.Pointer[error] // for good, by a panic
+	broken    atomic.Pointer[error] // set by a panic, and never cleared
 
 	// These belong to whoever leads the commit.
 	revisions map[Key]int64
@@ -98,7 +98,8 @@ func (l *local) lead() {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.leading = len(l.waiting) > 0; l.leading {
+	l.leading = len(l.waiting) > 0
+	if l.leading {
 		l.waiting[0].turn <- true
 	}
 }
@@ -125,7 +126,8 @@ func (l *local) commitBatch(batch []*pendingCommit) (err error) {
 		commit.revision = l.issued
 		for key, value := range commit.txn.Write {
 			record := &Record{Key: key, Revision: l.issued, Value: value}
-			staged[key], commit.records = record, append(commit.records, record)
+			staged[key] = record
+			commit.records = append(commit.records, record)
 		}
 		accepted = append(accepted, commit)
 	}

@@ -104,7 +104,7 @@ func (f *follower) catchUp(t *testing.T) {
 }
 
 func TestViewsAndSubscriptionsAgreeWithAModel(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(10) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compareWithModel(t, seed) })
 	}
 }

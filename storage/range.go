@@ -93,12 +93,13 @@ func (v View) After(after Key) iter.Seq[*Record] {
 		start.index = *r.Index
 	}
 	return func(yield func(*Record) bool) {
-		passed := 0
+		visited := 0
 		v.tree.AscendGreaterOrEqual(start, func(e entry) bool {
-			// Reading a record costs a trip to memory. Only now and then must one show whether the range has ended.
-			const longestBlindRun = 32
+			// Reading a key is a cache miss, so unmarked records are only sampled to find the end of the range.
+			const keyCheckInterval = 32
 			isMarked := e.marks&r.Marks == r.Marks
-			if passed++; !isMarked && passed%longestBlindRun != 0 {
+			visited++
+			if !isMarked && visited%keyCheckInterval != 0 {
 				return true
 			}
 			switch key := e.record.Key; {

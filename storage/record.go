@@ -10,6 +10,16 @@ import (
 // The keys of one resource all have a Namespace, or none has.
 type Key struct{ Resource, Namespace, Name string }
 
+// Path is the key as files and etcd hold it.
+func (k Key) Path() string { return k.Resource + "/" + k.Namespace + "/" + k.Name }
+
+// ParsePath undoes [Key.Path].
+func ParsePath(path string) (key Key, ok bool) {
+	key.Resource, path, _ = strings.Cut(path, "/")
+	key.Namespace, key.Name, ok = strings.Cut(path, "/")
+	return key, ok
+}
+
 // compareKeys orders the keys of one resource as "namespace/name" sorts, which is Kubernetes' list order.
 func compareKeys(a, b Key) int {
 	if a.Namespace == b.Namespace {
@@ -30,12 +40,12 @@ type Record struct {
 	Revision int64
 	Value    []byte
 
-	derived atomic.Pointer[derivation]
+	derived atomic.Pointer[cacheEntry]
 }
 
-type derivation struct {
+type cacheEntry struct {
 	slot, stamp, value any
-	next               *derivation
+	next               *cacheEntry
 }
 
 // Derive returns something worked out from a record, computing it only if the record's slot does not hold
@@ -52,13 +62,13 @@ func Derive[T any](r *Record, slot, stamp any, compute func() (T, error)) (T, er
 	}
 	for {
 		head := r.derived.Load()
-		if r.derived.CompareAndSwap(head, &derivation{slot, stamp, value, head.without(slot)}) {
+		if r.derived.CompareAndSwap(head, &cacheEntry{slot, stamp, value, head.without(slot)}) {
 			return value, nil
 		}
 	}
 }
 
-func (d *derivation) without(slot any) *derivation {
+func (d *cacheEntry) without(slot any) *cacheEntry {
 	if d == nil {
 		return nil
 	}
@@ -66,7 +76,7 @@ func (d *derivation) without(slot any) *derivation {
 		return d.next
 	}
 	if rest := d.next.without(slot); rest != d.next {
-		return &derivation{d.slot, d.stamp, d.value, rest}
+		return &cacheEntry{d.slot, d.stamp, d.value, rest}
 	}
 	return d
 }

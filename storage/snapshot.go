@@ -9,8 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/mini-apiserver/mini-apiserver/storage/internal/convention"
+	"time"
 )
 
 const snapshotMagic = "mini-apiserver snapshot\n"
@@ -51,20 +50,25 @@ func (s Snapshot) Encode(w io.Writer) error {
 
 // sorted returns the records in the order of their paths, which is their order in files.
 func (s Snapshot) sorted() []*Record {
-	type placed struct {
-		path   string
-		record *Record
+	return slices.SortedFunc(slices.Values(s.Records), func(a, b *Record) int {
+		if a.Resource != b.Resource {
+			return strings.Compare(a.Resource+"/", b.Resource+"/")
+		}
+		return compareKeys(a.Key, b.Key)
+	})
+}
+
+// RestoredRevision returns the revision at which data saved at the given one is restored.
+//
+// It must exceed whatever a client has seen since the save, also after an earlier restore of the same snapshot,
+// which rules out a fixed jump. No store commits once a microsecond, so the clock in microseconds is ahead of
+// them all, and it stays below 2^53 for clients that read numbers as floats.
+func RestoredRevision(saved int64) int64 {
+	if now := time.Now().UnixMicro(); now > saved {
+		return now
 	}
-	places := make([]placed, len(s.Records))
-	for i, record := range s.Records {
-		places[i] = placed{convention.Key(record.Key).Path(), record}
-	}
-	slices.SortFunc(places, func(a, b placed) int { return strings.Compare(a.path, b.path) })
-	records := make([]*Record, len(places))
-	for i, place := range places {
-		records[i] = place.record
-	}
-	return records
+	const jumpWhenTheClockIsBehind = 1_000_000_000
+	return saved + jumpWhenTheClockIsBehind
 }
 
 // decodeSnapshot reads r to its end. It takes memory for the bytes that arrive, never for those that are announced.

@@ -142,7 +142,7 @@ func (s *Store) Commit(ctx context.Context, txn Txn) (int64, error) {
 	return revision, err
 }
 
-// check keeps a faulty transaction from the backend, where it would fail all that share its commit.
+// check keeps a malformed transaction from the backend, where it would fail all that share its commit.
 func (s *Store) check(txn Txn) error {
 	changed := map[string]bool{}
 	for key := range txn.Write {

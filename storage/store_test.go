@@ -116,7 +116,7 @@ func TestThePresentIsNotServedForAnotherRevision(t *testing.T) {
 	}
 }
 
-func TestFaultyTransactionsDoNotReachTheBackend(t *testing.T) {
+func TestMalformedTransactionsDoNotReachTheBackend(t *testing.T) {
 	s := openFile(t, dataPath(t))
 	for want, txn := range map[string]Txn{
 		"changes two pods": {Write: map[Key][]byte{pod("a"): {}, pod("b"): {}}},

@@ -58,7 +58,8 @@ func (s *Subscription[T]) end(reason error) {
 	}
 	s.ended, s.backlog = reason, nil
 	peers := s.history.subscribers[s.topic]
-	if delete(peers, s); len(peers) == 0 {
+	delete(peers, s)
+	if len(peers) == 0 {
 		delete(s.history.subscribers, s.topic)
 	}
 	s.wake()

@@ -19,7 +19,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/mini-apiserver/mini-apiserver/storage"
-	"github.com/mini-apiserver/mini-apiserver/storage/internal/convention"
 )
 
 const (
@@ -101,7 +100,7 @@ func requestContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(clientv3.WithRequireLeader(ctx), requestTimeout)
 }
 
-func (c *connection) keyOf(key storage.Key) string { return c.records + convention.Key(key).Path() }
+func (c *connection) keyOf(key storage.Key) string { return c.records + key.Path() }
 
 func (c *connection) describe(err error) error {
 	return fmt.Errorf("etcd at %s, prefix %s: %w", strings.Join(c.client.Endpoints(), ","), c.prefix, err)

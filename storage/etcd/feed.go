@@ -13,7 +13,6 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/storage"
-	"github.com/mini-apiserver/mini-apiserver/storage/internal/convention"
 )
 
 // load brings the feed up to date by reading all records, and returns the revision of etcd that it read them at.
@@ -66,8 +65,8 @@ func (b *backend) readRecords(ctx context.Context, revision int64) (records []*s
 // recordOf passes over keys that are not records, such as those of a server whose prefix lies within this one.
 func (b *backend) recordOf(kv *mvccpb.KeyValue) (*storage.Record, bool) {
 	path, isRecord := strings.CutPrefix(string(kv.Key), b.records)
-	key, ok := convention.ParsePath(path)
-	record := &storage.Record{Key: storage.Key(key), Revision: kv.ModRevision + b.head.Offset, Value: kv.Value}
+	key, ok := storage.ParsePath(path)
+	record := &storage.Record{Key: key, Revision: kv.ModRevision + b.head.Offset, Value: kv.Value}
 	if record.Value == nil {
 		record.Value = []byte{} // Nil would mean a deletion.
 	}

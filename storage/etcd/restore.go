@@ -9,7 +9,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/mini-apiserver/mini-apiserver/storage"
-	"github.com/mini-apiserver/mini-apiserver/storage/internal/convention"
 )
 
 // The size of a restore's transactions, well within etcd's defaults of 128 operations and 1.5 MiB.
@@ -84,7 +83,7 @@ func (c *connection) beginRestore(ctx context.Context, snapshot storage.Snapshot
 	if err := c.tryLargest(ctx, snapshot.Records); err != nil {
 		return head{}, err
 	}
-	marker = newHead(convention.RestoredRevision(max(snapshot.Revision, old.Offset+state.readAt)) - state.readAt)
+	marker = newHead(storage.RestoredRevision(max(snapshot.Revision, old.Offset+state.readAt)) - state.readAt)
 	marker.Restoring = true
 	response, err := c.transact(ctx, []clientv3.Cmp{unchanged},
 		clientv3.OpPut(c.headKey, marker.String()), clientv3.OpDelete(c.records, clientv3.WithPrefix()))
@@ -101,7 +100,7 @@ func (c *connection) tryLargest(ctx context.Context, records []*storage.Record) 
 	}
 	largest := slices.MaxFunc(records, func(a, b *storage.Record) int { return len(a.Value) - len(b.Value) })
 	if _, err := c.transact(ctx, []clientv3.Cmp{c.headIs(newHead(0).String())}, c.put(largest)); err != nil {
-		return fmt.Errorf("%s, of %d bytes: %w", convention.Key(largest.Key).Path(), len(largest.Value), err)
+		return fmt.Errorf("%s, of %d bytes: %w", largest.Key.Path(), len(largest.Value), err)
 	}
 	return nil
 }

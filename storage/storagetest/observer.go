@@ -1,4 +1,4 @@
-package storagecontract
+package storagetest
 
 import (
 	"maps"
@@ -24,8 +24,8 @@ type state struct {
 	Records  records
 }
 
-// observed is a started backend. It fails the test when the feed breaks one of its rules.
-type observed struct {
+// observer is a started backend. It fails the test when the feed breaks one of its rules.
+type observer struct {
 	storage.Backend
 	t       *testing.T
 	commits atomic.Int64
@@ -37,13 +37,13 @@ type observed struct {
 	changed chan struct{}
 }
 
-func start(t *testing.T, place Place) *observed {
+func start(t *testing.T, open Opener) *observer {
 	t.Helper()
-	backend, err := place()
+	backend, err := open()
 	if err != nil {
 		t.Fatal(err)
 	}
-	o := &observed{Backend: backend, t: t, changed: make(chan struct{})}
+	o := &observer{Backend: backend, t: t, changed: make(chan struct{})}
 	t.Cleanup(o.stop)
 	err = backend.Start(t.Context(), storage.Feed{
 		Reset: func(revision int64, all []*storage.Record) { o.feed(revision, all, true) },
@@ -60,14 +60,14 @@ func start(t *testing.T, place Place) *observed {
 	return o
 }
 
-func (o *observed) stop() {
+func (o *observer) stop() {
 	if err := o.Close(); err != nil {
 		o.t.Error(err)
 	}
 	o.stopped.Store(true)
 }
 
-func (o *observed) feed(revision int64, changed []*storage.Record, reset bool) {
+func (o *observer) feed(revision int64, changed []*storage.Record, reset bool) {
 	if o.feeding.Swap(true) || o.stopped.Load() {
 		o.t.Error("the feed was called concurrently, or after Close")
 	}
@@ -98,7 +98,7 @@ func (o *observed) feed(revision int64, changed []*storage.Record, reset bool) {
 }
 
 // state returns what the feed has told, once it has reached the revision that the backend names.
-func (o *observed) state() state {
+func (o *observer) state() state {
 	revision, err := o.Revision(o.t.Context())
 	if err != nil {
 		o.t.Error(err)
@@ -119,14 +119,14 @@ func (o *observed) state() state {
 	}
 }
 
-func (o *observed) want(want state) {
+func (o *observer) want(want state) {
 	o.t.Helper()
 	if diff := cmp.Diff(want, o.state()); diff != "" {
 		o.t.Errorf("the feed told of something else (-want +got):\n%s", diff)
 	}
 }
 
-func (o *observed) mustCommit(txn storage.Txn) int64 {
+func (o *observer) mustCommit(txn storage.Txn) int64 {
 	o.t.Helper()
 	revision, err := o.Commit(o.t.Context(), txn)
 	if err != nil {
