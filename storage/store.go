@@ -1,9 +1,12 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,6 +30,9 @@ type Layout struct {
 	Marks func(value []byte) uint64
 	// Unwatched resources have no history: they cannot be watched, nor read at an earlier revision.
 	Unwatched bool
+	// NamesResources means that each record is named after another resource, as a CRD is.
+	// Deleting the record frees that resource's history.
+	NamesResources bool
 }
 
 // Options configure a [Store]. The zero value works.
@@ -35,6 +41,8 @@ type Options struct {
 	Layout func(resource string) Layout
 	// history bounds the changes kept of each resource. The default is 10,000 changes and 16 MiB.
 	history watch.Limits
+	// maxHistoryBytes bounds the histories of all resources together. The default is 64 MiB.
+	maxHistoryBytes int
 }
 
 // Store holds in memory all that a backend has. Its reads never wait: call [Store.Sync] first to be sure
@@ -44,10 +52,11 @@ type Store struct {
 	options  Options
 	revision atomic.Int64 // set only once its changes are readable and published
 
-	mu          sync.RWMutex
-	collections map[string]*collection
-	historyFrom int64
-	advanced    chan struct{} // closed when revision rises; nil if nobody waits
+	mu           sync.RWMutex
+	collections  map[string]*collection
+	historyFrom  int64
+	historyBytes int           // of all collections
+	advanced     chan struct{} // closed when revision rises; nil if nobody waits
 }
 
 // Open loads a backend and takes it over: it is closed with the store, or at once if Open fails.
@@ -58,6 +67,7 @@ func Open(ctx context.Context, backend Backend, options Options) (*Store, error)
 	if options.history == (watch.Limits{}) {
 		options.history = watch.Limits{Changes: 10_000, Bytes: 16 << 20}
 	}
+	options.maxHistoryBytes = cmp.Or(options.maxHistoryBytes, 64<<20)
 	s := &Store{backend: backend, options: options, collections: map[string]*collection{}}
 	if err := backend.Start(ctx, Feed{Reset: s.reset, Apply: s.apply}); err != nil {
 		return nil, errors.Join(err, backend.Close())
@@ -219,7 +229,7 @@ func (s *Store) reset(revision int64, records []*Record) {
 	for _, c := range s.collections {
 		c.history.Expire(revision)
 	}
-	s.collections, s.historyFrom = map[string]*collection{}, revision
+	s.collections, s.historyFrom, s.historyBytes = map[string]*collection{}, revision, 0
 	for _, record := range records {
 		s.collection(record.Resource).put(record)
 	}
@@ -230,9 +240,29 @@ func (s *Store) apply(revision int64, records []*Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, record := range records {
-		s.collection(record.Resource).apply(record)
+		c := s.collection(record.Resource)
+		s.historyBytes -= c.history.Bytes()
+		c.apply(record)
+		s.historyBytes += c.history.Bytes()
+		if c.layout.NamesResources && record.Value == nil {
+			s.trimHistory(s.collection(record.Name), 0)
+		}
+	}
+	for s.historyBytes > s.options.maxHistoryBytes {
+		// The largest history pays, so that busy resources cannot expire the watches of quiet ones.
+		// It loses a quarter at once, which keeps this search rare.
+		largest := slices.MaxFunc(slices.Collect(maps.Values(s.collections)), func(a, b *collection) int {
+			return a.history.Bytes() - b.history.Bytes()
+		})
+		s.trimHistory(largest, largest.history.Bytes()*3/4)
 	}
 	s.advance(revision)
+}
+
+func (s *Store) trimHistory(c *collection, bytes int) {
+	s.historyBytes -= c.history.Bytes()
+	c.history.Trim(bytes)
+	s.historyBytes += c.history.Bytes()
 }
 
 func (s *Store) advance(revision int64) {

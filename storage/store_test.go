@@ -97,6 +97,39 @@ func TestADeletionAtTheEdgeOfHistoryIsDeliveredOrRefused(t *testing.T) {
 	}
 }
 
+func TestDeletingACRDFreesTheHistoryOfItsResource(t *testing.T) {
+	s := openMemory(t, Options{Layout: func(resource string) Layout { return Layout{NamesResources: resource == "crds"} }})
+	crd := Key{Resource: "crds", Name: "pods"}
+	put(t, s, crd, "v1")
+	created := put(t, s, pod("a"), "x")
+	remove(t, s, pod("a"))
+	put(t, s, crd, "v2")
+	subscription := must(s.Subscribe(pods(), created))
+	remove(t, s, crd)
+	equal(t, taken(subscription), "4: default/a@3=x to none")
+	if _, err := s.Subscribe(pods(), created); !errors.Is(err, watch.ErrExpired) || s.historyBytes != len("v1v2") {
+		t.Errorf("got %v, with %d bytes of history", err, s.historyBytes)
+	}
+}
+
+func TestBusyResourcesShareOneBudgetAndSpareAQuietOne(t *testing.T) {
+	const budget = 1000
+	s := openMemory(t, Options{maxHistoryBytes: budget})
+	created := put(t, s, pod("a"), "x")
+	put(t, s, pod("a"), "y")
+	for i := range 1000 {
+		put(t, s, Key{Resource: fmt.Sprint("busy", i%10), Name: "a"}, "0123456789")
+	}
+	kept := 0
+	for _, c := range s.collections {
+		kept += c.history.Bytes()
+	}
+	if kept > budget || kept < budget*3/4 {
+		t.Errorf("%d bytes are kept, for a budget of %d", kept, budget)
+	}
+	equal(t, taken(must(s.Subscribe(pods(), created))), "3: default/a@2=x to default/a@3=y")
+}
+
 func TestThePresentIsNotServedForAnotherRevision(t *testing.T) {
 	for _, unwatched := range []bool{false, true} {
 		s := openMemory(t, Options{

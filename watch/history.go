@@ -56,14 +56,39 @@ func (h *History[T]) Publish(change Change[T], topics ...Topic) {
 	h.changes = append(h.changes, &change)
 	h.bytes += change.Size
 	for h.limits.exceeded(len(h.changes), h.bytes) {
-		oldest := h.changes[0]
-		h.changes[0], h.changes = nil, h.changes[1:]
-		h.floor, h.bytes = oldest.Revision, h.bytes-oldest.Size
+		h.dropOldest()
 	}
 	h.deliver(Topic{}, &change)
 	for _, topic := range topics {
 		h.deliver(topic, &change)
 	}
+}
+
+// Bytes returns the total size of the changes that are kept.
+func (h *History[T]) Bytes() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.bytes
+}
+
+// Trim drops the oldest changes until at most the given size is left. Subscribers still get what is queued for them.
+func (h *History[T]) Trim(bytes int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for h.bytes > bytes {
+		h.dropOldest()
+	}
+	if len(h.changes) == 0 {
+		h.changes = nil // frees the array
+	}
+}
+
+func (h *History[T]) dropOldest() {
+	oldest := h.changes[0]
+	h.changes[0] = nil
+	h.changes = h.changes[1:]
+	h.floor = oldest.Revision
+	h.bytes -= oldest.Size
 }
 
 func (h *History[T]) deliver(topic Topic, change *Change[T]) {

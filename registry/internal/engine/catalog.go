@@ -53,6 +53,7 @@ func (c *Catalog) IsBuiltIn(resource schema.GroupVersionResource) bool {
 
 func (c *Catalog) layout(resource string) storage.Layout {
 	layout := storage.Layout{Unwatched: strings.HasPrefix(resource, kind.PrivatePrefix)}
+	layout.NamesResources = resource == c.custom.CRDs
 	if !layout.Unwatched {
 		layout.Marks = marksOf
 	}
