@@ -11,8 +11,8 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
-// SaveSnapshot copies an encoded snapshot to path, and returns its contents. The file appears, with mode 0600,
-// only once it is checked and durable. It may replace an earlier snapshot, but no other file.
+// SaveSnapshot copies an encoded snapshot to path, and returns its contents. The file appears only once it is
+// checked and durable. It may replace an earlier snapshot, but no other file.
 func SaveSnapshot(path string, encoded io.Reader) (snapshot Snapshot, err error) {
 	if sysutil.Exists(path) {
 		if err := readFile(path, readMagic); err != nil {
@@ -120,12 +120,8 @@ func createBoltFile(path string, contents Snapshot) error {
 	return err
 }
 
-// replaceBoltFile keeps the file's mode. The caller holds its lock, so that no server writes what would be lost.
+// replaceBoltFile needs its caller to hold the file's lock, so that no server writes what would be lost.
 func replaceBoltFile(path string, contents Snapshot, closeOld func() error) error {
-	old, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
 	return sysutil.ReplaceFile(path, func(temp *os.File) error {
 		if err := fillBoltFile(temp.Name(), contents); err != nil {
 			return err
@@ -133,6 +129,6 @@ func replaceBoltFile(path string, contents Snapshot, closeOld func() error) erro
 		if runtime.GOOS == "windows" { // There the rename fails while anyone has the file open.
 			return closeOld()
 		}
-		return temp.Chmod(old.Mode())
+		return nil
 	})
 }

@@ -3,6 +3,7 @@
 package storage
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -73,4 +74,12 @@ func TestReplacingADataFileKeepsItsLinkOwnerAndMode(t *testing.T) {
 			t.Errorf("%s: got %swant %s", name, got, want)
 		}
 	}
+}
+
+func TestSavingOverASnapshotKeepsItsLinkAndMode(t *testing.T) {
+	target, link := fileOf(t, encoded(t, Snapshot{Revision: 1})), dataPath(t)
+	succeed(t, errors.Join(os.Symlink(target, link), os.Chmod(target, 0o640)))
+	must(SaveSnapshot(link, bytes.NewReader(encoded(t, sample()))))
+	got := []string{must(os.Readlink(link)), must(os.Stat(target)).Mode().String(), fmt.Sprint(must(ReadSnapshot(target)).Revision)}
+	equal(t, got, target, "-rw-r-----", "9")
 }

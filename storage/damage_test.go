@@ -29,7 +29,7 @@ func churn(t testing.TB, s *Store, random *rand.Rand, writes int) {
 // usedFile returns the bytes of a data file that has seen churn, up to its last page in use, and its contents.
 func usedFile(t testing.TB, writes int) ([]byte, Snapshot) {
 	path := dataPath(t)
-	s := open(t, must(OpenBoltNoSync(path)), Options{})
+	s := open(t, must(openBolt(path, bbolt.Options{NoSync: true})), Options{})
 	churn(t, s, rand.New(rand.NewPCG(1, 0)), writes)
 	succeed(t, s.Close())
 	var size int64

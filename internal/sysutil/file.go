@@ -1,6 +1,7 @@
 package sysutil
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,23 +14,24 @@ import (
 // tempInfix follows the name of a file in the names of its temporary files.
 const tempInfix = ".draft-"
 
-// WritePrivateFile is [ReplaceFile] for contents that are in memory.
+// WritePrivateFile is [ReplaceFile] for contents that are in memory. The mode is always 0600.
 func WritePrivateFile(path string, data []byte) error {
-	return ReplaceFile(path, func(temp *os.File) error {
+	return writeFile(path, 0o600, func(temp *os.File) error {
 		_, err := temp.Write(data)
 		return err
-	})
+	}, os.Rename)
 }
 
-// ReplaceFile creates or replaces a file atomically and durably: fill writes a temporary file of mode 0600, which
-// is then renamed. A symbolic link is followed, and a replaced file keeps its owner. Missing folders are created.
+// ReplaceFile creates or replaces a file atomically and durably: fill writes a temporary file, which is then renamed.
+// A symbolic link is followed, and missing folders are created. A replaced file keeps its owner and mode,
+// and a new one has mode 0600.
 func ReplaceFile(path string, fill func(temp *os.File) error) error {
-	return writeFile(path, fill, os.Rename)
+	return writeFile(path, 0, fill, os.Rename)
 }
 
 // CreateFile is [ReplaceFile], but returns [fs.ErrExist] rather than replace a file.
 func CreateFile(path string, fill func(temp *os.File) error) error {
-	return writeFile(path, fill, func(temp, path string) error {
+	return writeFile(path, 0, fill, func(temp, path string) error {
 		if os.Link(temp, path) == nil { // Unlike a rename, a link cannot replace a file.
 			return nil
 		}
@@ -60,7 +62,8 @@ func Exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func writeFile(path string, fill func(temp *os.File) error, rename func(temp, path string) error) error {
+// writeFile keeps the mode of a file that it replaces, unless one is given.
+func writeFile(path string, mode fs.FileMode, fill func(temp *os.File) error, rename func(temp, path string) error) error {
 	old, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -80,13 +83,11 @@ func writeFile(path string, fill func(temp *os.File) error, rename func(temp, pa
 		return err
 	}
 	defer func() { _ = os.Remove(temp.Name()) }()
-	if old != nil {
-		err = copyOwner(temp, old)
+	err = fill(temp)
+	if err == nil && old != nil {
+		err = errors.Join(copyOwner(temp, old), temp.Chmod(cmp.Or(mode, old.Mode())))
 	}
-	if err == nil {
-		err = errors.Join(fill(temp), temp.Sync())
-	}
-	if err := errors.Join(err, temp.Close()); err != nil {
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
 	if err := rename(temp.Name(), path); err != nil {
