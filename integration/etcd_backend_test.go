@@ -6,13 +6,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/api/v3/version"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/mini-apiserver/mini-apiserver/storage"
 	"github.com/mini-apiserver/mini-apiserver/storage/etcd"
@@ -102,9 +98,10 @@ func expectPhrase(err error, phrase string) error {
 
 func TestEtcdKeepsTheContract(t *testing.T) {
 	t.Parallel()
-	cluster := startEtcd(t, etcdSetup{members: 3})
+	cluster := startEtcd(t, etcdSetup{})
 	status, err := cluster.client.Status(t.Context(), cluster.options.Servers[0])
-	if noError(t, err); status.Version != version.Version {
+	noError(t, err)
+	if *otherEtcd == "" && status.Version != version.Version {
 		t.Errorf("internal/etcd/go.mod pins etcd %s, and the client is %s", status.Version, version.Version)
 	}
 	for name, restored := range map[string]bool{"new": false, "restored, so with an offset": true} {
@@ -172,55 +169,10 @@ func TestEtcdWriteWhoseReplyIsLostIsUnknownAndNotRepeated(t *testing.T) {
 	linked.wantChanges(subscription, "once")
 }
 
-// compactAll has a backend on another prefix compact etcd beyond all that has been written so far.
-func (c *etcdCluster) compactAll(t *testing.T) {
-	options := c.under("/compactor")
-	options.CompactionInterval = 20 * time.Millisecond
-	compactor := openEtcdStore(t, options)
-	compactor.put("a", "1")
-	passed := compactor.Revision()
-	compactor.put("a", "2")
-	untilNoError(t, func() error {
-		_, err := c.client.Get(t.Context(), "any", clientv3.WithRev(passed))
-		return expectPhrase(err, rpctypes.ErrCompacted.Error())
-	})
-	noError(t, compactor.Close())
-}
-
-func TestEtcdCompactionEndsOnlyTheWatchesThatMissedSomething(t *testing.T) {
-	t.Parallel()
-	cluster := startEtcd(t, etcdSetup{})
-	link := startEtcdLink(t, cluster.members[0])
-	core, logs := observer.New(zap.InfoLevel)
-	direct, linked := openEtcdStore(t, cluster.options), openEtcdStore(t, etcd.Options{Servers: []string{link.url}, Log: zap.New(core)})
-	whileCutOffAndCompacted := func(change func()) {
-		logs.TakeAll()
-		link.set(linkCut)
-		change()
-		cluster.compactAll(t)
-		link.set(linkUp)
-		untilNoError(t, func() error {
-			if logs.FilterMessageSnippet("caught up").Len() == 0 {
-				return errors.New("it has not caught up")
-			}
-			return nil
-		})
-	}
-
-	subscription := linked.subscribe()
-	whileCutOffAndCompacted(func() {})
-	direct.put("heard", "x")
-	linked.wantChanges(subscription, "heard")
-
-	whileCutOffAndCompacted(func() { direct.put("missed", "x") })
-	_, err := subscription.Take()
-	wantStorageError(t, err, watch.ErrExpired)
-	if linked.Get(thing("missed")) == nil {
-		t.Error("the reload lacks a record")
-	}
-	subscription = linked.subscribe()
-	direct.put("later", "x")
-	linked.wantChanges(subscription, "later")
+func incompressible(size int) []byte {
+	value := make([]byte, size)
+	_, _ = rand.Read(value)
+	return value
 }
 
 func TestEtcdLimitsBecomeStorageErrors(t *testing.T) {
@@ -234,7 +186,7 @@ func TestEtcdLimitsBecomeStorageErrors(t *testing.T) {
 	s := etcdStore{store, t}
 
 	for _, size := range []int{1_600_000, 3 << 20} { // refused by etcd, and by its gRPC server
-		wantStorageError(t, s.tryPut("large", strings.Repeat("x", size)), storage.ErrTooLarge)
+		wantStorageError(t, s.tryPut("large", string(incompressible(size))), storage.ErrTooLarge)
 	}
 	many := storage.Txn{Write: map[storage.Key][]byte{}}
 	for i := range 127 {

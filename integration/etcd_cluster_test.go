@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"crypto/x509"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -20,8 +21,13 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage/etcd"
 )
 
+var otherEtcd = flag.String("etcd", "", "the `path` of an etcd to test with, such as an older version")
+
 // etcdBinary builds the real etcd, which internal/etcd/go.mod names as a tool. The go command caches the result.
 var etcdBinary = sync.OnceValues(func() (string, error) {
+	if *otherEtcd != "" {
+		return *otherEtcd, nil
+	}
 	build := exec.Command("go", "tool", "-C", "internal/etcd", "-n", "go.etcd.io/etcd/server/v3")
 	build.Stderr = os.Stderr
 	path, err := build.Output()

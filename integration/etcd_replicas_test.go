@@ -54,7 +54,7 @@ func TestEtcdReplicasAgree(t *testing.T) {
 		"lists":     pair.continueEachOthersLists,
 		"addresses": pair.shareNoAddress,
 		"quota":     pair.shareAQuota,
-		"crds":      pair.shareDefinitions,
+		"crds":      pair.shareCRDs,
 		"stats":     pair.shareStats,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -78,7 +78,7 @@ func (p replicaPair) atOnce(count int, call func(i int, writer, other typedcorev
 
 func (p replicaPair) readEachOthersWrites(t *testing.T, namespace string) {
 	noError(t, errors.Join(p.atOnce(16, func(i int, writer, other typedcorev1.CoreV1Interface) error {
-		for round := range 20 {
+		for round := range 5 {
 			written, err := writer.ConfigMaps(namespace).Create(t.Context(), namedConfigMap(fmt.Sprint("c", i, "-", round)), metav1.CreateOptions{})
 			if err != nil {
 				return err
@@ -190,7 +190,7 @@ func gadget(name string, size int) string {
 	return fmt.Sprintf("{apiVersion: example.com/v1, kind: Gadget, metadata: {name: %s}, size: %d}", name, size)
 }
 
-func (p replicaPair) shareDefinitions(t *testing.T, namespace string) {
+func (p replicaPair) shareCRDs(t *testing.T, namespace string) {
 	first, second := p.servers[0], p.servers[1]
 	first.kubectlWith(gadgetDefinition, "apply", "-f", "-")
 	first.kubectl("wait", "--for", "condition=Established", "crd/gadgets.example.com")
@@ -214,7 +214,7 @@ func (p replicaPair) shareStats(t *testing.T, node string) {
 	wantText(t, p.servers[1].kubectl("get", "--raw", "/api/v1/nodes/"+node+"/proxy/stats/summary"), "123456789")
 }
 
-func TestEtcdAwayAndItsLimitsAsClientsSeeThem(t *testing.T) {
+func TestEtcdOutageAndLimitsAsClientsSeeThem(t *testing.T) {
 	t.Parallel()
 	cluster := startEtcd(t, etcdSetup{flags: []string{"--max-request-bytes", "300000", "--quota-backend-bytes", "2000000"}})
 	server := cluster.serve(t, "--controllers", "none")

@@ -33,7 +33,8 @@ func TestEtcdRestoreReplacesDataOnlyWhenAskedAndShutsOutThePast(t *testing.T) {
 
 	_, err := etcd.Restore(t.Context(), cluster.options, snapshotOfThings(1, 1), false)
 	wantStorageError(t, err, storage.ErrExists)
-	_, err = etcd.Restore(t.Context(), cluster.options, snapshotOfThings(1, 2_000_000), true)
+	tooLarge := storage.Snapshot{Records: []*storage.Record{{Key: thing("a"), Value: incompressible(1_600_000)}}}
+	_, err = etcd.Restore(t.Context(), cluster.options, tooLarge, true)
 	wantStorageError(t, err, storage.ErrTooLarge)
 	noError(t, running.health())
 
@@ -54,16 +55,21 @@ func TestEtcdRestoreReplacesDataOnlyWhenAskedAndShutsOutThePast(t *testing.T) {
 
 func TestEtcdRestoreThatIsInterruptedIsRefusedUntilItIsRunAgain(t *testing.T) {
 	t.Parallel()
-	cluster := startEtcd(t, etcdSetup{flags: []string{"--max-txn-ops", "10"}})
-	snapshot := snapshotOfThings(2500, 10) // more than one page of a load
+	cluster := startEtcd(t, etcdSetup{flags: []string{"--quota-backend-bytes", "200000", "--max-txn-ops", "50"}})
+	// It is more than one page of a load. A batch is beyond the quota, and has too many operations.
+	snapshot := snapshotOfThings(1100, 4000)
 	_, err := etcd.Restore(t.Context(), cluster.options, snapshot, false)
 	wantRefusal(t, err, "until the restore is run again")
 	_, err = tryEtcdStore(t, cluster.options)
 	wantRefusal(t, err, "was interrupted")
 
 	cluster.members[0].kill()
-	cluster.members[0].start("--max-txn-ops", "128")
+	cluster.members[0].start("--quota-backend-bytes", "0")
 	cluster.members[0].awaitListening()
+	untilNoError(t, func() error {
+		_, err := cluster.client.AlarmDisarm(t.Context(), &clientv3.AlarmMember{})
+		return err
+	})
 	_, err = etcd.Restore(t.Context(), cluster.options, snapshot, false)
 	noError(t, err)
 	if count := openEtcdStore(t, cluster.options).Count("things", ""); count != len(snapshot.Records) {

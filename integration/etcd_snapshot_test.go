@@ -2,8 +2,10 @@ package integration
 
 import (
 	"context"
+	"maps"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,6 +50,11 @@ func TestSnapshotGoesFromBoltToEtcdAndBack(t *testing.T) {
 	server.kubectlWith("---\n"+gadget("saved", 1), "create", "-f", "-")
 	server.kubectl("create", "service", "nodeport", "saved", "--tcp", "80", "--node-port", "30080")
 	server.kubectl("create", "configmap", "saved")
+	// As JSON, which escapes each bracket, it is far beyond etcd's limit.
+	xml := namedConfigMap("xml")
+	xml.Data = map[string]string{"a.xml": strings.Repeat("<a></a>", 113_000)}
+	_, err := server.client().CoreV1().ConfigMaps("default").Create(t.Context(), xml, metav1.CreateOptions{})
+	noError(t, err)
 	identities := func() string {
 		return server.kubectl("get", "namespaces,services,configmaps,crds,gadgets", "-o", "custom-columns=:.metadata.name,:.metadata.uid,:.spec.clusterIP")
 	}
@@ -71,6 +78,14 @@ func TestSnapshotGoesFromBoltToEtcdAndBack(t *testing.T) {
 		wantText(t, printed, "already allocated")
 
 		configMaps = server.client().CoreV1().ConfigMaps("default")
+		restored, err := configMaps.Get(t.Context(), xml.Name, metav1.GetOptions{})
+		noError(t, err)
+		if !maps.Equal(restored.Data, xml.Data) {
+			t.Error("the large ConfigMap has changed")
+		}
+		restored.Labels = map[string]string{"updated": "yes"}
+		_, err = configMaps.Update(t.Context(), restored, metav1.UpdateOptions{})
+		noError(t, err)
 		_, pageErr := configMaps.List(t.Context(), metav1.ListOptions{Continue: old.Continue})
 		_, listErr := configMaps.List(t.Context(), metav1.ListOptions{ResourceVersion: old.ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchExact})
 		_, updateErr := configMaps.Update(t.Context(), &old.Items[0], metav1.UpdateOptions{})

@@ -38,7 +38,8 @@ func (d *dataFlags) addDurableTo(command *cobra.Command) {
 func (d *dataFlags) addTo(command *cobra.Command) {
 	command.Flags().BoolVar(&d.inMemory, "in-memory", false, "keep nothing on disk")
 	d.addDurableTo(command)
-	command.Flags().DurationVar(&d.etcd.CompactionInterval, "etcd-compaction-interval", 5*time.Minute, "how much history etcd keeps; 0 leaves its compaction to others")
+	command.Flags().DurationVar(&d.etcd.CompactionInterval, "etcd-compaction-interval", 5*time.Minute,
+		"how much history etcd keeps; unless this is given, an etcd with other keys is not compacted; 0 never compacts")
 	command.MarkFlagsMutuallyExclusive("data-dir", "in-memory")
 	command.MarkFlagsMutuallyExclusive("etcd-servers", "in-memory")
 }
@@ -65,6 +66,7 @@ func (d *dataFlags) open(log *zap.Logger) (backend storage.Backend, where string
 	case err != nil, d.inMemory:
 	case inEtcd:
 		d.etcd.Log = log
+		d.etcd.CompactShared = d.etcd.given("etcd-compaction-interval")
 		backend, err = etcd.New(d.etcd.Options)
 	default:
 		backend, err = storage.OpenBolt(where)

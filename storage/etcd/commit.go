@@ -28,7 +28,8 @@ func (b *backend) Commit(ctx context.Context, txn storage.Txn) (int64, error) {
 	for key, revision := range txn.Expect {
 		if revision != 0 {
 			// One from before a restore must not come out as zero, which means absent.
-			if revision -= b.head.Offset; revision <= 0 {
+			revision -= b.head.Offset
+			if revision <= 0 {
 				return 0, storage.ErrConflict
 			}
 		}
@@ -39,7 +40,7 @@ func (b *backend) Commit(ctx context.Context, txn storage.Txn) (int64, error) {
 		if value == nil {
 			writes = append(writes, clientv3.OpDelete(b.keyOf(key)))
 		} else {
-			writes = append(writes, clientv3.OpPut(b.keyOf(key), string(value)))
+			writes = append(writes, clientv3.OpPut(b.keyOf(key), encodeValue(value)))
 		}
 	}
 

@@ -77,7 +77,8 @@ func commonScheme(servers []string) (scheme string, err error) {
 		if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 			return "", fmt.Errorf("the etcd server %q is not a URL like https://host:2379", server)
 		}
-		if scheme = cmp.Or(scheme, parsed.Scheme); scheme != parsed.Scheme {
+		scheme = cmp.Or(scheme, parsed.Scheme)
+		if scheme != parsed.Scheme {
 			return "", errors.New("the URLs of etcd mix http and https")
 		}
 	}

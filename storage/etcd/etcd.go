@@ -1,5 +1,4 @@
 // Package etcd is a [storage.Backend] on an etcd cluster, which several servers can share.
-// Pass the result of [New] to package server as its Backend, and set its Elect.
 //
 // Records are keys under a prefix. Every transaction also writes one head key, so the current revision is one
 // linearizable read of it, and the feed always has an event to reach that revision by. Start reading at head.go,
@@ -9,16 +8,13 @@ package etcd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.uber.org/zap"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -33,26 +29,28 @@ type Options struct {
 	CAFile, CertFile, KeyFile string
 	// Prefix begins every key. The default is [DefaultPrefix].
 	Prefix string
-	// CompactionInterval is how much history etcd is left with, under every prefix. Zero leaves compaction to others.
+	// CompactionInterval is how much history etcd is left with. Zero leaves compaction to others.
 	CompactionInterval time.Duration
-	// Log hears of broken watches and failed compactions. It is silent by default.
+	// CompactShared compacts also an etcd that holds keys of others, whose history goes too.
+	CompactShared bool
+	// Log reports broken watches and failed compactions. It is silent by default.
 	Log *zap.Logger
 }
 
 type backend struct {
 	*connection
-	compactionInterval time.Duration
-	log                *zap.Logger
+	options Options
+	log     *zap.Logger
 
 	// Set by Start.
 	feed storage.Feed
 	head head
 
 	fed      atomic.Int64 // etcd's revision of the latest head that the feed was told of
-	replaced atomic.Bool  // for good: see errReplaced
+	replaced atomic.Bool  // never cleared: see errReplaced
 	full     atomic.Bool  // since a commit met the quota, until the alarm is seen to be off
 
-	questions chan chan<- answer // to answerRevisions
+	revisionRequests chan chan<- revisionResult // read by serveRevisions
 
 	open     sync.RWMutex // commits hold it for reading
 	closed   chan struct{}
@@ -70,8 +68,8 @@ func New(options Options) (storage.Backend, error) {
 		return nil, err
 	}
 	return &backend{
-		connection: connection, compactionInterval: options.CompactionInterval, log: cmp.Or(options.Log, zap.NewNop()),
-		questions: make(chan chan<- answer), closed: make(chan struct{}), stop: func() {},
+		connection: connection, options: options, log: cmp.Or(options.Log, zap.NewNop()),
+		revisionRequests: make(chan chan<- revisionResult), closed: make(chan struct{}), stop: func() {},
 	}, nil
 }
 
@@ -87,9 +85,9 @@ func (b *backend) Start(ctx context.Context, feed storage.Feed) error {
 	}
 	ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
 	b.routines.Go(func() { b.follow(ctx, loaded) })
-	b.routines.Go(func() { b.answerRevisions(ctx) })
-	if b.compactionInterval > 0 {
-		b.routines.Go(func() { b.compact(ctx, loaded) })
+	b.routines.Go(func() { b.serveRevisions(ctx) })
+	if b.options.CompactionInterval > 0 {
+		b.routines.Go(func() { b.compactPeriodically(ctx) })
 	}
 	return nil
 }
@@ -130,21 +128,5 @@ func (b *backend) isClosed() bool {
 		return true
 	default:
 		return false
-	}
-}
-
-// compact drops what is older than one interval. Every replica does so: whoever comes second finds it done.
-func (b *backend) compact(ctx context.Context, revision int64) {
-	for sysutil.Sleep(ctx, b.compactionInterval) {
-		current, err := b.readHead(ctx)
-		if err == nil {
-			bounded, cancel := requestContext(ctx)
-			_, err = b.client.Compact(bounded, revision)
-			cancel()
-			revision = current.readAt
-		}
-		if err != nil && !errors.Is(err, rpctypes.ErrCompacted) && ctx.Err() == nil {
-			b.log.Warn("etcd was not compacted", zap.Error(err))
-		}
 	}
 }

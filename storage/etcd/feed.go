@@ -3,13 +3,17 @@ package etcd
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -62,22 +66,23 @@ func (b *backend) readRecords(ctx context.Context, revision int64) (records []*s
 	}
 }
 
-// recordOf passes over keys that are not records, such as those of a server whose prefix lies within this one.
+// recordOf skips keys that are not records, such as those of a server whose prefix lies within this one.
 func (b *backend) recordOf(kv *mvccpb.KeyValue) (*storage.Record, bool) {
 	path, isRecord := strings.CutPrefix(string(kv.Key), b.records)
 	key, ok := storage.ParsePath(path)
-	record := &storage.Record{Key: key, Revision: kv.ModRevision + b.head.Offset, Value: kv.Value}
-	if record.Value == nil {
-		record.Value = []byte{} // Nil would mean a deletion.
+	if !isRecord || !ok {
+		return nil, false
 	}
-	return record, isRecord && ok
+	record := &storage.Record{Key: key, Revision: kv.ModRevision + b.head.Offset, Value: decodeValue(kv.Value)}
+	return record, true
 }
 
 // follow feeds all that happens after a revision of etcd. It resumes a broken watch, and loads afresh if it cannot.
 func (b *backend) follow(ctx context.Context, revision int64) {
 	for {
 		var err error
-		if revision, err = b.watch(ctx, revision); ctx.Err() != nil {
+		revision, err = b.watch(ctx, revision)
+		if ctx.Err() != nil {
 			return
 		}
 		b.log.Warn("the watch on etcd ended", zap.Error(err))
@@ -94,32 +99,55 @@ func (b *backend) follow(ctx context.Context, revision int64) {
 	}
 }
 
-// watch returns how far it got, and why it ended. The client itself mends a lost connection.
+// watch returns how far it got, and why it ended.
+//
+// It starts at the revision that it already has, not at the next. Older versions of etcd accept a watch from the very
+// revision that they compacted, and leave out its deletions (https://github.com/etcd-io/etcd/issues/18089).
+// For that reason it does without the client's Watch, which resumes by itself from the next revision.
 func (b *backend) watch(ctx context.Context, revision int64) (int64, error) {
 	// A member that is cut off from its leader ends such a watch, where it would otherwise fall silent.
 	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
 	defer cancel()
-	for response := range b.client.Watch(ctx, b.prefix, clientv3.WithPrefix(), clientv3.WithRev(revision+1)) {
-		if err := response.Err(); err != nil {
+	stream, err := etcdserverpb.NewWatchClient(b.client.ActiveConnection()).
+		Watch(ctx, grpc.WaitForReady(true), grpc.MaxCallRecvMsgSize(math.MaxInt32))
+	if err != nil {
+		return revision, err
+	}
+	// If the stream is broken, Recv says why.
+	_ = stream.Send(&etcdserverpb.WatchRequest{RequestUnion: &etcdserverpb.WatchRequest_CreateRequest{
+		CreateRequest: &etcdserverpb.WatchCreateRequest{
+			Key: []byte(b.prefix), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(b.prefix)), StartRevision: revision,
+		},
+	}})
+	for {
+		response, err := stream.Recv()
+		switch {
+		case err != nil:
 			return revision, err
+		case response.CompactRevision != 0:
+			return revision, rpctypes.ErrCompacted
+		case response.Canceled:
+			return revision, fmt.Errorf("etcd canceled the watch: %s", response.CancelReason)
 		}
 		// etcd never splits the events of one revision between responses.
 		for events := response.Events; len(events) > 0; {
-			count := 1
-			for count < len(events) && events[count].Kv.ModRevision == events[0].Kv.ModRevision {
+			next, count := events[0].Kv.ModRevision, 1
+			for count < len(events) && events[count].Kv.ModRevision == next {
 				count++
 			}
-			if err := b.apply(events[:count]); err != nil {
-				return revision, err
+			if next > revision {
+				if err := b.apply(events[:count]); err != nil {
+					return revision, err
+				}
+				revision = next
 			}
-			revision, events = events[0].Kv.ModRevision, events[count:]
+			events = events[count:]
 		}
 	}
-	return revision, errors.New("etcd closed the stream")
 }
 
 // apply feeds the events of one revision. It follows a record that is edited by hand, without the head, too.
-func (b *backend) apply(events []*clientv3.Event) error {
+func (b *backend) apply(events []*mvccpb.Event) error {
 	var records []*storage.Record
 	var hasHead bool
 	for _, event := range events {

@@ -37,7 +37,11 @@ func Restore(ctx context.Context, options Options, snapshot storage.Snapshot, re
 }
 
 func (c *connection) restore(ctx context.Context, snapshot storage.Snapshot, replace bool) (int64, error) {
-	marker, err := c.beginRestore(ctx, snapshot, replace)
+	var puts []clientv3.Op
+	for _, record := range snapshot.Records {
+		puts = append(puts, clientv3.OpPut(c.keyOf(record.Key), encodeValue(record.Value)))
+	}
+	marker, err := c.beginRestore(ctx, snapshot.Revision, puts, replace)
 	if err != nil {
 		return 0, err
 	}
@@ -51,12 +55,17 @@ func (c *connection) restore(ctx context.Context, snapshot storage.Snapshot, rep
 		}
 		return response.Header.Revision + marker.Offset, nil
 	}
-	for records := snapshot.Records; len(records) > 0; {
-		batch := c.nextBatch(records)
-		if _, err := write(batch...); err != nil {
+	for limit := batchRecords; len(puts) > 0; {
+		batch := nextBatch(puts, limit)
+		_, err := write(batch...)
+		switch {
+		case err == nil:
+			puts = puts[len(batch):]
+		case errors.Is(err, storage.ErrTooLarge) && len(batch) > 1: // This etcd has lower limits.
+			limit = len(batch) / 2
+		default:
 			return 0, err
 		}
-		records = records[len(batch):]
 	}
 	finished := marker
 	finished.Restoring = false
@@ -64,7 +73,7 @@ func (c *connection) restore(ctx context.Context, snapshot storage.Snapshot, rep
 }
 
 // beginRestore empties the prefix and marks its head.
-func (c *connection) beginRestore(ctx context.Context, snapshot storage.Snapshot, replace bool) (marker head, err error) {
+func (c *connection) beginRestore(ctx context.Context, saved int64, puts []clientv3.Op, replace bool) (head, error) {
 	state, err := c.awaitHead(ctx)
 	if err != nil {
 		return head{}, err
@@ -80,10 +89,10 @@ func (c *connection) beginRestore(ctx context.Context, snapshot storage.Snapshot
 		}
 		unchanged, errChanged = c.headIs(state.value), errOvertaken
 	}
-	if err := c.tryLargest(ctx, snapshot.Records); err != nil {
+	if err := c.tryLargest(ctx, puts); err != nil {
 		return head{}, err
 	}
-	marker = newHead(storage.RestoredRevision(max(snapshot.Revision, old.Offset+state.readAt)) - state.readAt)
+	marker := newHead(storage.RestoredRevision(max(saved, old.Offset+state.readAt)) - state.readAt)
 	marker.Restoring = true
 	response, err := c.transact(ctx, []clientv3.Cmp{unchanged},
 		clientv3.OpPut(c.headKey, marker.String()), clientv3.OpDelete(c.records, clientv3.WithPrefix()))
@@ -94,29 +103,25 @@ func (c *connection) beginRestore(ctx context.Context, snapshot storage.Snapshot
 }
 
 // tryLargest finds a record that etcd will not take before anything is deleted, by a write whose condition fails.
-func (c *connection) tryLargest(ctx context.Context, records []*storage.Record) error {
-	if len(records) == 0 {
+func (c *connection) tryLargest(ctx context.Context, puts []clientv3.Op) error {
+	if len(puts) == 0 {
 		return nil
 	}
-	largest := slices.MaxFunc(records, func(a, b *storage.Record) int { return len(a.Value) - len(b.Value) })
-	if _, err := c.transact(ctx, []clientv3.Cmp{c.headIs(newHead(0).String())}, c.put(largest)); err != nil {
-		return fmt.Errorf("%s, of %d bytes: %w", largest.Key.Path(), len(largest.Value), err)
+	largest := slices.MaxFunc(puts, func(a, b clientv3.Op) int { return len(a.ValueBytes()) - len(b.ValueBytes()) })
+	if _, err := c.transact(ctx, []clientv3.Cmp{c.headIs(newHead(0).String())}, largest); err != nil {
+		return fmt.Errorf("%s, of %d bytes: %w", largest.KeyBytes(), len(largest.ValueBytes()), err)
 	}
 	return nil
 }
 
-// nextBatch returns the writes of the first records: at least one, and as many as fit a transaction.
-func (c *connection) nextBatch(records []*storage.Record) (batch []clientv3.Op) {
-	size := 0
-	for _, record := range records[:min(len(records), batchRecords)] {
-		if size += len(record.Value); size > batchBytes && len(batch) > 0 {
-			break
+// nextBatch returns the first writes: at least one, and as many as fit a transaction.
+func nextBatch(puts []clientv3.Op, limit int) []clientv3.Op {
+	batch, size := puts[:min(len(puts), limit)], 0
+	for i, put := range batch {
+		size += len(put.ValueBytes())
+		if size > batchBytes && i > 0 {
+			return batch[:i]
 		}
-		batch = append(batch, c.put(record))
 	}
 	return batch
-}
-
-func (c *connection) put(record *storage.Record) clientv3.Op {
-	return clientv3.OpPut(c.keyOf(record.Key), string(record.Value))
 }
