@@ -29,9 +29,9 @@ type ledger struct {
 	// revisions were all acknowledged, and floor is the highest from before the last crash.
 	revisions     map[int64]bool
 	floor, latest int64
-	// doomed are the namespaces whose deletion was acknowledged.
-	doomed []string
-	faults []error
+	// terminating are the namespaces whose deletion was acknowledged.
+	terminating []string
+	errs        []error
 }
 
 // entry holds the serial numbers that an object may have, where zero stands for its absence.
@@ -48,14 +48,15 @@ func (l *ledger) send(ctx context.Context, path string, serial int, request *res
 	if err != nil {
 		return err
 	}
-	if l.entries[path] = (entry{serial, serial}); serial == 0 {
+	l.entries[path] = entry{serial, serial}
+	if serial == 0 {
 		return nil
 	}
 	var object metav1.PartialObjectMetadata
 	err = json.Unmarshal(body, &object)
 	revision := revisionOf(&object)
 	if l.revisions[revision] || revision <= l.floor {
-		l.faults = append(l.faults, fmt.Errorf("version %d is reused for %s", revision, path))
+		l.errs = append(l.errs, fmt.Errorf("version %d is reused for %s", revision, path))
 	}
 	l.revisions[revision], l.latest = true, max(l.latest, revision)
 	return err
@@ -86,20 +87,20 @@ func (l *ledger) churn(ctx context.Context, random *rand.Rand, prefix, object st
 	}
 }
 
-// redefine makes the serial number the greatest size of a gadget.
-func (l *ledger) redefine(ctx context.Context) error {
+// applyCRD makes the serial number the greatest size of a gadget.
+func (l *ledger) applyCRD(ctx context.Context) error {
 	return l.put(ctx, gadgetsPath,
 		strings.NewReplacer("maximum: 5", "maximum: SERIAL", "metadata: {name: gadgets.example.com}", "").Replace(gadgetDefinition))
 }
 
-// doom fills a new namespace and begins its deletion.
-func (l *ledger) doom(ctx context.Context, name string) error {
+// deleteFullNamespace fills a new namespace and begins its deletion.
+func (l *ledger) deleteFullNamespace(ctx context.Context, name string) error {
 	core := l.client.CoreV1()
 	_, err := core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 	for i := 0; i < 20 && err == nil; i++ {
 		_, err = core.ConfigMaps(name).Create(ctx, namedConfigMap(fmt.Sprint("c", i)), metav1.CreateOptions{})
 	}
-	l.doomed = append(l.doomed, name)
+	l.terminating = append(l.terminating, name)
 	return errors.Join(err, core.Namespaces().Delete(ctx, name, metav1.DeleteOptions{}))
 }
 
@@ -119,12 +120,12 @@ func (l *ledger) audit(ctx context.Context) error {
 			return err
 		}
 		if serial != want.acknowledged && serial != want.inDoubt {
-			l.faults = append(l.faults, fmt.Errorf("an acknowledged write is lost: %s has %d, want one of %v", path, serial, want))
+			l.errs = append(l.errs, fmt.Errorf("an acknowledged write is lost: %s has %d, want one of %v", path, serial, want))
 		}
 		l.entries[path] = entry{serial, serial}
 	}
 	services, err := l.client.CoreV1().Services("").List(ctx, metav1.ListOptions{})
-	return errors.Join(errors.Join(l.faults...), err, checkAddresses(services.Items), l.checkDefinition(ctx))
+	return errors.Join(errors.Join(l.errs...), err, checkAddresses(services.Items), l.checkCRD(ctx))
 }
 
 func checkAddresses(services []corev1.Service) error {
@@ -140,8 +141,8 @@ func checkAddresses(services []corev1.Service) error {
 	return nil
 }
 
-// checkDefinition tries whether the schema in force is the one that is stored.
-func (l *ledger) checkDefinition(ctx context.Context) error {
+// checkCRD tries whether the schema in force is the one that is stored.
+func (l *ledger) checkCRD(ctx context.Context) error {
 	try := func(size int) error {
 		return l.client.RESTClient().Post().AbsPath("/apis/example.com/v1/namespaces/default/gadgets").Param("dryRun", "All").
 			SetHeader("Content-Type", "application/yaml").Body([]byte(gadget("trial", size))).Do(ctx).Error()
@@ -153,15 +154,15 @@ func (l *ledger) checkDefinition(ctx context.Context) error {
 	return try(greatest)
 }
 
-// checkDoomed returns nil once nothing is left of the namespaces that were deleted.
-func (l *ledger) checkDoomed(ctx context.Context) error {
-	for _, name := range l.doomed {
+// checkNamespacesGone returns nil once nothing is left of the namespaces that were deleted.
+func (l *ledger) checkNamespacesGone(ctx context.Context) error {
+	for _, name := range l.terminating {
 		_, gone := l.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 		left, err := l.client.CoreV1().ConfigMaps(name).List(ctx, metav1.ListOptions{})
 		if !apierrors.IsNotFound(gone) || err != nil || len(left.Items) > 0 {
 			return errors.Join(fmt.Errorf("the deletion of %s is unfinished, with %d objects left", name, len(left.Items)), err)
 		}
 	}
-	l.doomed = nil
+	l.terminating = nil
 	return nil
 }

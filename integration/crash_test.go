@@ -37,8 +37,8 @@ func newCrashSite(t *testing.T) *crashSite {
 	c.server = startRestartable(t, "--data-dir", c.folder, "--nodes", "0",
 		"--service-cluster-ip-range", "10.0.0.0/27", "--service-node-port-range", "30000-30019")
 	c.ledger = &ledger{client: kubernetes.NewForConfigOrDie(c.server.config()), entries: map[string]entry{}, revisions: map[int64]bool{}}
-	noError(t, c.redefine(t.Context()))
-	untilNoError(t, func() error { return c.checkDefinition(t.Context()) })
+	noError(t, c.applyCRD(t.Context()))
+	untilNoError(t, func() error { return c.checkCRD(t.Context()) })
 	return c
 }
 
@@ -74,13 +74,13 @@ func (c *crashSite) crash(before func(others *sync.WaitGroup)) {
 func nothingElse(*sync.WaitGroup) {}
 
 func (c *crashSite) deleteANamespace(*sync.WaitGroup) {
-	noError(c.t, c.doom(c.t.Context(), fmt.Sprint("doomed-", c.round)))
+	noError(c.t, c.deleteFullNamespace(c.t.Context(), fmt.Sprint("deleted-", c.round)))
 }
 
-func (c *crashSite) changeTheDefinition(others *sync.WaitGroup) {
+func (c *crashSite) changeTheCRD(others *sync.WaitGroup) {
 	others.Go(func() {
 		for err := error(nil); err == nil; {
-			err = c.redefine(c.t.Context())
+			err = c.applyCRD(c.t.Context())
 		}
 	})
 }
@@ -117,11 +117,11 @@ func TestCrashesLoseNothing(t *testing.T) {
 	c := newCrashSite(t)
 	for range *kills / 4 {
 		awaitAgreement := c.follow()
-		for _, before := range []func(*sync.WaitGroup){nothingElse, c.deleteANamespace, c.changeTheDefinition} {
+		for _, before := range []func(*sync.WaitGroup){nothingElse, c.deleteANamespace, c.changeTheCRD} {
 			c.crash(before)
 			c.server.start()
 			noError(t, c.audit(t.Context()))
-			untilNoError(t, func() error { return c.checkDoomed(t.Context()) })
+			untilNoError(t, func() error { return c.checkNamespacesGone(t.Context()) })
 		}
 		awaitAgreement()
 	}
@@ -177,18 +177,18 @@ func TestTheCrashCheckCatchesAnOlderDataFile(t *testing.T) {
 	noError(t, os.WriteFile(file, older, 0o600))
 	c.server.start()
 	wantText(t, fmt.Sprint(c.audit(t.Context())), "an acknowledged write is lost")
-	noError(t, c.redefine(t.Context()))
+	noError(t, c.applyCRD(t.Context()))
 	wantText(t, fmt.Sprint(c.audit(t.Context())), "is reused")
 }
 
 func TestTheCrashCheckCatchesWhatIsPlantedInTheObjects(t *testing.T) {
 	t.Parallel()
 	c := newCrashSite(t)
-	c.doomed = []string{"default"}
-	wantText(t, fmt.Sprint(c.checkDoomed(t.Context())), "is unfinished")
+	c.terminating = []string{"default"}
+	wantText(t, fmt.Sprint(c.checkNamespacesGone(t.Context())), "is unfinished")
 
 	c.entries[gadgetsPath] = entry{}
-	wantText(t, fmt.Sprint(c.checkDefinition(t.Context())), "is not refused")
+	wantText(t, fmt.Sprint(c.checkCRD(t.Context())), "is not refused")
 
 	service := func(ip string, nodePort int32) corev1.Service {
 		return corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: ip, Ports: []corev1.ServicePort{{NodePort: nodePort}}}}

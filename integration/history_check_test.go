@@ -56,20 +56,20 @@ func register() porcupine.Model {
 
 // check returns one error for each promise that the history breaks.
 func (h *history) check() error {
-	var faults []error
+	var errs []error
 	if result := porcupine.CheckOperationsTimeout(register(), h.operations, patience); result != porcupine.Ok {
-		faults = append(faults, fmt.Errorf("the operations are not linearizable: %s", result))
+		errs = append(errs, fmt.Errorf("the operations are not linearizable: %s", result))
 	}
 	writes := h.acknowledgedWrites()
-	faults = append(faults, checkVersionsRise(writes))
+	errs = append(errs, checkVersionsRise(writes))
 	slices.SortFunc(h.lists, func(a, b listing) int { return cmp.Compare(a.revision, b.revision) })
 	for _, s := range h.streams {
-		faults = append(faults, s.checkOrder(), s.checkHas(writes), s.checkReplay(h.lists))
+		errs = append(errs, s.checkOrder(), s.checkHas(writes), s.checkReplay(h.lists))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
-// acknowledgedWrites returns the writes whose answers have a version, in the order of those.
+// acknowledgedWrites returns the writes whose responses have a version, in the order of those.
 func (h *history) acknowledgedWrites() []porcupine.Operation {
 	writes := slices.DeleteFunc(slices.Clone(h.operations), func(operation porcupine.Operation) bool {
 		return operation.Input.(request).verb == "get" || written(operation).value == ""

@@ -26,9 +26,9 @@ const historyClients, historyWatchers, historyKeys = 6, 3, 5
 
 // history is what concurrent clients saw of the ConfigMaps of one namespace. Each write has a value of its own.
 type history struct {
-	replicas []typedcorev1.ConfigMapInterface
-	began    time.Time
-	answered atomic.Int64
+	replicas  []typedcorev1.ConfigMapInterface
+	began     time.Time
+	responses atomic.Int64
 
 	mu         sync.Mutex
 	operations []porcupine.Operation
@@ -106,10 +106,10 @@ func recordHistory(t *testing.T, round int, replicas []*rest.Config, meanwhile f
 	return h
 }
 
-// await waits for so many more answers.
-func (h *history) await(t *testing.T, answers int64) {
-	goal := h.answered.Load() + answers
-	eventually(t, "the clients have made progress", func() bool { return h.answered.Load() >= goal })
+// await waits for so many more responses.
+func (h *history) await(t *testing.T, responses int64) {
+	goal := h.responses.Load() + responses
+	eventually(t, "the clients have made progress", func() bool { return h.responses.Load() >= goal })
 }
 
 func (h *history) now() int64 { return int64(time.Since(h.began)) }
@@ -156,7 +156,7 @@ func (h *history) step(ctx context.Context, random *rand.Rand, value string, kno
 		backOff()
 		return
 	}
-	h.answered.Add(1)
+	h.responses.Add(1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.operations = append(h.operations, porcupine.Operation{Input: in, Output: out, Call: call, Return: end})

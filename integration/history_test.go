@@ -29,7 +29,7 @@ func checkHistories(t *testing.T, replicas []*rest.Config, disturb func(round in
 		if err := h.check(); err != nil {
 			t.Fatalf("history %d of seed %d: %v", round, *seed, err)
 		}
-		operations, lists = operations+int(h.answered.Load()), lists+len(h.lists)
+		operations, lists = operations+int(h.responses.Load()), lists+len(h.lists)
 		for _, operation := range h.operations {
 			if operation.Output.(outcome).unknown {
 				unknown++
@@ -87,7 +87,10 @@ func (c *etcdCluster) leader(t *testing.T) (leader *etcdMember) {
 	return leader
 }
 
-func TestTheHistoryCheckCatchesALyingProxy(t *testing.T) {
+func TestHistoriesCheckCatchesALyingProxy(t *testing.T) {
+	if *histories == 1 {
+		t.Skip("it tests the check, not the server: run make histories")
+	}
 	t.Parallel()
 	target, err := url.Parse(serve(t, "--in-memory", "--controllers", "none").url)
 	noError(t, err)
@@ -96,7 +99,7 @@ func TestTheHistoryCheckCatchesALyingProxy(t *testing.T) {
 		lie  func(honest http.Handler) http.HandlerFunc
 		want []string
 	}{
-		{"stale reads", answerReadsFromACache, []string{"not linearizable"}},
+		{"stale reads", serveReadsFromACache, []string{"not linearizable"}},
 		{"lost writes", acknowledgeWithoutWriting, []string{"not linearizable", "versions do not rise"}},
 		{"pages of several revisions", continueAtTheLatestRevision, []string{"replay differs"}},
 		{"dropped events", rewriteEvents(func(_, second string) string { return second }), []string{"missed the write", "replay differs"}},
@@ -114,21 +117,21 @@ func TestTheHistoryCheckCatchesALyingProxy(t *testing.T) {
 	}
 }
 
-func answerReadsFromACache(honest http.Handler) http.HandlerFunc {
+func serveReadsFromACache(honest http.Handler) http.HandlerFunc {
 	var cache sync.Map
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet || !strings.Contains(r.URL.Path, "/configmaps/") {
 			honest.ServeHTTP(w, r)
 			return
 		}
-		answer := httptest.NewRecorder()
-		honest.ServeHTTP(answer, r)
-		if earlier, found := cache.Swap(r.URL.Path, answer); found {
-			answer = earlier.(*httptest.ResponseRecorder)
+		response := httptest.NewRecorder()
+		honest.ServeHTTP(response, r)
+		if earlier, found := cache.Swap(r.URL.Path, response); found {
+			response = earlier.(*httptest.ResponseRecorder)
 		}
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-		w.WriteHeader(answer.Code)
-		_, _ = w.Write(answer.Body.Bytes())
+		w.WriteHeader(response.Code)
+		_, _ = w.Write(response.Body.Bytes())
 	}
 }
 

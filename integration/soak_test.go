@@ -133,7 +133,10 @@ func TestSoakLevelsOff(t *testing.T) {
 	noError(t, checkLevel(thirds[1], thirds[2]))
 }
 
-func TestTheSoakCheckCatchesALeak(t *testing.T) {
+func TestSoakCheckCatchesALeak(t *testing.T) {
+	if *soakFor == 0 {
+		t.Skip("it tests the check, not the server: run make soak")
+	}
 	t.Parallel()
 	thirds := (&soak{t: t, leaks: true}).run(quickSoakSteps, 0)
 	wantText(t, fmt.Sprint(checkLevel(thirds[0], thirds[2])), "the heap", "goroutines", "the file")
