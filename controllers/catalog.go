@@ -4,6 +4,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/apps"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/autoscaling"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/batch"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/credentials"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/disruption"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/housekeeping"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
@@ -24,6 +25,8 @@ func catalog() []controller {
 	return []controller{
 		{"namespace", housekeeping.Namespaces},
 		{"serviceaccount", housekeeping.ServiceAccounts},
+		{"serviceaccount-token", credentials.Tokens},
+		{"csrsigning", credentials.Signer},
 		{"root-ca-cert-publisher", housekeeping.RootCA},
 		{"garbagecollector", housekeeping.GarbageCollector},
 		{"resourcequota", housekeeping.Quotas},

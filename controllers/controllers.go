@@ -13,11 +13,13 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.uber.org/zap"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/simulator"
+	"github.com/mini-apiserver/mini-apiserver/internal/certs"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -37,6 +39,8 @@ type Options struct {
 	Log *zap.Logger
 	// RootCA is the PEM that is published in each namespace as kube-root-ca.crt.
 	RootCA []byte
+	// Authority signs certificate requests. By default one is made on first need, and not kept.
+	Authority *certs.Authority
 	// Elect makes servers that share their storage take turns, by a Lease in kube-system.
 	Elect bool
 }
@@ -95,6 +99,12 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	}
 
 	settings := loop.Settings{Registry: r, Log: cmp.Or(options.Log, zap.NewNop()), RootCA: options.RootCA}
+	settings.Authority = sync.OnceValues(func() (*certs.Authority, error) {
+		if options.Authority != nil {
+			return options.Authority, nil
+		}
+		return certs.Open("")
+	})
 	settings.DefaultNodes = max(options.DefaultNodes, 0)
 	if options.Nodes != 0 {
 		settings.Nodes = new(max(options.Nodes, 0))

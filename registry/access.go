@@ -4,6 +4,7 @@ import (
 	"context"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -23,6 +24,27 @@ func (r *Registry) Authenticate(ctx context.Context, token string) (authenticati
 		return nil
 	})
 	return user, err
+}
+
+// JWK is a public key in the form of RFC 7517.
+type JWK = authentication.JWK
+
+// TokenIssuer returns the issuer of service account tokens.
+func (r *Registry) TokenIssuer() string { return r.engine.Cluster().Settings().Credentials.Issuer }
+
+// TokenKey returns the key that verifies those tokens.
+func (r *Registry) TokenKey(ctx context.Context) (JWK, error) {
+	return authentication.PublicKey(ctx, r.engine.Cluster())
+}
+
+// SignSecretToken returns a token for a Secret of an account. It is valid for as long as that Secret holds it.
+func (r *Registry) SignSecretToken(ctx context.Context, account *corev1.ServiceAccount, secret string) (string, error) {
+	return authentication.SignSecretToken(ctx, r.engine.Cluster(), account, secret)
+}
+
+// HasSigned reports whether a token bears this cluster's signature, be it valid or not.
+func (r *Registry) HasSigned(token string) bool {
+	return authentication.HasSigned(r.engine.Cluster(), token)
 }
 
 // Authorize returns a 403 unless an access is allowed. The other methods leave this to their caller. They check

@@ -55,6 +55,8 @@ type Options struct {
 
 	// RBAC limits users to what their roles grant, and makes the default roles. Without it, all may do anything.
 	RBAC bool
+	// ClientCA, if set, returns the authorities of client certificates as PEM, to be published for extension servers.
+	ClientCA func() ([]byte, error)
 	// Tokens are bearer tokens that never expire, each with its user.
 	Tokens map[string]authenticationv1.UserInfo
 	// ServiceAccountKey signs the tokens of service accounts: an RSA or ECDSA private key, as PEM.
@@ -115,7 +117,7 @@ func (o Options) settings() (kind.Settings, error) {
 
 func (o Options) credentials() (credentials kind.Credentials, err error) {
 	credentials = kind.Credentials{
-		Tokens: maps.Clone(o.Tokens), Audiences: slices.Clone(o.APIAudiences),
+		ClientCA: o.ClientCA, Tokens: maps.Clone(o.Tokens), Audiences: slices.Clone(o.APIAudiences),
 		Issuer: cmp.Or(o.ServiceAccountIssuer, "https://kubernetes.default.svc.cluster.local"),
 	}
 	if len(credentials.Audiences) == 0 {

@@ -41,7 +41,11 @@ func (s *Server) loadIdentity(options Options) (_ cluster.TLS, err error) {
 		return cluster.TLS{}, err
 	}
 	return cluster.TLS{
-		RootCA: s.identity.admin.CAData, ClientCAs: s.identity.serving.ClientCAs, RefuseAnonymous: options.TLS.RefuseAnonymous,
+		RootCA:          s.identity.admin.CAData,
+		ClientCAs:       s.identity.serving.ClientCAs,
+		ClientCAPEM:     s.identity.clientCAPEM,
+		Authority:       s.identity.authority,
+		RefuseAnonymous: options.TLS.RefuseAnonymous,
 	}, nil
 }
 

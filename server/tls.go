@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/certs"
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/auth"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/certs"
 )
 
 // TLS configures a server that speaks HTTPS, asks who is calling, and enforces RBAC. The zero value works.
@@ -35,8 +35,10 @@ type TLS struct {
 
 // identity is the certificates of both ends. Its zero value stands for plain HTTP.
 type identity struct {
-	serving *tls.Config
-	admin   rest.TLSClientConfig
+	serving     *tls.Config
+	admin       rest.TLSClientConfig
+	authority   *certs.Authority
+	clientCAPEM []byte
 }
 
 // load returns the identity of a server that is bound to one host, and whose URL has another or the same.
@@ -49,18 +51,25 @@ func (t *TLS) load(boundHost, urlHost string) (identity, error) {
 	if err != nil {
 		return identity{}, err
 	}
-	clientCAs := x509.NewCertPool()
+	var others []*x509.Certificate
 	if t.ClientCAFile != "" {
-		if clientCAs, err = certutil.NewPool(t.ClientCAFile); err != nil {
+		if others, err = certutil.CertsFromFile(t.ClientCAFile); err != nil {
 			return identity{}, fmt.Errorf("read the client CA file: %w", err)
 		}
 	}
-	clientCAs.AddCert(authority.Leaf)
+	clientCAPEM, err := certutil.EncodeCertificates(append(others, authority.Leaf)...)
+	if err != nil {
+		return identity{}, err
+	}
+	clientCAs := x509.NewCertPool()
+	clientCAs.AppendCertsFromPEM(clientCAPEM)
 	serving, trusted, err := t.servingCertificate(authority, append(hostNamesFor(boundHost), urlHost))
 	if err != nil {
 		return identity{}, err
 	}
 	return identity{
+		authority:   authority,
+		clientCAPEM: clientCAPEM,
 		// A certificate is only asked for: one that is not accepted gets a 401, which says more than a broken handshake.
 		serving: &tls.Config{Certificates: []tls.Certificate{serving}, ClientAuth: tls.RequestClientCert, ClientCAs: clientCAs},
 		admin: rest.TLSClientConfig{

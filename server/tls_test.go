@@ -16,8 +16,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/certs"
 	"github.com/mini-apiserver/mini-apiserver/server"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/certs"
 )
 
 const whoAmI = "/apis/authentication.k8s.io/v1/selfsubjectreviews"

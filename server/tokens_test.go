@@ -9,8 +9,8 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/certs"
 	"github.com/mini-apiserver/mini-apiserver/server"
-	"github.com/mini-apiserver/mini-apiserver/server/internal/certs"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
+	"github.com/mini-apiserver/mini-apiserver/internal/certs"
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/manifests"
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/metrics"
 	"github.com/mini-apiserver/mini-apiserver/registry"
@@ -30,7 +31,7 @@ type Config struct {
 	registry.Options
 	// Load names files and folders of manifests to apply first.
 	Load []string
-	// Controllers get their Log and RootCA from this config.
+	// Controllers get their Log, RootCA and Authority from this config.
 	Controllers controllers.Options
 	// ServiceAccountAdmission runs that plugin even without the serviceaccount controller.
 	ServiceAccountAdmission bool
@@ -44,12 +45,22 @@ type Config struct {
 	Routes func(chi.Router)
 }
 
+func (c Config) loadTLS() (TLS, error) {
+	if c.TLS == nil {
+		return TLS{}, nil
+	}
+	return c.TLS()
+}
+
 // TLS is what a cluster needs to know of the server in front of it.
 type TLS struct {
 	// RootCA is the PEM that vouches for the server.
 	RootCA []byte
-	// ClientCAs vouch for client certificates.
-	ClientCAs *x509.CertPool
+	// ClientCAs vouch for client certificates, and ClientCAPEM holds the same.
+	ClientCAs   *x509.CertPool
+	ClientCAPEM []byte
+	// Authority is the server's own, and among the ClientCAs.
+	Authority *certs.Authority
 	// RefuseAnonymous answers 401 to a caller without credentials, except for health and the version.
 	RefuseAnonymous bool
 }
@@ -79,6 +90,13 @@ func New(ctx context.Context, config Config) (*Cluster, error) {
 		config.Profile = config.Profile.WithoutAdmission("ServiceAccount")
 	}
 
+	if config.TLS != nil || config.RBAC {
+		config.ClientCA = func() ([]byte, error) {
+			tls, err := config.loadTLS()
+			return tls.ClientCAPEM, err
+		}
+	}
+
 	counters := metrics.New()
 	backend := &interceptedBackend{Backend: counters.Backend(config.Backend)}
 	config.Backend = backend
@@ -93,11 +111,9 @@ func New(ctx context.Context, config Config) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, config Config, backend *interceptedBackend, counters *metrics.Metrics) (err error) {
-	var tls TLS
-	if config.TLS != nil {
-		if tls, err = config.TLS(); err != nil {
-			return err
-		}
+	tls, err := config.loadTLS()
+	if err != nil {
+		return err
 	}
 	if err := manifests.Load(ctx, c.Registry, config.Options, config.Load); err != nil {
 		return err
@@ -107,6 +123,7 @@ func (c *Cluster) start(ctx context.Context, config Config, backend *intercepted
 		backend.interceptor.Store(&config.Interceptor)
 	}
 	config.Controllers.Log, config.Controllers.RootCA = config.Log, tls.RootCA
+	config.Controllers.Authority = tls.Authority
 	if c.controllers, err = controllers.Start(ctx, c.Registry.ForControllers(config.Interceptor), config.Controllers); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/certs"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -28,6 +29,8 @@ type Settings struct {
 	DefaultNodes int
 	// RootCA is the PEM of the authority behind the server's certificate, if it has one.
 	RootCA []byte
+	// Authority returns the authority that signs certificate requests.
+	Authority func() (*certs.Authority, error)
 }
 
 // Manager is one run of the controllers. They set up their caches, handlers and queues on it, all from one

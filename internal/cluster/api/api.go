@@ -43,6 +43,10 @@ func (a *API) Mount(router chi.Router) {
 		router.Get(path+"/{check}", handle(a.serveHealth))
 	}
 	router.Get("/snapshot", handle(a.serveSnapshot))
+	if a.hasIssuerURL() {
+		get(issuerPath, a.serveIssuer)
+		get(keysPath, a.serveKeys)
+	}
 	get("/api", a.serveCoreVersions)
 	get("/apis", a.serveGroups)
 	get("/apis/{group}", a.serveGroup)

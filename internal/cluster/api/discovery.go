@@ -26,6 +26,9 @@ func (a *API) serveRoot(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	paths := []string{"/api", "/apis", "/healthz", "/livez", "/metrics", "/openapi/v2", "/openapi/v3", "/readyz", "/version"}
+	if a.hasIssuerURL() {
+		paths = append(paths, issuerPath, keysPath)
+	}
 	for _, group := range current.groups {
 		for _, version := range group.versions {
 			paths = append(paths, "/"+version.path())

@@ -17,7 +17,9 @@ type Access struct {
 
 // Credentials are what a server needs to issue and to check bearer tokens.
 type Credentials struct {
-	Tokens map[string]authenticationv1.UserInfo
+	// ClientCA returns, as PEM, the authorities of client certificates. It is nil for a cluster without users.
+	ClientCA func() ([]byte, error)
+	Tokens   map[string]authenticationv1.UserInfo
 	// SigningKey is nil if the key is kept in the store.
 	SigningKey crypto.Signer
 	Issuer     string

@@ -24,7 +24,8 @@ var errInvalidToken = errors.New("invalid bearer token")
 // claims are those of a service account's token.
 type claims struct {
 	jwt.RegisteredClaims
-	Bound boundObjects `json:"kubernetes.io"`
+	legacyClaims
+	Bound boundObjects `json:"kubernetes.io,omitzero"`
 }
 
 // boundObjects are those whose deletion invalidates a token. A pod's node is only recorded.
@@ -34,6 +35,8 @@ type boundObjects struct {
 	Pod            reference `json:"pod,omitzero"`
 	Secret         reference `json:"secret,omitzero"`
 	ServiceAccount reference `json:"serviceaccount"`
+	// WarnAfter is the expiry that was asked for, in a token that lasts longer.
+	WarnAfter int64 `json:"warnafter,omitempty"`
 }
 
 type reference struct {
@@ -73,6 +76,9 @@ func verify(cluster kind.Cluster, token string) (*claims, error) {
 		return nil, err
 	}
 	c := s.read(token)
+	if c != nil && c.Issuer == legacyIssuer && c.SecretName != "" {
+		return verifySecretToken(cluster, token, c.legacyClaims)
+	}
 	if c == nil || c.Issuer != cluster.Settings().Credentials.Issuer {
 		return nil, errInvalidToken
 	}

@@ -13,7 +13,7 @@ import (
 // Group returns the API group's kinds.
 func Group() kind.Group {
 	version := authenticationv1.SchemeGroupVersion
-	return kind.Group{Kinds: []*kind.Kind{
+	return kind.Group{Seed: publishAuthorities, Run: keepAuthoritiesPublished, Kinds: []*kind.Kind{
 		kind.Review(version, "selfsubjectreviews", func(w *kind.Write, r *authenticationv1.SelfSubjectReview) error {
 			r.ObjectMeta, r.Status.UserInfo = metav1.ObjectMeta{CreationTimestamp: metav1.Now()}, w.User
 			return nil

@@ -5,6 +5,9 @@ import (
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
 
@@ -23,6 +26,7 @@ const verifiedCacheSize = 4096
 type signer struct {
 	key      crypto.Signer
 	method   jwt.SigningMethod
+	keyID    string
 	verified *lru.Cache
 }
 
@@ -54,7 +58,10 @@ func methodFor(key crypto.Signer) jwt.SigningMethod {
 }
 
 func newSigner(key crypto.Signer) *signer {
-	return &signer{key: key, method: methodFor(key), verified: lru.New(verifiedCacheSize)}
+	public, _ := x509.MarshalPKIXPublicKey(key.Public()) // fails for no key that was parsed
+	digest := sha256.Sum256(public)
+	keyID := base64.RawURLEncoding.EncodeToString(digest[:])
+	return &signer{key: key, method: methodFor(key), keyID: keyID, verified: lru.New(verifiedCacheSize)}
 }
 
 // currentSigner returns errInvalidToken if there is no key yet, since then no token can be ours.
@@ -75,19 +82,21 @@ func currentSigner(cluster kind.Cluster) (*signer, error) {
 	})
 }
 
-// sign returns a token, making the key if this is the first.
 func sign(ctx context.Context, cluster kind.Cluster, c *claims) (string, error) {
-	s, err := currentSigner(cluster)
-	if errors.Is(err, errInvalidToken) {
-		s, err = createSigner(ctx, cluster)
-	}
+	s, err := ensureSigner(ctx, cluster)
 	if err != nil {
 		return "", err
 	}
-	return jwt.NewWithClaims(s.method, c).SignedString(s.key)
+	token := jwt.NewWithClaims(s.method, c)
+	token.Header = map[string]any{"alg": s.method.Alg(), "kid": s.keyID}
+	return token.SignedString(s.key)
 }
 
-func createSigner(ctx context.Context, cluster kind.Cluster) (*signer, error) {
+// ensureSigner makes the key if there is none yet.
+func ensureSigner(ctx context.Context, cluster kind.Cluster) (*signer, error) {
+	if s, err := currentSigner(cluster); !errors.Is(err, errInvalidToken) {
+		return s, err
+	}
 	key, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package authentication
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -52,14 +53,25 @@ func issueToken(w *kind.Write) (runtime.Object, error) {
 
 	now := time.Now()
 	expiry := now.Add(time.Duration(*request.Spec.ExpirationSeconds) * time.Second)
+	signedExpiry := expiry
+	if isProjected(request.Spec, bound, credentials.Audiences) {
+		bound.WarnAfter, signedExpiry = expiry.Unix(), now.Add(365*24*time.Hour)
+	}
 	token, err := sign(w.Context, w.Cluster, &claims{Bound: bound, RegisteredClaims: jwt.RegisteredClaims{
 		Issuer: credentials.Issuer, Subject: serviceaccount.MakeUsername(account.Namespace, account.Name),
 		Audience: request.Spec.Audiences, ID: string(uuid.NewUUID()),
-		IssuedAt: jwt.NewNumericDate(now), NotBefore: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(expiry),
+		IssuedAt: jwt.NewNumericDate(now), NotBefore: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(signedExpiry),
 	}})
 	request.Name, request.UID, request.CreationTimestamp = account.Name, account.UID, metav1.NewTime(now)
 	request.Status = authenticationv1.TokenRequestStatus{Token: token, ExpirationTimestamp: metav1.NewTime(expiry)}
 	return request, err
+}
+
+// isProjected reports whether this is a kubelet's request for a pod's default token. Such a token lasts a year, for the
+// sake of programs that never read it again.
+func isProjected(spec authenticationv1.TokenRequestSpec, bound boundObjects, apiAudiences []string) bool {
+	isForeign := func(audience string) bool { return !slices.Contains(apiAudiences, audience) }
+	return *spec.ExpirationSeconds == 3607 && bound.Pod.Name != "" && !slices.ContainsFunc(spec.Audiences, isForeign)
 }
 
 // add binds a token to one more object.

@@ -7,6 +7,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/authorizer"
@@ -90,6 +91,9 @@ func defaultRoles() map[string]defaultRole {
 		}},
 		"system:public-info-viewer": {boundTo: []string{user.AllAuthenticated, user.AllUnauthenticated}, rules: rules{
 			onPaths("get", publicPaths),
+		}},
+		"system:service-account-issuer-discovery": {boundTo: []string{serviceaccount.AllServiceAccountsGroup}, rules: rules{
+			onPaths("get", "/.well-known/openid-configuration /.well-known/openid-configuration/ /openid/v1/jwks /openid/v1/jwks/"),
 		}},
 		"system:monitoring": {boundTo: []string{user.MonitoringGroup}, rules: rules{
 			onPaths("get", "/healthz /healthz/* /livez /livez/* /metrics /metrics/slis /readyz /readyz/*"), on("", "get", "nodes/metrics"),

@@ -29,7 +29,7 @@ import (
 const (
 	year = 365 * 24 * time.Hour
 	// A certificate is renewed at a start if it has less than a year left, so no run of a year outlasts it.
-	authorityLife, certificateLife, leastLifeLeft = 20 * year, 2 * year, year
+	authorityLife, certificateLife, renewBefore = 20 * year, 2 * year, year
 )
 
 // Pair is a certificate with its key, parsed and as PEM.
@@ -86,6 +86,15 @@ func (a *Authority) Client(user, group string) (Pair, error) {
 	})
 }
 
+// Sign returns, as PEM, a certificate for somebody else's key.
+func (a *Authority) Sign(template *x509.Certificate, publicKey any) ([]byte, error) {
+	signed, err := x509.CreateCertificate(rand.Reader, template, a.Leaf, publicKey, a.PrivateKey)
+	if err != nil {
+		return nil, err
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), nil
+}
+
 // ensure returns the certificate in a file if it still fits, and otherwise replaces it.
 func (a *Authority) ensure(file string, wanted *x509.Certificate) (Pair, error) {
 	kept, err := a.read(file)
@@ -101,7 +110,7 @@ func (a *Authority) ensure(file string, wanted *x509.Certificate) (Pair, error) 
 }
 
 func isCurrent(certificate *x509.Certificate) bool {
-	return time.Since(certificate.NotBefore) >= 0 && time.Until(certificate.NotAfter) > leastLifeLeft
+	return time.Since(certificate.NotBefore) >= 0 && time.Until(certificate.NotAfter) > renewBefore
 }
 
 func (a *Authority) path(file string) string { return filepath.Join(a.folder, file) }
