@@ -25,7 +25,7 @@ const workerPod = `{"apiVersion":"v1","kind":"Pod",
 // BenchmarkPods is for profiles of the registry alone. The figures in the docs come from "make bench".
 func BenchmarkPods(b *testing.B) {
 	const stored, shards = 2000, 100
-	r, err := registry.Open(b.Context(), registry.Options{Profile: profile.Profile{}.WithoutAdmission("ServiceAccount")})
+	r, err := registry.Open(b.Context(), registry.Options{Profile: profile.Options{DisabledAdmission: []string{"ServiceAccount"}}})
 	if err != nil {
 		b.Fatal(err)
 	}

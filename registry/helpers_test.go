@@ -27,7 +27,7 @@ type api struct {
 // open leaves out the ServiceAccount plugin, since no controller makes the accounts that it asks for.
 func open(t *testing.T, options registry.Options) api {
 	t.Helper()
-	options.Profile = options.Profile.WithoutAdmission("ServiceAccount")
+	options.Profile.DisabledAdmission = append(options.Profile.DisabledAdmission, "ServiceAccount")
 	return openWithAllPlugins(t, options)
 }
 

@@ -46,14 +46,18 @@ type Watcher interface {
 var ErrConnectionLost = errors.New("the connection was lost before the response arrived")
 
 // ForControllers returns a view of the registry whose writes pass an interceptor, which may be nil, as built-in ones.
+// It has every built-in resource, so a controller finds one that the release lacks simply empty.
 func (r *Registry) ForControllers(interceptor Interceptor) *Registry {
 	view := *r
-	view.interceptor = interceptor
+	view.interceptor, view.forControllers = interceptor, true
 	return &view
 }
 
 // write runs a write inside the interceptor, if there is one.
 func (r *Registry) write(ctx context.Context, verb string, request Request, do func(context.Context) (Response, error)) (Response, error) {
+	if err := r.checkServed(request); err != nil {
+		return Response{}, err
+	}
 	if r.interceptor == nil {
 		return do(ctx)
 	}

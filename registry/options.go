@@ -25,12 +25,14 @@ import (
 
 // Options configure a [Registry]. The zero value works.
 type Options struct {
-	// Profile says which Kubernetes to stand for.
-	Profile profile.Profile
+	// Profile says which Kubernetes to stand for. The data remembers its release and gates: see [profile.Resume].
+	Profile profile.Options
 	// Seed, unless it is zero, makes generated names, uids, addresses and ports repeatable.
 	Seed uint64
 	// Backend holds the data. The default is memory.
 	Backend storage.Backend
+	// Replicas is set if other servers share the backend.
+	Replicas storage.Replicas
 	// Log is silent by default.
 	Log *zap.Logger
 	// ServiceClusterIPRange is where Services get their addresses. The default is "10.0.0.0/16".
@@ -78,11 +80,13 @@ func AdmissionPlugins() []string {
 }
 
 func (o Options) plugins() []kind.Plugin {
-	return slices.DeleteFunc(admission.Chain(), func(plugin kind.Plugin) bool { return !o.Profile.AdmissionEnabled(plugin.Name) })
+	return slices.DeleteFunc(admission.Chain(), func(plugin kind.Plugin) bool {
+		return slices.Contains(o.Profile.DisabledAdmission, plugin.Name)
+	})
 }
 
 func (o Options) settings() (kind.Settings, error) {
-	settings := kind.Settings{Profile: o.Profile, Log: cmp.Or(o.Log, zap.NewNop()), EventTTL: cmp.Or(o.EventTTL, time.Hour)}
+	settings := kind.Settings{Log: cmp.Or(o.Log, zap.NewNop()), EventTTL: cmp.Or(o.EventTTL, time.Hour)}
 	if settings.EventTTL < 0 {
 		return settings, fmt.Errorf("the event TTL %v is negative", o.EventTTL)
 	}

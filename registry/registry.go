@@ -12,6 +12,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -55,8 +56,10 @@ var catalog = sync.OnceValue(func() *engine.Catalog {
 
 // Registry is the API of one server. It is safe for concurrent use.
 type Registry struct {
-	engine      *engine.Engine
-	interceptor Interceptor // set only by [Registry.ForControllers]
+	engine *engine.Engine
+	// These are set only by [Registry.ForControllers].
+	interceptor    Interceptor
+	forControllers bool
 }
 
 // Open returns a registry in which the system objects exist. It takes over the options' backend, even if it fails.
@@ -71,12 +74,16 @@ func Open(ctx context.Context, options Options) (*Registry, error) {
 	}
 	e, err := engine.Start(ctx, engine.Config{
 		Backend: options.Backend, Catalog: catalog(), Plugins: options.plugins(), Settings: settings, Legacy: options.Legacy,
-		Seed: options.Seed,
+		Seed: options.Seed, Profile: options.Profile, Replicas: options.Replicas,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Registry{engine: e}, nil
+	r := &Registry{engine: e}
+	if err := r.checkRuntimeConfig(); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
 }
 
 // Close stops the registry's background work and closes its backend.
@@ -96,9 +103,6 @@ func (r *Registry) QuotaUsage(of *corev1.ResourceQuota) corev1.ResourceList {
 	return quota.Usage(r.engine.Cluster(), of)
 }
 
-// Resources returns all that is served, built-in kinds first, each followed by its subresources.
-func (r *Registry) Resources() []Resource { return r.engine.Resources() }
-
 // ResourcesRevision returns a number that changes whenever the response of [Registry.Resources] may.
 func (r *Registry) ResourcesRevision(ctx context.Context) (int64, error) {
 	return r.engine.ResourcesRevision(ctx)
@@ -117,16 +121,25 @@ func (r *Registry) IsBuiltIn(resource schema.GroupVersionResource) bool {
 
 // Get returns an object, or what one of its subresources shows.
 func (r *Registry) Get(ctx context.Context, request Request, options metav1.GetOptions) (Response, error) {
+	if err := r.checkServed(request); err != nil {
+		return Response{}, err
+	}
 	return r.engine.Get(ctx, request, options)
 }
 
 // List returns the objects that the options select, or a page of them.
 func (r *Registry) List(ctx context.Context, request Request, options metav1.ListOptions) (*List, error) {
+	if err := r.checkServed(request); err != nil {
+		return nil, err
+	}
 	return r.engine.List(ctx, request, options)
 }
 
 // Watch follows the objects that the options select. The caller ends it: TimeoutSeconds is not read.
 func (r *Registry) Watch(ctx context.Context, request Request, options metav1.ListOptions) (*Watch, error) {
+	if err := r.checkServed(request); err != nil {
+		return nil, err
+	}
 	return r.engine.Watch(ctx, request, options)
 }
 

@@ -3,6 +3,7 @@ package schemas
 import (
 	"testing"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
 	"github.com/mini-apiserver/mini-apiserver/schemas/internal/mergetypes"
 )
@@ -30,7 +31,7 @@ func BenchmarkFirstUse(b *testing.B) {
 func BenchmarkOpenAPIV2(b *testing.B) {
 	endpoints := servedEndpoints()
 	for b.Loop() {
-		if _, _, err := OpenAPIV2(endpoints); err != nil {
+		if _, _, err := OpenAPIV2(profile.Profile{}, endpoints); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -42,7 +42,7 @@ func outline(types *smd.Schema, ref smd.TypeRef, path string, within []string) (
 		lines = append(lines, fmt.Sprint(path, " map ", cmp.Or(m.ElementRelationship, smd.Separable)))
 		lines = append(lines, outline(types, m.ElementType, path+"{}", within)...)
 		for _, field := range m.Fields {
-			if field.Name != "deprecatedPublicIPs" {
+			if field.Name != "deprecatedPublicIPs" && !strings.HasSuffix(path+field.Name, "resourceClaims[]source") { // ours alone
 				lines = append(lines, fmt.Sprint(path, ".", field.Name, " default ", field.Default))
 				lines = append(lines, outline(types, field.Type, path+"."+field.Name, within)...)
 			}

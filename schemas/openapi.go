@@ -3,6 +3,7 @@ package schemas
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/schemas/internal/openapi"
 )
 
@@ -25,14 +26,14 @@ type Endpoint struct {
 
 // OpenAPIV3 returns the JSON document for the endpoints of one group version.
 // The same endpoints give the same bytes; they are made anew on each call.
-func OpenAPIV3(endpoints []Endpoint) ([]byte, error) {
-	return openapi.V3(builtIn(), internalEndpoints(endpoints))
+func OpenAPIV3(p profile.Profile, endpoints []Endpoint) ([]byte, error) {
+	return openapi.V3(builtIn(), p, internalEndpoints(endpoints))
 }
 
 // OpenAPIV2 returns the one document for all endpoints, in both its encodings.
 // The same endpoints give the same bytes; they are made anew on each call.
-func OpenAPIV2(endpoints []Endpoint) (json, protobuf []byte, err error) {
-	return openapi.V2(builtIn(), internalEndpoints(endpoints))
+func OpenAPIV2(p profile.Profile, endpoints []Endpoint) (json, protobuf []byte, err error) {
+	return openapi.V2(builtIn(), p, internalEndpoints(endpoints))
 }
 
 func internalEndpoints(endpoints []Endpoint) []openapi.Endpoint {

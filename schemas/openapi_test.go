@@ -19,6 +19,8 @@ import (
 	"k8s.io/kube-openapi/pkg/spec3"
 	openapiproto "k8s.io/kube-openapi/pkg/util/proto"
 	protovalidation "k8s.io/kube-openapi/pkg/util/proto/validation"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
 func endpointOf(gvk schema.GroupVersionKind) Endpoint {
@@ -49,11 +51,11 @@ func servedEndpoints() []Endpoint {
 
 func parsedV3(t *testing.T) *spec3.OpenAPI {
 	t.Helper()
-	text, err := OpenAPIV3(servedEndpoints())
+	text, err := OpenAPIV3(profile.Profile{}, servedEndpoints())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if again, _ := OpenAPIV3(servedEndpoints()); !bytes.Equal(text, again) {
+	if again, _ := OpenAPIV3(profile.Profile{}, servedEndpoints()); !bytes.Equal(text, again) {
 		t.Error("the same endpoints gave two documents")
 	}
 	document := &spec3.OpenAPI{}
@@ -65,7 +67,7 @@ func parsedV3(t *testing.T) *spec3.OpenAPI {
 
 func modelsV2(t *testing.T) openapiproto.Models {
 	t.Helper()
-	_, encoded, err := OpenAPIV2(servedEndpoints())
+	_, encoded, err := OpenAPIV2(profile.Profile{}, servedEndpoints())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -187,7 +189,7 @@ func TestV2LetsKubectlValidate(t *testing.T) {
 }
 
 func TestAnUnknownKindIsAnError(t *testing.T) {
-	_, err := OpenAPIV3([]Endpoint{endpointOf(appsv1.SchemeGroupVersion.WithKind("DeploymentSpec"))})
+	_, err := OpenAPIV3(profile.Profile{}, []Endpoint{endpointOf(appsv1.SchemeGroupVersion.WithKind("DeploymentSpec"))})
 	if err == nil || !strings.Contains(err.Error(), "DeploymentSpec is not a built-in kind") {
 		t.Errorf("got %v", err)
 	}

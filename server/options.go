@@ -33,6 +33,14 @@ type Options struct {
 	// Log is silent by default.
 	Log *zap.Logger
 
+	// KubernetesVersion is the release to stand for, from 1.30 to 1.37, such as "1.31". The default is the data's own,
+	// or the newest. A newer one than the data's upgrades it, and an older one is refused.
+	KubernetesVersion string
+	// FeatureGates has the syntax of kube-apiserver's flag, such as "ImageVolume=true". The default is the data's own.
+	FeatureGates string
+	// RuntimeConfig turns APIs off or on, in the syntax of kube-apiserver's flag, such as "batch/v1=false".
+	RuntimeConfig string
+
 	// Controllers chooses the built-in controllers: names, "all", or "-NAME" to leave one out.
 	Controllers []string
 	// Nodes is the number of nodes that the controllers simulate. Stored ones beyond it are removed, with their pods.
@@ -95,7 +103,10 @@ type Options struct {
 func (o Options) clusterConfig() cluster.Config {
 	return cluster.Config{
 		Options: registry.Options{
-			Profile:               profile.Profile{}.WithoutAdmission(o.DisabledAdmission...),
+			Profile: profile.Options{
+				KubernetesVersion: o.KubernetesVersion, FeatureGates: o.FeatureGates, RuntimeConfig: o.RuntimeConfig,
+				DisabledAdmission: o.DisabledAdmission,
+			},
 			Log:                   cmp.Or(o.Log, zap.NewNop()),
 			ServiceClusterIPRange: o.ServiceClusterIPRange,
 			ServiceNodePortRange:  o.ServiceNodePortRange,

@@ -51,6 +51,12 @@ type Backend interface {
 	Close() error
 }
 
+// Replicas is what a [Backend] that several servers share offers too.
+type Replicas interface {
+	// Agree, after Start, fails if a running replica has given other terms. Ours stand until Close.
+	Agree(ctx context.Context, terms string) error
+}
+
 // Feed receives a backend's contents and changes. Its functions are never called concurrently.
 type Feed struct {
 	// Reset replaces all that is known. Changes before the revision are no longer available.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +13,15 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
+	"github.com/mini-apiserver/mini-apiserver/server"
 )
 
 func envtestCommand() *cobra.Command {
 	var folder string
+	var options server.Options
 	command := &cobra.Command{
 		Use:   "envtest",
 		Short: "Print a folder in which this program stands in for envtest's kube-apiserver and etcd",
@@ -24,7 +30,13 @@ func envtestCommand() *cobra.Command {
 		Example: "  KUBEBUILDER_ASSETS=$(mini-apiserver envtest) go test ./...",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			assets, err := makeAssets(folder)
+			chosen := profile.Options{
+				KubernetesVersion: options.KubernetesVersion, FeatureGates: options.FeatureGates, RuntimeConfig: options.RuntimeConfig,
+			}
+			if _, err := profile.New(chosen); err != nil {
+				return err
+			}
+			assets, err := makeAssets(folder, chosen)
 			if err != nil {
 				return fmt.Errorf("prepare the folder for envtest: %w", err)
 			}
@@ -32,13 +44,15 @@ func envtestCommand() *cobra.Command {
 			return err
 		},
 	}
+	addReleaseFlags(command, &options)
 	command.Flags().StringVar(&folder, "cache-dir", "", "`FOLDER` below which to make it (default: mini-apiserver in the user's cache folder)")
 	_ = command.MarkFlagDirname("cache-dir") // fails only for an unknown flag
 	return command
 }
 
-// assetsFolder gives each installed copy of this program a folder of its own, so that projects can pin different versions.
-func assetsFolder(cache, self string) (string, error) {
+// assetsFolder gives each installed copy of this program, and each choice of release, a folder of its own,
+// so that projects can pin different ones.
+func assetsFolder(cache, self string, chosen []byte) (string, error) {
 	if cache == "" {
 		userCache, err := os.UserCacheDir()
 		if err != nil {
@@ -46,11 +60,11 @@ func assetsFolder(cache, self string) (string, error) {
 		}
 		cache = filepath.Join(userCache, "mini-apiserver")
 	}
-	return filepath.Abs(filepath.Join(cache, fmt.Sprintf("envtest-%.6x", sha256.Sum256([]byte(self)))))
+	return filepath.Abs(filepath.Join(cache, fmt.Sprintf("envtest-%.6x", sha256.Sum256(append([]byte(self), chosen...)))))
 }
 
 // makeAssets fills the folder for KUBEBUILDER_ASSETS, and returns it.
-func makeAssets(cache string) (string, error) {
+func makeAssets(cache string, chosen profile.Options) (string, error) {
 	self, err := os.Executable()
 	if err == nil {
 		self, err = filepath.EvalSymlinks(self)
@@ -58,11 +72,15 @@ func makeAssets(cache string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	folder, err := assetsFolder(cache, self)
+	encoded, _ := json.Marshal(chosen) // it has only strings
+	folder, err := assetsFolder(cache, self, encoded)
 	if err != nil {
 		return "", err
 	}
 	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return "", err
+	}
+	if err := sysutil.WritePrivateFile(filepath.Join(folder, profileFile), encoded); err != nil {
 		return "", err
 	}
 	// Not symbolic links: "go run" deletes its program.
@@ -77,6 +95,24 @@ func makeAssets(cache string) (string, error) {
 		return folder, install(kubectl, programIn(folder, "kubectl"), os.Symlink)
 	}
 	return folder, nil
+}
+
+// profileFile, beside the stand-ins, holds the choice of release, since envtest passes them no flag of ours.
+const profileFile = "profile.json"
+
+func readProfileFile(standIn string) (chosen profile.Options, err error) {
+	self, err := exec.LookPath(standIn)
+	if err != nil {
+		return chosen, err
+	}
+	encoded, err := os.ReadFile(filepath.Join(filepath.Dir(self), profileFile))
+	if errors.Is(err, fs.ErrNotExist) { // a link that the user made
+		return chosen, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(encoded, &chosen)
+	}
+	return chosen, err
 }
 
 func programIn(folder, name string) string {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -41,7 +42,14 @@ type apiserverFlags struct {
 
 func apiserverStandIn() *cobra.Command {
 	var f apiserverFlags
-	command := standIn(apiserverName, "Kubernetes "+profile.Profile{}.Version().GitVersion, f.serve)
+	chosen, err := readProfileFile(os.Args[0])
+	f.options.KubernetesVersion, f.options.FeatureGates = chosen.KubernetesVersion, chosen.FeatureGates
+	f.options.RuntimeConfig = chosen.RuntimeConfig
+	p, profileErr := profile.New(chosen)
+	command := standIn(apiserverName, "Kubernetes "+p.Version().GitVersion, f.serve)
+	command.PreRunE = func(*cobra.Command, []string) error {
+		return reportToSuite(apiserverName, errors.Join(err, profileErr))
+	}
 	f.addTo(command)
 	return command
 }
@@ -63,6 +71,7 @@ func (f *apiserverFlags) addTo(command *cobra.Command) {
 	flags.StringSliceVar(&f.options.APIAudiences, "api-audiences", nil, "`AUDIENCES` of which a token must name one (default: the issuer)")
 	flags.StringSliceVar(&f.serviceRanges, "service-cluster-ip-range", []string{"10.0.0.0/24"}, "`CIDR` from which Services get addresses")
 	addSharedFlags(flags, &f.options)
+	addAPIFlags(flags, &f.options) // a suite's values come after those of the folder
 	flags.BoolVar(&f.allowPrivileged, "allow-privileged", false, "allow privileged containers")
 	f.etcd.addTo(command)
 	flags.IntVarP(&f.verbosity, "v", "v", 0, "from `LEVEL` 3 on, log each request")

@@ -5,11 +5,14 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
 // checkFlags returns why the stand-in for kube-apiserver would not start with these flags.
@@ -39,8 +42,6 @@ func TestTheStandInAcceptsFlagsThatChangeNoAnswer(t *testing.T) {
 func TestTheStandInRefusesFlagsThatItCannotHonour(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--oidc-client-id=sesame --profiling --oidc-issuer-url sesame": "honour --oidc-client-id, --oidc-issuer-url;",
-		"--feature-gates=A=true":                                 "--feature-gates=A=true",
-		"--runtime-config=api/all=true --runtime-config=":        "--runtime-config=api/all=true",
 		"--request-timeout 2s":                                   "--request-timeout",
 		"--enable-garbage-collector=false":                       "--enable-garbage-collector=false",
 		"--default-not-ready-toleration-seconds=5":               "--default-not-ready-toleration-seconds=5",
@@ -97,5 +98,17 @@ func TestARealEtcdNamesNoDataFolder(t *testing.T) {
 	etcd.Close()
 	if _, err := standInDataDir(etcd.URL); err == nil {
 		t.Error("an etcd that has stopped went unnoticed")
+	}
+}
+
+func TestAnAssetsFolderRemembersItsRelease(t *testing.T) {
+	cache, chosen := t.TempDir(), profile.Options{KubernetesVersion: "1.33", FeatureGates: "EnvFiles=false"}
+	other, _ := makeAssets(cache, profile.Options{})
+	folder, err := makeAssets(cache, chosen)
+	if err != nil || folder == other {
+		t.Fatalf("got %s beside %s: %v", folder, other, err)
+	}
+	if got, err := readProfileFile(programIn(folder, apiserverName)); err != nil || !reflect.DeepEqual(got, chosen) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }

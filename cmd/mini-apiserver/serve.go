@@ -49,6 +49,7 @@ func serveCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.StringVar(&f.options.Listen, "listen", defaultAddress, "`HOST:PORT` to listen on; port 0 picks a free one")
 	f.data.addTo(command)
+	addReleaseFlags(command, &f.options)
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "add a context for this server to `FILE`, and make it current if none is")
 	flags.StringArrayVar(&f.options.Load, "load", nil, "apply the manifests in the file or folder at `PATH` before serving; can be repeated")
 	flags.StringSliceVar(&f.options.Controllers, "controllers", []string{"all"}, "built-in controllers to run: all, none, a `LIST` of names, or all,-NAME")

@@ -87,7 +87,7 @@ func New(ctx context.Context, config Config) (*Cluster, error) {
 	}
 	if !config.ServiceAccountAdmission && !slices.Contains(names, "serviceaccount") {
 		// Nothing would make the account that this plugin asks for.
-		config.Profile = config.Profile.WithoutAdmission("ServiceAccount")
+		config.Profile.DisabledAdmission = append(slices.Clip(config.Profile.DisabledAdmission), "ServiceAccount")
 	}
 
 	if config.TLS != nil || config.RBAC {
@@ -97,6 +97,7 @@ func New(ctx context.Context, config Config) (*Cluster, error) {
 		}
 	}
 
+	config.Replicas, _ = config.Backend.(storage.Replicas)
 	counters := metrics.New()
 	backend := &interceptedBackend{Backend: counters.Backend(config.Backend)}
 	config.Backend = backend

@@ -3,6 +3,7 @@ package profile
 import (
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/version"
@@ -16,7 +17,7 @@ var buildVersion string
 func (p Profile) Version() version.Info {
 	const module = "github.com/mini-apiserver/mini-apiserver"
 	info := version.Info{
-		Major: "1", Minor: newestMinor,
+		Major: "1", Minor: strconv.Itoa(p.Minor()),
 		GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}
 	own := buildVersion

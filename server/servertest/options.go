@@ -49,6 +49,17 @@ func WithNodes(count int) Option {
 	return Option{func(s *settings) { s.config.Controllers.Nodes = cmp.Or(count, controllers.NoNodes) }}
 }
 
+// WithKubernetesVersion makes the server stand for a release from 1.30 to 1.37, such as "1.31". The default is
+// the snapshot's release, or the newest.
+func WithKubernetesVersion(version string) Option {
+	return Option{func(s *settings) { s.config.Profile.KubernetesVersion = version }}
+}
+
+// WithFeatureGates sets feature gates in the syntax of kube-apiserver's flag, such as "ImageVolume=true".
+func WithFeatureGates(gates string) Option {
+	return Option{func(s *settings) { s.config.Profile.FeatureGates += gates + "," }}
+}
+
 // WithSeed makes generated names, uids, Service addresses and node ports repeatable. Zero leaves them random.
 func WithSeed(seed uint64) Option {
 	return Option{func(s *settings) { s.config.Seed = seed }}

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -45,6 +46,8 @@ type backend struct {
 	// Set by Start.
 	feed storage.Feed
 	head head
+
+	lease clientv3.LeaseID // set by Agree
 
 	fed      atomic.Int64 // etcd's revision of the latest head that the feed was told of
 	replaced atomic.Bool  // never cleared: see errReplaced
@@ -119,6 +122,7 @@ func (b *backend) Close() error {
 	close(b.closed)
 	b.stop()
 	b.routines.Wait()
+	b.leave()
 	return b.client.Close()
 }
 

@@ -40,7 +40,7 @@ func Run(t *testing.T, list string, test func(*Fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		options := registry.Options{EventTTL: 1000 * time.Hour}
 		if !strings.Contains(list, "serviceaccount") {
-			options.Profile = options.Profile.WithoutAdmission("ServiceAccount")
+			options.Profile.DisabledAdmission = append(options.Profile.DisabledAdmission, "ServiceAccount")
 		}
 		f := &Fixture{T: t, Namespace: "default", Options: controllers.Options{
 			Names: strings.Split(list, ","), RootCA: []byte("the authority"), Log: zaptest.NewLogger(t, zaptest.Level(zap.WarnLevel)),
@@ -68,7 +68,7 @@ func (f *Fixture) Check(err error) {
 // Start starts the controllers of [Fixture.Options], and waits until they have settled.
 func (f *Fixture) Start() {
 	var err error
-	f.Manager, err = controllers.Start(f.Context(), f.Registry, f.Options)
+	f.Manager, err = controllers.Start(f.Context(), f.Registry.ForControllers(nil), f.Options)
 	f.Check(err)
 	f.Settle()
 }

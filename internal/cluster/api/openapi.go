@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
@@ -18,8 +19,8 @@ const openAPIV2Protobuf = "application/com.github.proto-openapi.spec.v2.v1.0+pro
 
 type v2Documents struct{ json, protobuf []byte }
 
-func buildOpenAPIV2(resources []registry.Resource) (documents v2Documents, err error) {
-	documents.json, documents.protobuf, err = schemas.OpenAPIV2(endpointsOf(resources))
+func buildOpenAPIV2(p profile.Profile, resources []registry.Resource) (documents v2Documents, err error) {
+	documents.json, documents.protobuf, err = schemas.OpenAPIV2(p, endpointsOf(resources))
 	return documents, err
 }
 
@@ -50,7 +51,7 @@ func (a *API) serveOpenAPIV3Index(w http.ResponseWriter, r *http.Request) error 
 	for _, group := range current.groups {
 		for _, version := range group.versions {
 			hash := sha256.New()
-			if err := json.NewEncoder(hash).Encode([]any{a.Registry.Profile().Version(), endpointsOf(version.resources)}); err != nil {
+			if err := json.NewEncoder(hash).Encode([]any{a.Registry.Profile().Version(), a.Registry.Profile().FeatureGates(), endpointsOf(version.resources)}); err != nil {
 				return err
 			}
 			paths[version.path()] = map[string]string{

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/wire"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
@@ -45,14 +46,14 @@ func (a *API) current(ctx context.Context) (*served, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.served == nil || a.served.version < resourcesRevision {
-		a.served = arrange(a.Registry.Resources())
+		a.served = arrange(a.Registry.Profile(), a.Registry.Resources())
 		a.served.version = resourcesRevision
 	}
 	return a.served, nil
 }
 
-func arrange(resources []registry.Resource) *served {
-	s := &served{openAPIV2: sync.OnceValues(func() (v2Documents, error) { return buildOpenAPIV2(resources) })}
+func arrange(p profile.Profile, resources []registry.Resource) *served {
+	s := &served{openAPIV2: sync.OnceValues(func() (v2Documents, error) { return buildOpenAPIV2(p, resources) })}
 	for _, resource := range resources {
 		group := s.group(resource.GroupVersion.Group)
 		if group == nil {
@@ -62,7 +63,7 @@ func arrange(resources []registry.Resource) *served {
 		in := group.version(resource.GroupVersion.Version)
 		if in == nil {
 			in = &servedVersion{GroupVersion: resource.GroupVersion}
-			in.openAPIV3 = sync.OnceValues(func() ([]byte, error) { return schemas.OpenAPIV3(endpointsOf(in.resources)) })
+			in.openAPIV3 = sync.OnceValues(func() ([]byte, error) { return schemas.OpenAPIV3(p, endpointsOf(in.resources)) })
 			group.versions = append(group.versions, in)
 		}
 		in.resources = append(in.resources, resource)

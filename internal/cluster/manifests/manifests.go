@@ -50,13 +50,13 @@ func Load(ctx context.Context, r *registry.Registry, options registry.Options, p
 		return nil
 	}
 	pass := func(activity string, target *registry.Registry, warnings *zap.Logger) error {
-		l := &loader{registry: target, warnings: warnings, needsAccounts: options.Profile.AdmissionEnabled("ServiceAccount")}
+		l := &loader{registry: target, warnings: warnings, needsAccounts: r.Profile().AdmissionEnabled("ServiceAccount")}
 		return l.run(ctx, documents, func(done int) {
 			progress.Do(func() { log.Info(activity, zap.Int("done", done), zap.Int("objects", len(documents))) })
 		})
 	}
 
-	options.Backend, options.Log = storage.NewMemory(r.Store().Snapshot()), nil
+	options.Backend, options.Replicas, options.Log = storage.NewMemory(r.Store().Snapshot()), nil, nil
 	scratch, err := registry.Open(ctx, options)
 	if err != nil {
 		return err

@@ -150,7 +150,7 @@ func TestALoadCanBeRepeatedWhateverBecameOfItsObjects(t *testing.T) {
 
 func openReloaded(t *testing.T, load string) reloaded {
 	r := reloaded{T: t}
-	r.options.Profile = r.options.Profile.WithoutAdmission("ServiceAccount")
+	r.options.Profile.DisabledAdmission = append(r.options.Profile.DisabledAdmission, "ServiceAccount")
 	var err error
 	r.registry, err = registry.Open(t.Context(), r.options)
 	r.check(registry.Response{}, err)

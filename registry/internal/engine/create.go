@@ -36,6 +36,7 @@ func (c *call) create(body Body, options metav1.CreateOptions) (Response, error)
 	if c.sub != nil {
 		f, action = form{Type: c.sub.Body}, c.sub.Action
 	}
+	f = c.inRelease(f)
 
 	const maxNameAttempts = 8
 	namesTried := 0
@@ -93,6 +94,7 @@ func (c *call) insert(w *kind.Write, object kind.Object) (Response, error) {
 	if c.Kind.NewGeneration != nil {
 		object.SetGeneration(1)
 	}
+	c.inRelease(formOf(c.Kind)).lost.Drop(object, c.restored)
 	if err := run(c.Kind.Prepare, w); err != nil {
 		return Response{}, err
 	}
@@ -138,6 +140,7 @@ func (c *call) act(w *kind.Write, f form, action kind.Action, body kind.Object) 
 	if err := c.mutate(w); err != nil {
 		return Response{}, err
 	}
+	f.lost.Drop(w.Object, nil)
 	if err := w.Invalid(validation.Validate(validation.Change{Object: w.Object, Transient: true})...); err != nil {
 		return Response{}, err
 	}

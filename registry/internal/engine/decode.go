@@ -19,6 +19,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/lostfields"
 )
 
 const (
@@ -31,9 +32,18 @@ type form struct {
 	kind.Type
 	wire   *kind.Wire
 	custom *kind.Custom
+	lost   *lostfields.Set
 }
 
 func formOf(k *kind.Kind) form { return form{Type: k.Type, wire: k.Wire, custom: k.Custom} }
+
+// inRelease returns a form that knows only the fields of the call's release.
+func (c *call) inRelease(f form) form {
+	if f.custom == nil {
+		f.lost = lostfields.For(c.engine.config.Settings.Profile, f.New())
+	}
+	return f
+}
 
 func (f form) empty() kind.Object {
 	object := f.New()
@@ -73,6 +83,7 @@ func (f form) decode(body Body, fieldValidation string, warn func(string)) (kind
 	if err != nil {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %[1]s: %[3]v", f.GVK.Kind, f.GVK.Version, err))
 	}
+	f.lost.DropUnknown(object)
 	f.setDefaults(object)
 	return object, nil
 }
@@ -112,7 +123,7 @@ func (f form) fromJSON(data []byte) (object kind.Object, strict []error, err err
 	if isCustom {
 		strict, err = codec.Unmarshal(data, &custom.Object)
 	} else {
-		strict, err = codec.Unmarshal(data, object)
+		strict, err = f.unmarshalKnown(data, object)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -137,11 +148,32 @@ func (f form) fromJSON(data []byte) (object kind.Object, strict []error, err err
 		if err != nil {
 			return nil, nil, err
 		}
-		for _, path := range unknown {
-			strict = append(strict, fmt.Errorf("unknown field %q", path))
-		}
+		strict = append(strict, unknownFields(unknown)...)
 	}
 	return object, strict, nil
+}
+
+// unmarshalKnown decodes JSON as if the Go type had only the release's fields.
+func (f form) unmarshalKnown(data []byte, object kind.Object) (strict []error, err error) {
+	if f.lost.HasUnknown() {
+		var tree map[string]any
+		duplicates, _ := codec.Unmarshal(data, &tree) // the second decoding reports bad JSON
+		if unknown, changed := f.lost.Prune(tree); changed {
+			strict = append(duplicates, unknownFields(unknown)...)
+			if data, err = json.Marshal(tree); err != nil {
+				return nil, err
+			}
+		}
+	}
+	more, err := codec.Unmarshal(data, object)
+	return append(strict, more...), err
+}
+
+func unknownFields(paths []string) (errs []error) {
+	for _, path := range paths {
+		errs = append(errs, fmt.Errorf("unknown field %q", path))
+	}
+	return errs
 }
 
 // adopt checks what an object says it is, and fills in what it left out.

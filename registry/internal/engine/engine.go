@@ -10,10 +10,12 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/ownership"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -22,6 +24,8 @@ import (
 // Config is all that an engine is made from.
 type Config struct {
 	Backend  storage.Backend
+	Replicas storage.Replicas // nil unless servers share the backend
+	Profile  profile.Options  // settled with the data, it becomes Settings.Profile
 	Catalog  *Catalog
 	Plugins  []kind.Plugin
 	Settings kind.Settings
@@ -35,6 +39,8 @@ type Engine struct {
 	store     *storage.Store
 	state     sync.Map
 	fieldSets ownership.Cache
+	// releaseRevision is that of the record by which the profile was last checked.
+	releaseRevision atomic.Int64
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -49,6 +55,9 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	config.Settings.Rand = kind.NewRand(config.Seed, store.Revision())
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	e := &Engine{config: config, store: store, stop: stop, fieldSets: ownership.NewCache()}
+	if err := e.adoptRelease(ctx); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
 	if err := e.seed(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("create the system objects: %w", err), e.Close())
 	}
@@ -90,7 +99,12 @@ func (e *Engine) Store() *storage.Store { return e.store }
 // Cluster returns the engine as the hooks of kinds see it.
 func (e *Engine) Cluster() kind.Cluster { return e.cluster() }
 
-func (e *Engine) sync(ctx context.Context) error { return storageError(e.store.Sync(ctx)) }
+func (e *Engine) sync(ctx context.Context) error {
+	if err := e.store.Sync(ctx); err != nil {
+		return storageError(err)
+	}
+	return e.checkRelease()
+}
 
 func (e *Engine) kind(resource schema.GroupVersionResource) *kind.Kind {
 	if k := e.config.Catalog.builtIn[resource]; k != nil {

@@ -20,7 +20,8 @@ func statusError(code int32, reason metav1.StatusReason, format string, args ...
 	}}
 }
 
-func errNoSuchPath() error {
+// ErrNoSuchPath is the response to a request for something that is not served.
+func ErrNoSuchPath() error {
 	return statusError(http.StatusNotFound, metav1.StatusReasonNotFound, "the server could not find the requested resource")
 }
 

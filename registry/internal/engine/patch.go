@@ -98,6 +98,10 @@ func (c *call) apply(old kind.Object, f form, patch []byte, strict []error, opti
 	if err != nil {
 		return nil, errPatchSyntax(err)
 	}
+	if unknown, _ := f.lost.Prune(applied.Object); len(unknown) > 0 {
+		return nil, fmt.Errorf("failed to create typed patch object (%s/%s; %s): .%s: field not declared in schema",
+			applied.GetNamespace(), applied.GetName(), f.GVK, unknown[0])
+	}
 	live := old
 	if old == nil {
 		live = f.empty()

@@ -88,7 +88,7 @@ func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, ver
 		k = e.kind(request.Resource)
 	}
 	if k == nil || !k.Namespaced && request.Namespace != "" || k.Namespaced && request.Namespace == "" && request.Name != "" {
-		return nil, errNoSuchPath()
+		return nil, ErrNoSuchPath()
 	}
 	c := &call{engine: e, request: request, unadmitted: request.Restore, sub: k.Subresource(request.Subresource), Call: kind.Call{
 		Context: ctx, Cluster: e.cluster(), Kind: k, User: request.User, Warn: distinct(request.Warn),
@@ -98,7 +98,7 @@ func (e *Engine) beginAs(ctx context.Context, k *kind.Kind, request Request, ver
 		return nil, c.errNotFound()
 	}
 	if request.Subresource != "" && (c.sub == nil || request.Name == "") || request.Path != "" && !c.hasRaw() {
-		return nil, errNoSuchPath()
+		return nil, ErrNoSuchPath()
 	}
 	if !c.allows(verb) {
 		return nil, c.errVerb(verb)

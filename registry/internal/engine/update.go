@@ -77,7 +77,7 @@ func (c *call) update(options metav1.UpdateOptions, next updateFunc) (Response, 
 		if err != nil {
 			return Response{}, err
 		}
-		object, err := next(w, formOf(c.Kind), current)
+		object, err := next(w, c.inRelease(formOf(c.Kind)), current)
 		switch {
 		case errors.Is(err, kind.ErrUnchanged):
 			kept, err := c.keep(w, record)
@@ -182,6 +182,7 @@ func (c *call) prepareUpdate(w *kind.Write) error {
 	if object.GetDeletionGracePeriodSeconds() == nil {
 		object.SetDeletionGracePeriodSeconds(old.GetDeletionGracePeriodSeconds())
 	}
+	c.inRelease(formOf(c.Kind)).lost.Drop(object, old)
 
 	if c.sub != nil && c.sub.Part != nil {
 		return run(c.sub.Part.Prepare, w)

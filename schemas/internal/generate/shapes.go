@@ -54,6 +54,11 @@ func loadTypes() (*typeSet, error) {
 	publicIPs := &catalog.Shape{Type: "array", Items: &catalog.Shape{Type: "string"}, ListType: "atomic"}
 	t.factsOf(publicIPs).omitEmpty = true
 	t.shapes["core.v1.ServiceSpec"].Properties["deprecatedPublicIPs"] = publicIPs
+	// Kubernetes 1.30 has this field, which k8s.io/api has dropped. It is published, and never stored.
+	const claimSource = "core.v1.ClaimSource"
+	t.shapes[claimSource] = &catalog.Shape{ID: claimSource, Model: "io.k8s.api." + claimSource, Type: "object",
+		Properties: map[string]*catalog.Shape{"resourceClaimName": primitive("string"), "resourceClaimTemplateName": primitive("string")}}
+	t.shapes["core.v1.PodResourceClaim"].Properties["source"] = &catalog.Shape{Ref: claimSource}
 	return t, nil
 }
 

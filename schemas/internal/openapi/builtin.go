@@ -1,6 +1,10 @@
 package openapi
 
-import "github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
+import (
+	"slices"
+
+	"github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
+)
 
 func (d *document) shape(name string) *catalog.Shape {
 	shape, err := d.catalog.Shape(name)
@@ -39,8 +43,16 @@ func (d *document) render(shape *catalog.Shape, description string, fieldDescrip
 		out.AdditionalProperties = d.render(shape.AdditionalProperties, "", nil)
 	}
 	out.Properties = make(map[string]*schemaObject, len(shape.Properties))
+	isUnknown := func(name string) bool { return !d.profile.Knows(shape.ID, name) }
+	out.Required = slices.DeleteFunc(slices.Clone(shape.Required), isUnknown)
 	for name, property := range shape.Properties {
+		if isUnknown(name) {
+			continue
+		}
 		out.Properties[name] = d.render(property, fieldDescriptions[name], nil)
+		out.Properties[name].Enum = slices.DeleteFunc(slices.Clone(property.Enum), func(value string) bool {
+			return !d.profile.Enabled("OpenAPIEnums") || isUnknown(name+"="+value)
+		})
 		if !d.v2 {
 			out.Properties[name].wrapRef()
 		}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
 )
 
@@ -29,6 +30,7 @@ const gvkExtension = "x-kubernetes-group-version-kind"
 // document gathers the parts of one document.
 type document struct {
 	catalog     *catalog.Catalog
+	profile     profile.Profile
 	v2          bool
 	paths       map[string]object
 	definitions object
@@ -38,8 +40,8 @@ type document struct {
 }
 
 // V3 returns an OpenAPI 3.0 document.
-func V3(shapes *catalog.Catalog, endpoints []Endpoint) ([]byte, error) {
-	d, err := build(shapes, endpoints, false)
+func V3(shapes *catalog.Catalog, p profile.Profile, endpoints []Endpoint) ([]byte, error) {
+	d, err := build(shapes, p, endpoints, false)
 	if err != nil {
 		return nil, err
 	}
@@ -47,8 +49,8 @@ func V3(shapes *catalog.Catalog, endpoints []Endpoint) ([]byte, error) {
 }
 
 // V2 returns a Swagger 2.0 document as JSON and as protobuf.
-func V2(shapes *catalog.Catalog, endpoints []Endpoint) (text, protobuf []byte, err error) {
-	d, err := build(shapes, endpoints, true)
+func V2(shapes *catalog.Catalog, p profile.Profile, endpoints []Endpoint) (text, protobuf []byte, err error) {
+	d, err := build(shapes, p, endpoints, true)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -62,8 +64,8 @@ func V2(shapes *catalog.Catalog, endpoints []Endpoint) (text, protobuf []byte, e
 
 func info() object { return object{"title": "Kubernetes", "version": "unversioned"} }
 
-func build(shapes *catalog.Catalog, endpoints []Endpoint, v2 bool) (*document, error) {
-	d := &document{catalog: shapes, v2: v2, paths: map[string]object{}, definitions: object{}, custom: map[schema.GroupVersionKind]string{}}
+func build(shapes *catalog.Catalog, p profile.Profile, endpoints []Endpoint, v2 bool) (*document, error) {
+	d := &document{catalog: shapes, profile: p, v2: v2, paths: map[string]object{}, definitions: object{}, custom: map[schema.GroupVersionKind]string{}}
 	customResources := map[schema.GroupVersionResource]bool{}
 	for _, endpoint := range endpoints {
 		if endpoint.Custom != nil && endpoint.Subresource == "" {

@@ -16,6 +16,7 @@ import (
 	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -129,7 +130,7 @@ func (f *versionSet) compileMergeTypes() (managedfields.TypeConverter, error) {
 		Components struct{ Schemas map[string]*spec.Schema }
 	}
 	for _, v := range f.versions {
-		text, err := schemas.OpenAPIV3([]schemas.Endpoint{{
+		text, err := schemas.OpenAPIV3(profile.Profile{}, []schemas.Endpoint{{
 			Resource: v.kind.Resource(), Kind: v.kind.GVK, ListKind: v.kind.ListKind, Custom: v.Schema.OpenAPIV3Schema,
 		}})
 		if err != nil {

@@ -2,6 +2,8 @@
 package flowcontrol
 
 import (
+	"fmt"
+
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -16,7 +18,7 @@ func Group() kind.Group {
 	const notEnforced = "mini-apiserver stores flow control settings but neither classifies nor queues requests by them"
 	version, counted := flowcontrolv1.SchemeGroupVersion, kind.Strategy{NewGeneration: kind.SpecChanged}
 	status := []kind.Subresource{kind.Status(keepMetadata, fieldpath.MakePathOrDie("metadata"))}
-	return kind.Group{Kinds: []*kind.Kind{
+	kinds := []*kind.Kind{
 		{
 			Type: kind.TypeOf(version, func(flow *flowcontrolv1.FlowSchema) {
 				kind.Fill(&flow.Spec.MatchingPrecedence, 1000)
@@ -29,7 +31,12 @@ func Group() kind.Group {
 			Plural:     "prioritylevelconfigurations",
 			NotActedOn: notEnforced, Strategy: counted, Subresources: status, Table: priorityLevelTable(),
 		},
-	}}
+	}
+	for _, k := range kinds {
+		kinds = append(kinds, k.InVersion("v1beta3", fmt.Sprintf("%s/v1beta3 %s is deprecated in v1.29+, unavailable in v1.32+; "+
+			"use %[1]s/v1 %[2]s", version.Group, k.GVK.Kind)))
+	}
+	return kind.Group{Kinds: kinds}
 }
 
 // keepMetadata ignores all metadata that is sent to the status, even the fields that [kind.ResetMetadata] passes on.
