@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -78,6 +79,18 @@ func Select(list []string) ([]string, error) {
 type Manager struct {
 	cancel  context.CancelFunc
 	stopped chan struct{}
+
+	registry *registry.Registry
+	// started is closed once active is set, or is not going to be soon.
+	started chan struct{}
+	// active is nil while no controller runs here.
+	active atomic.Pointer[run]
+}
+
+// run is one term of the controllers, which lasts until its context ends.
+type run struct {
+	*loop.Manager
+	ctx context.Context
 }
 
 // Start returns at once, and leaves the controllers running until [Manager.Stop], whether or not ctx ends.
@@ -94,8 +107,12 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	if options.Nodes > 1 && !slices.Contains(names, "simulated-nodes") {
 		return nil, fmt.Errorf(`%d nodes need the controller "simulated-nodes", which is not chosen`, options.Nodes)
 	}
+	m := &Manager{registry: r, started: make(chan struct{}), stopped: make(chan struct{})}
+	if len(names) == 0 || options.Elect {
+		close(m.started)
+	}
 	if len(names) == 0 {
-		return &Manager{}, nil
+		return m, nil
 	}
 
 	settings := loop.Settings{Registry: r, Log: cmp.Or(options.Log, zap.NewNop()), RootCA: options.RootCA}
@@ -109,26 +126,49 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	if options.Nodes != 0 {
 		settings.Nodes = new(max(options.Nodes, 0))
 	}
-	run := func(ctx context.Context) {
+	work := func(ctx context.Context) {
 		mgr := loop.NewManager(settings)
 		for _, c := range catalog() {
 			if slices.Contains(names, c.name) {
 				c.setUp(mgr)
 			}
 		}
+		m.active.Store(&run{mgr, ctx})
+		defer m.active.Store(nil)
+		if !options.Elect {
+			close(m.started)
+		}
 		mgr.Run(ctx)
 	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	m := &Manager{cancel: cancel, stopped: make(chan struct{})}
+	ctx, m.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer close(m.stopped)
 		if options.Elect {
-			loop.Elect(ctx, settings, run)
+			loop.Elect(ctx, settings, work)
 		} else {
-			run(ctx)
+			work(ctx)
 		}
 	}()
 	return m, nil
+}
+
+// Settle waits until neither the controllers nor the registry has work due now. It does not wait for timers, such as
+// a grace period or a back-off, nor for controllers that run on another server. Writes that never end, such as those of
+// two controllers that fight, keep it waiting until ctx ends.
+func (m *Manager) Settle(ctx context.Context) error {
+	select {
+	case <-m.started:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	active := m.active.Load()
+	if active == nil {
+		return m.registry.Settle(ctx)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(active.ctx, cancel)()
+	return active.Settle(ctx)
 }
 
 // Stop ends the controllers and waits for them. It can be called more than once.

@@ -10,9 +10,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
-	"github.com/mini-apiserver/mini-apiserver/registry/internal/quota"
-	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
 const defaultQuotas = "v1 resourcequotas default"
@@ -140,14 +137,6 @@ func TestQuotaChargesAResizeByItsGrowth(t *testing.T) {
 	resize("2").fails(403, "status unknown for quota")
 }
 
-// storeOnly is as much of a cluster as working out usage needs.
-type storeOnly struct {
-	kind.Cluster
-	store *storage.Store
-}
-
-func (c storeOnly) Store() *storage.Store { return c.store }
-
 func TestUsageAddsUpANamespace(t *testing.T) {
 	a := open(t, registry.Options{})
 	a.createSizedPod("a", "requests: {cpu: 1}", "").ok()
@@ -159,16 +148,18 @@ func TestUsageAddsUpANamespace(t *testing.T) {
 	a.create("v1 secrets kube-system", "metadata: {name: s}").ok()
 
 	for spec, want := range map[string]string{
-		"hard: {pods: 9, count/pods: 9, cpu: 9, limits.cpu: 9}":             `{"count/pods":"3","cpu":"1500m","limits.cpu":"0","pods":"2"}`,
-		"hard: {services: 9, services.nodeports: 9, secrets: 9}":            `{"secrets":"1","services":"2","services.nodeports":"1"}`,
-		"hard: {cpu: 9, count/secrets: 9}, scopes: [Terminating]":           `{"count/secrets":"0","cpu":"500m"}`,
-		"hard: {count/jobs.batch: 9, example.test/not-a-request-at-all: 9}": `{"count/jobs.batch":"0"}`,
+		"hard: {pods: 9, count/pods: 9, cpu: 9, limits.cpu: 9}":                       `{"count/pods":"3","cpu":"1500m","limits.cpu":"0","pods":"2"}`,
+		"hard: {services: 9, services.nodeports: 9, secrets: 9}":                      `{"secrets":"1","services":"2","services.nodeports":"1"}`,
+		"hard: {cpu: 9, count/secrets: 9}, scopes: [Terminating]":                     `{"count/secrets":"0","cpu":"500m"}`,
+		"hard: {count/jobs.batch: 9, example.test/not-a-request-at-all: 9}":           `{"count/jobs.batch":"0"}`,
+		"hard: {count/nothings.example.com: 9, count/nodes: 9, count/deployments: 9}": `{}`,
 	} {
 		var q corev1.ResourceQuota
 		if err := yaml.Unmarshal([]byte("{metadata: {namespace: default}, spec: {"+spec+"}}"), &q); err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := json.Marshal(quota.Usage(storeOnly{store: a.Store()}, &q)); string(got) != want {
+		used, err := a.QuotaUsage(t.Context(), &q)
+		if got, _ := json.Marshal(used); err != nil || string(got) != want {
 			t.Errorf("%s uses %s, want %s", spec, got, want)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,6 +48,8 @@ type (
 	Event = engine.Event
 	// Resource is a resource or subresource as discovery shows it.
 	Resource = engine.Resource
+	// DeletedKinds is a set of kinds whose CRDs have been deleted.
+	DeletedKinds = apiextensions.DeletedKinds
 )
 
 var catalog = sync.OnceValue(func() *engine.Catalog {
@@ -98,10 +101,31 @@ func (r *Registry) Store() *storage.Store { return r.engine.Store() }
 // LastStatsPush returns when a node's latest Summary arrived, or the zero time if it has none.
 func (r *Registry) LastStatsPush(node string) time.Time { return nodestats.LastPush(r.Store(), node) }
 
-// QuotaUsage adds up what the objects of a quota's namespace use of all that its spec limits.
-func (r *Registry) QuotaUsage(of *corev1.ResourceQuota) corev1.ResourceList {
-	return quota.Usage(r.engine.Cluster(), of)
+// QuotaUsage adds up what the objects of a quota's namespace use of all that its spec limits. It includes every
+// object that this server has charged to the quota as given.
+func (r *Registry) QuotaUsage(ctx context.Context, of *corev1.ResourceQuota) (corev1.ResourceList, error) {
+	unlock, err := quota.Lock(ctx, r.engine.Cluster(), of.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	unlock() // a later charge changes the quota's resourceVersion
+	return quota.Usage(r.Store(), of, func(counted string) bool {
+		return slices.ContainsFunc(r.Resources(), func(served Resource) bool {
+			return served.Stored == counted && served.Namespaced
+		})
+	}), nil
 }
+
+// DeletedKinds returns the kinds whose CRDs have been deleted since [Registry.ForgetDeletedKinds] was called for them.
+func (r *Registry) DeletedKinds() DeletedKinds { return apiextensions.ListDeletedKinds(r.Store()) }
+
+// ForgetDeletedKinds is for the garbage collector, once it has collected what the objects of these kinds owned.
+func (r *Registry) ForgetDeletedKinds(ctx context.Context, kinds DeletedKinds) error {
+	return kinds.Forget(ctx, r.Store())
+}
+
+// Settle does at once the registry's own background work, such as emptying a deleted CRD and aggregating ClusterRoles.
+func (r *Registry) Settle(ctx context.Context) error { return r.engine.Settle(ctx) }
 
 // ResourcesRevision returns a number that changes whenever the response of [Registry.Resources] may.
 func (r *Registry) ResourcesRevision(ctx context.Context) (int64, error) {

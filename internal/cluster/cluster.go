@@ -136,6 +136,9 @@ func (c *Cluster) start(ctx context.Context, config Config, backend *intercepted
 // Snapshot returns all that the cluster holds. A memory backend made from it starts an independent copy.
 func (c *Cluster) Snapshot() storage.Snapshot { return c.Registry.Store().Snapshot() }
 
+// Settle waits until the built-in controllers have no work due now. See [controllers.Manager.Settle].
+func (c *Cluster) Settle(ctx context.Context) error { return c.controllers.Settle(ctx) }
+
 // Drain ends the watches and stops the controllers. Other requests are still served, until [Cluster.Close].
 func (c *Cluster) Drain() {
 	c.endWatches()

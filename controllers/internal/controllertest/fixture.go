@@ -24,6 +24,11 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
+// WidgetCRD defines widgets.example.com.
+const WidgetCRD = `{metadata: {name: widgets.example.com}, spec: {group: example.com, scope: Namespaced,
+  names: {plural: widgets, kind: Widget},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
+
 // Fixture is a registry with controllers. Each write returns once they have settled.
 // Paths are RESOURCE[/NAME[/SUBRESOURCE]], and bodies are YAML.
 type Fixture struct {
@@ -36,9 +41,12 @@ type Fixture struct {
 }
 
 // Run runs a test with the controllers of a comma-separated list. Without simulated-nodes, the test plays the kubelet.
-func Run(t *testing.T, list string, test func(*Fixture)) {
+func Run(t *testing.T, list string, test func(*Fixture)) { RunWith(t, list, registry.Options{}, test) }
+
+// RunWith is [Run] with options for the registry.
+func RunWith(t *testing.T, list string, options registry.Options, test func(*Fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		options := registry.Options{EventTTL: 1000 * time.Hour}
+		options.EventTTL = 1000 * time.Hour
 		if !strings.Contains(list, "serviceaccount") {
 			options.Profile.DisabledAdmission = append(options.Profile.DisabledAdmission, "ServiceAccount")
 		}
@@ -153,6 +161,15 @@ func (f *Fixture) Patch(path, format string, args ...any) {
 func (f *Fixture) Delete(path string, policy metav1.DeletionPropagation) {
 	f.Helper()
 	f.written(f.Registry.Delete(f.Context(), f.Request(path), metav1.DeleteOptions{PropagationPolicy: &policy}))
+}
+
+// OwnedBy returns the ownerReferences field that names these objects.
+func (f *Fixture) OwnedBy(paths ...string) string {
+	var references []string
+	for _, path := range paths {
+		references = append(references, f.Read(path, `{apiVersion,kind,metadata.name,metadata.uid,"blockOwnerDeletion":!true}`).Raw)
+	}
+	return fmt.Sprintf("ownerReferences: [%s]", strings.Join(references, ","))
 }
 
 // Read returns a gjson query's result on an object, or on an array of the objects of a collection.

@@ -1,6 +1,6 @@
-// Package housekeeping holds the controllers that tidy up after every kind: the garbage collector (collector.go,
-// ownership.go), the emptying of namespaces (namespace.go), the objects that each namespace starts with (defaults.go)
-// and the usage shown by quotas (quota.go).
+// Package housekeeping holds the controllers that deal with every kind: the garbage collector (garbagecollector.go,
+// graph.go), the deletion of namespaces (namespace.go), the objects that each namespace starts with (defaults.go)
+// and the status of ResourceQuotas (quota.go).
 //
-// Start reading at census.go, which tells them of changes to objects of any kind.
+// Start reading at informers.go, which caches the metadata of all objects for them.
 package housekeeping

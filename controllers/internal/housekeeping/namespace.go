@@ -1,6 +1,7 @@
 package housekeeping
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
@@ -21,120 +21,110 @@ import (
 
 type namespaceController struct {
 	registry   *registry.Registry
-	census     *census
+	informers  *metadataInformers
 	namespaces *loop.Cache[*corev1.Namespace]
 	queue      *loop.Queue[loop.Key]
 }
 
-// Namespaces empties each namespace that is being deleted, and then lets it go.
+// Namespaces deletes the content of each terminating namespace, and then removes its finalizer.
 func Namespaces(mgr *loop.Manager) {
-	c := &namespaceController{registry: mgr.Registry, census: censusOf(mgr), namespaces: loop.Watch[*corev1.Namespace](mgr)}
-	c.queue = loop.NewQueue(mgr, "namespace", c.step)
+	c := &namespaceController{registry: mgr.Registry, informers: informersOf(mgr), namespaces: loop.Watch[*corev1.Namespace](mgr)}
+	c.queue = loop.NewQueue(mgr, "namespace", c.sync)
 	c.namespaces.Notify(c.queue)
-	// Each is also filed under "", for a change that could be in any namespace.
-	terminating := c.namespaces.Index("terminating", func(namespace *corev1.Namespace) []string {
-		if namespace.DeletionTimestamp == nil {
-			return nil
-		}
-		return []string{"", namespace.Name}
-	})
-	c.census.onChange(func(resource registry.Resource, name string) {
-		if resource.Namespaced {
-			for _, namespace := range terminating.List(name) {
-				c.queue.Add(loop.KeyOf(namespace))
-			}
+	c.informers.onChange = append(c.informers.onChange, func(old, current *metadata) {
+		key := loop.Key{Name: cmp.Or(current, old).ref.Key.Namespace}
+		if namespace := c.namespaces.Get(key); namespace != nil && namespace.DeletionTimestamp != nil {
+			c.queue.Add(key)
 		}
 	})
 }
 
-// remains is what a sweep of a namespace left.
-type remains struct {
+// remaining is what is left in a namespace: objects by resource and by finalizer, and why some could not be deleted.
+type remaining struct {
 	objects, finalizers map[string]int
-	failures            []error
+	errs                []error
 }
 
-func (c *namespaceController) step(ctx context.Context, key loop.Key) error {
+func (c *namespaceController) sync(ctx context.Context, key loop.Key) error {
 	namespace := c.namespaces.Get(key)
-	if namespace == nil || namespace.DeletionTimestamp == nil || !slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerKubernetes) {
+	if namespace == nil || namespace.DeletionTimestamp == nil || len(namespace.Spec.Finalizers) == 0 {
 		return nil
 	}
-	all, err := c.census.current(ctx)
+	served, err := c.informers.current(ctx)
 	if err != nil {
 		return err
 	}
-	left := remains{objects: map[string]int{}, finalizers: map[string]int{}}
-	// Pods go first, so that none outlives the policies and secrets that guard it.
-	pods := c.sweep(ctx, all["pods"].resource, key.Name, &left)
-	c.queue.Throttle(key, pods)
-	if len(left.objects) == 0 && len(left.failures) == 0 {
-		for _, stored := range slices.Sorted(maps.Keys(all)) {
-			c.sweep(ctx, all[stored].resource, key.Name, &left)
+	left, total := remaining{objects: map[string]int{}, finalizers: map[string]int{}}, 0
+	for _, stored := range append([]string{storedPods}, slices.Sorted(maps.Keys(served.informers))...) {
+		resource := served.informers[stored].resource
+		objects, err := c.deleteAll(ctx, served.informers[stored], key.Name)
+		if err != nil {
+			left.errs = append(left.errs, err)
+		}
+		total += len(objects)
+		// Pods go first, so that none outlives the policies and Secrets that guard it. As on a cluster,
+		// the conditions do not count them.
+		if stored == storedPods && (len(objects) > 0 || err != nil) {
+			break
+		}
+		for _, object := range objects {
+			left.objects[resource.Name+"."+resource.GroupVersion.Group]++
+			for _, finalizer := range object.finalizers {
+				left.finalizers[finalizer]++
+			}
 		}
 	}
+	c.queue.Throttle(key, total/8) // a visit to cached metadata is cheap
 
 	next := namespace.DeepCopy()
-	left.describe(&next.Status)
+	left.setConditions(&next.Status)
 	if !equality.Semantic.DeepEqual(next.Status, namespace.Status) {
-		return errors.Join(append(left.failures, c.namespaces.UpdateStatus(ctx, next))...)
+		return errors.Join(append(left.errs, c.namespaces.UpdateStatus(ctx, next))...)
 	}
-	if len(left.objects) > 0 || len(left.failures) > 0 {
-		return errors.Join(left.failures...)
+	if total > 0 || len(left.errs) > 0 || !slices.Contains(next.Spec.Finalizers, corev1.FinalizerKubernetes) {
+		return errors.Join(left.errs...)
 	}
 	next.Spec.Finalizers = apiutil.Without(next.Spec.Finalizers, corev1.FinalizerKubernetes)
 	return c.namespaces.UpdateSubresource(ctx, next, "finalize")
 }
 
-// sweep deletes a resource's objects in a namespace, notes what stays, and returns the number of those.
-func (c *namespaceController) sweep(ctx context.Context, resource registry.Resource, namespace string, left *remains) int {
-	if !resource.Namespaced || c.registry.Store().Count(resource.Stored, namespace) == 0 {
-		return 0
+// deleteAll deletes a resource's objects in a namespace, and returns those that remain.
+func (c *namespaceController) deleteAll(ctx context.Context, i *informer, namespace string) ([]*metadata, error) {
+	if !i.resource.Namespaced || c.registry.Store().Count(i.resource.Stored, namespace) == 0 {
+		return nil, nil
 	}
-	request := loop.RequestFor(resource, loop.Key{Namespace: namespace})
-	list, err := c.registry.List(ctx, request, metav1.ListOptions{})
-	if err == nil {
-		if err := loop.Each(list.Items, func(object registry.Object) error { return c.delete(ctx, request, object) }); err != nil {
-			left.failures = append(left.failures, err)
-		}
-		list, err = c.registry.List(ctx, request, metav1.ListOptions{})
+	if err := i.reflector.WaitForSync(ctx); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		left.failures = append(left.failures, err)
-		return 0
-	}
-	for _, object := range list.Items {
-		left.objects[resource.Name+"."+resource.GroupVersion.Group]++
-		for _, finalizer := range lifecycleOf(object).finalizers {
-			left.finalizers[finalizer]++
-		}
-	}
-	return len(list.Items)
+	undeleted := slices.DeleteFunc(c.informers.list(i.resource.Stored, namespace), func(object *metadata) bool {
+		return object.terminating && !object.isOrphaning() && !object.isDeletingDependents()
+	})
+	err := loop.Each(undeleted, func(object *metadata) error {
+		options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+		_, err := c.registry.Delete(ctx, loop.RequestFor(i.resource, object.ref.Key), options)
+		return utilerrors.FilterOut(err, isObjectNotFound)
+	})
+	err = cmp.Or(err, i.reflector.WaitForSync(ctx))
+	return c.informers.list(i.resource.Stored, namespace), err
 }
 
-func (c *namespaceController) delete(ctx context.Context, request registry.Request, object registry.Object) error {
-	if l := lifecycleOf(object); l.deleting && !l.awaitsCollector() {
-		return nil
-	}
-	request.Name = object.Name()
-	_, err := c.registry.Delete(ctx, request, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
-	return utilerrors.FilterOut(err, apierrors.IsNotFound)
-}
-
-// describe sets the five conditions of a namespace that is being emptied.
-func (r remains) describe(status *corev1.NamespaceStatus) {
+// setConditions sets the five conditions of a terminating namespace.
+func (r remaining) setConditions(status *corev1.NamespaceStatus) {
 	var failures []string
-	for _, err := range r.failures {
+	for _, err := range r.errs {
 		failures = append(failures, err.Error())
 	}
 	for _, c := range []struct {
-		kind                    corev1.NamespaceConditionType
-		wellReason, wellMessage string
-		reason, lead            string
-		errs                    []string
+		conditionType       corev1.NamespaceConditionType
+		okReason, okMessage string
+		reason, prefix      string
+		problems            []string
 	}{
-		{kind: corev1.NamespaceDeletionDiscoveryFailure, wellReason: "ResourcesDiscovered", wellMessage: "All resources successfully discovered"},
-		{kind: corev1.NamespaceDeletionGVParsingFailure, wellReason: "ParsedGroupVersions", wellMessage: "All legacy kube types successfully parsed"},
+		{corev1.NamespaceDeletionDiscoveryFailure, "ResourcesDiscovered", "All resources successfully discovered", "", "", nil},
+		{corev1.NamespaceDeletionGVParsingFailure, "ParsedGroupVersions", "All legacy kube types successfully parsed", "", "", nil},
 		{
-			corev1.NamespaceDeletionContentFailure, "ContentDeleted", "All content successfully deleted, may be waiting on finalization",
+			corev1.NamespaceDeletionContentFailure,
+			"ContentDeleted", "All content successfully deleted, may be waiting on finalization",
 			"ContentDeletionFailed", fmt.Sprintf("Failed to delete all resource types, %d remaining: ", len(failures)), failures,
 		},
 		{
@@ -143,15 +133,19 @@ func (r remains) describe(status *corev1.NamespaceStatus) {
 		},
 		{
 			corev1.NamespaceFinalizersRemaining, "ContentHasNoFinalizers", "All content-preserving finalizers finished",
-			"SomeFinalizersRemain", "Some content in the namespace has finalizers remaining: ", counts("%s in %d resource instances", r.finalizers),
+			"SomeFinalizersRemain", "Some content in the namespace has finalizers remaining: ",
+			counts("%s in %d resource instances", r.finalizers),
 		},
 	} {
-		condition := apiutil.FindOrAdd(&status.Conditions, func(old corev1.NamespaceCondition) bool { return old.Type == c.kind })
+		condition := apiutil.FindOrAdd(&status.Conditions, func(old corev1.NamespaceCondition) bool {
+			return old.Type == c.conditionType
+		})
 		was := condition.Status
-		condition.Type = c.kind
-		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, c.wellReason, c.wellMessage
-		if len(c.errs) > 0 {
-			condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, c.reason, c.lead+strings.Join(c.errs, ", ")
+		condition.Type = c.conditionType
+		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, c.okReason, c.okMessage
+		if len(c.problems) > 0 {
+			condition.Status, condition.Reason = corev1.ConditionTrue, c.reason
+			condition.Message = c.prefix + strings.Join(c.problems, ", ")
 		}
 		if condition.Status != was {
 			condition.LastTransitionTime = metav1.Now()

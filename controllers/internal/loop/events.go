@@ -4,26 +4,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"math"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/lru"
+	"k8s.io/client-go/tools/record"
+	recordutil "k8s.io/client-go/tools/record/util"
+	"k8s.io/utils/clock"
 )
 
-// As on a cluster, Events are a best effort: a backlog is dropped, and so is a flood about one object.
-const (
-	eventBacklog     = 1000
-	eventsRemembered = 4096
-	eventBurst       = 25
-	eventRefill      = 5 * time.Minute
-	longestEventStem = 236 // leaves room in a name for the time
-)
+// maxUnwritten bounds the Events that wait for one object. The correlator lets only 25 of a burst through anyway.
+const maxUnwritten = 100
 
 // Recorder reports Events. It never waits for them to be written.
 type Recorder struct {
@@ -31,7 +27,12 @@ type Recorder struct {
 	Source corev1.EventSource
 	// FieldPath is the part of the subject that is meant, if not all of it.
 	FieldPath string
-	writer    *eventWriter
+	// Action, if set, makes Events as the events.k8s.io API's clients do, such as the scheduler: with an eventTime and
+	// a series in place of a source, timestamps and a count.
+	Action string
+	// Related is a second object that such an Event is about.
+	Related *corev1.ObjectReference
+	writer  *eventWriter
 }
 
 // Recorder returns the recorder of a component, such as "replicaset-controller". It is for set-up.
@@ -52,93 +53,109 @@ func (r Recorder) Warning(subject Subject, reason, format string, args ...any) {
 // Record reports an Event of either type.
 func (r Recorder) Record(subject Subject, eventType, reason, message string) {
 	apiVersion, kind := subject.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
-	now := metav1.Now()
-	event := &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(subject.GetNamespace(), metav1.NamespaceDefault)},
+	now := metav1.NewTime(r.writer.clock.Now())
+	r.writer.enqueue(&corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: cmp.Or(subject.GetNamespace(), metav1.NamespaceDefault),
+			Name:      recordutil.GenerateEventName(subject.GetName(), now.UnixNano()),
+		},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: apiVersion, Kind: kind, Namespace: subject.GetNamespace(), Name: subject.GetName(),
 			UID: subject.GetUID(), ResourceVersion: subject.GetResourceVersion(), FieldPath: r.FieldPath,
 		},
 		Type: eventType, Reason: reason, Message: message, Count: 1, FirstTimestamp: now, LastTimestamp: now,
 		Source: r.Source, ReportingController: r.Source.Component, ReportingInstance: r.Source.Host,
-	}
-	select {
-	case r.writer.backlog <- event:
-	default: // the backlog is full
-	}
+		Action: r.Action, Related: r.Related,
+	})
 }
 
+// eventWriter writes each object's Events in order, and those of different objects concurrently.
 type eventWriter struct {
-	events    Client[*corev1.Event]
-	backlog   chan *corev1.Event
-	written   *lru.Cache // eventIdentity → eventSeries
-	limiters  *lru.Cache // eventOrigin → *rate.Limiter
-	lastStamp int64
-}
+	events Client[*corev1.Event]
+	queue  *Queue[types.UID]
+	clock  uniqueClock
+	// The correlators count repeats and drop floods. That of series does not combine similar Events.
+	counts, series *record.EventCorrelator
 
-type eventOrigin struct {
-	subject              types.UID
-	component, eventType string
-}
-
-type eventIdentity struct {
-	eventOrigin
-	fieldPath, reason, message string
-}
-
-type eventSeries struct {
-	name  string
-	first metav1.Time
-	count int32
+	mu        sync.Mutex
+	unwritten map[types.UID][]*corev1.Event
 }
 
 func newEventWriter(mgr *Manager) *eventWriter {
-	w := &eventWriter{
-		events: For[*corev1.Event](mgr), backlog: make(chan *corev1.Event, eventBacklog),
-		written: lru.New(eventsRemembered), limiters: lru.New(eventsRemembered),
-	}
-	mgr.Go(func(ctx context.Context) {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case event := <-w.backlog:
-				if err := w.write(ctx, event); err != nil {
-					mgr.Log.Debug("an Event was not recorded", zap.String("reason", event.Reason), zap.Error(err))
-				}
+	w := &eventWriter{events: For[*corev1.Event](mgr), unwritten: map[types.UID][]*corev1.Event{}}
+	w.counts = record.NewEventCorrelator(&w.clock)
+	w.series = record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{MaxEvents: math.MaxInt32})
+	w.queue = newQueue(mgr, "events", func(ctx context.Context, subject types.UID) error {
+		w.mu.Lock()
+		events := w.unwritten[subject]
+		delete(w.unwritten, subject)
+		w.mu.Unlock()
+		for _, event := range events {
+			if err := w.write(ctx, event); err != nil {
+				mgr.Log.Debug("an Event was not recorded", zap.String("reason", event.Reason), zap.Error(err))
 			}
 		}
+		return nil
 	})
 	return w
 }
 
-func (w *eventWriter) write(ctx context.Context, event *corev1.Event) error {
-	origin := eventOrigin{event.InvolvedObject.UID, event.Source.Component, event.Type}
-	if !w.allows(origin) {
-		return nil
+func (w *eventWriter) enqueue(event *corev1.Event) {
+	subject := event.InvolvedObject.UID
+	w.mu.Lock()
+	if len(w.unwritten[subject]) < maxUnwritten {
+		w.unwritten[subject] = append(w.unwritten[subject], event)
 	}
-	identity := eventIdentity{origin, event.InvolvedObject.FieldPath, event.Reason, event.Message}
-	defer func() { w.written.Add(identity, eventSeries{event.Name, event.FirstTimestamp, event.Count}) }()
-	if earlier, ok := w.written.Get(identity); ok {
-		series := earlier.(eventSeries)
-		event.Name, event.FirstTimestamp, event.Count = series.name, series.first, series.count+1
-		err := w.events.Patch(ctx, KeyOf(event), map[string]any{"count": event.Count, "lastTimestamp": event.LastTimestamp})
-		if !apierrors.IsNotFound(err) {
+	w.mu.Unlock()
+	w.queue.Add(subject)
+}
+
+func (w *eventWriter) write(ctx context.Context, event *corev1.Event) error {
+	correlator := w.counts
+	if event.Action != "" {
+		correlator = w.series
+	}
+	result, err := correlator.EventCorrelate(event)
+	if err != nil || result.Skip {
+		return err
+	}
+	event = result.Event
+	isRepeat := event.Count > 1
+	patch := map[string]any{"count": event.Count, "lastTimestamp": event.LastTimestamp, "message": event.Message}
+	if event.Action != "" {
+		toSeries(event)
+		patch = map[string]any{"series": event.Series}
+	}
+	if isRepeat {
+		if err := w.events.Patch(ctx, KeyOf(event), patch); !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
-	w.lastStamp = max(w.lastStamp+1, time.Now().UnixNano()) // virtual time stands still
-	stem := event.InvolvedObject.Name
-	event.Name = fmt.Sprintf("%s.%x", strings.TrimRight(stem[:min(len(stem), longestEventStem)], ".-"), w.lastStamp)
-	_, err := w.events.Create(ctx, event)
+	_, err = w.events.Create(ctx, event)
 	return err
 }
 
-func (w *eventWriter) allows(origin eventOrigin) bool {
-	limiter, known := w.limiters.Get(origin)
-	if !known {
-		limiter = rate.NewLimiter(rate.Every(eventRefill), eventBurst)
-		w.limiters.Add(origin, limiter)
+// toSeries moves an Event's source, times and count to the fields of the events.k8s.io API.
+func toSeries(event *corev1.Event) {
+	event.EventTime = metav1.NewMicroTime(event.FirstTimestamp.Time)
+	event.ReportingInstance = cmp.Or(event.ReportingInstance, event.ReportingController+"-mini-apiserver")
+	if event.Count > 1 {
+		event.Series = &corev1.EventSeries{Count: event.Count, LastObservedTime: metav1.NewMicroTime(event.LastTimestamp.Time)}
 	}
-	return limiter.(*rate.Limiter).Allow()
+	event.Source, event.Count = corev1.EventSource{}, 0
+	event.FirstTimestamp, event.LastTimestamp = metav1.Time{}, metav1.Time{}
+}
+
+// uniqueClock never gives the same time twice. Events are named by the time, which in a test may stand still.
+type uniqueClock struct {
+	clock.RealClock
+	mu   sync.Mutex
+	last int64
+}
+
+func (c *uniqueClock) Now() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.last = max(c.last+1, time.Now().UnixNano())
+	return time.Unix(0, c.last)
 }

@@ -1,8 +1,11 @@
-// Package loop is what all controllers share: caches of the registry's objects, a queue that runs steps,
-// a typed client and a recorder of Events.
+// Package loop is what all controllers share: caches of the registry's objects, work queues, a typed client,
+// an Event recorder and leader election.
 //
-// It makes one promise: when a step begins, every cache holds all that was written before then, and its
-// handlers have run. So a step never acts on a view that lacks the writes of the step before it.
+// It makes one promise: when a sync begins, every cache holds all that was written before then, and its handlers have
+// run. So a sync never acts on a view that lacks the writes of the one before it, and needs no expectations.
+//
+// Events pass through client-go's EventCorrelator. Its other parts do not fit: leaderelection would link 293 more
+// packages, the clientset among them, and workqueue cannot say when it is idle, which [Manager.Settle] needs.
 //
 // Start reading at [Manager], then at [Watch] and [NewQueue].
 package loop
@@ -43,6 +46,11 @@ type Manager struct {
 	reflectors Reflectors
 	shared     map[any]any
 	tasks      []func(context.Context)
+
+	// These are for Settle.
+	pending counter
+	waits   []func(context.Context)
+	retries []func(revision int64) bool
 }
 
 // NewManager returns a manager with no controllers.

@@ -11,142 +11,221 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/workqueue"
-
-	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 const (
-	// atOnce is how many steps of a queue, or calls of [Each], run together, so that their writes share commits.
-	atOnce = 16
+	// maxWorkers is how many syncs of a queue, or calls of [Each], run together, so that their writes share commits.
+	maxWorkers = 16
 
-	firstRetry, slowestRetry  = 5 * time.Millisecond, time.Minute
-	restPerChild, longestRest = 200 * time.Microsecond, time.Second
+	minBackoff, maxBackoff         = 5 * time.Millisecond, time.Minute
+	throttlePerObject, maxThrottle = 200 * time.Microsecond, time.Second
 )
 
-// Queue runs a step for each key that is added. A key that is added many times is run once, and never twice at
-// the same time. A step that fails is run again, with growing pauses.
+// Queue is a work queue with its workers. A key that is added many times is synced once, and never twice at the
+// same time. A sync that fails is retried with exponential backoff.
 type Queue[K comparable] struct {
-	mgr     *Manager
-	name    string
-	step    func(context.Context, K) error
-	keys    *workqueue.Typed[K]
-	backoff workqueue.TypedRateLimiter[K]
+	mgr  *Manager
+	name string
+	sync func(context.Context, K) error
 
-	// Timers stand in for workqueue's delaying queue, whose goroutine ticks when idle and cannot be waited for.
-	mu     sync.Mutex
-	alarms map[K]alarm
-	rests  map[K]time.Duration
+	mu      sync.Mutex
+	ctx     context.Context // nil until the manager runs
+	items   map[K]*item
+	ready   []K
+	workers int
+	running sync.WaitGroup
 }
 
-type alarm struct {
-	at    time.Time
-	timer *time.Timer
+// item is the state of a key. It is dropped when all of it is zero.
+type item struct {
+	dirty      bool // a sync is due
+	processing bool // a sync, or the throttling after it, is under way
+	throttle   time.Duration
+	timer      *time.Timer
+	timerAt    time.Time
+	failures   int
+	failedAt   int64 // the store's revision when the last failed sync began
 }
 
-// NewQueue adds a queue to the manager, during set-up. Steps for different keys run concurrently.
-func NewQueue[K comparable](mgr *Manager, name string, step func(context.Context, K) error) *Queue[K] {
-	q := &Queue[K]{
-		mgr: mgr, name: name, step: step, keys: workqueue.NewTyped[K](),
-		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, slowestRetry),
-		alarms:  map[K]alarm{}, rests: map[K]time.Duration{},
-	}
-	mgr.Go(q.run)
-	mgr.Go(func(ctx context.Context) {
-		<-ctx.Done()
-		q.keys.ShutDown()
+// NewQueue adds a queue to the manager, during set-up. Syncs of different keys run concurrently.
+func NewQueue[K comparable](mgr *Manager, name string, sync func(context.Context, K) error) *Queue[K] {
+	return newQueue(mgr, name, func(ctx context.Context, key K) error {
+		if err := mgr.reflectors.WaitForSync(ctx); err != nil {
+			return err
+		}
+		return sync(ctx, key)
 	})
+}
+
+// newQueue is for syncs that read no cache.
+func newQueue[K comparable](mgr *Manager, name string, sync func(context.Context, K) error) *Queue[K] {
+	q := &Queue[K]{mgr: mgr, name: name, sync: sync, items: map[K]*item{}}
+	mgr.retries = append(mgr.retries, q.retryFailedBefore)
+	mgr.Go(q.run)
 	return q
 }
 
-// Add asks for a step.
-func (q *Queue[K]) Add(key K) { q.keys.Add(key) }
-
-// AddAfter asks for a step after a delay. Only a key's earliest request is kept, so a step asks anew each time.
-func (q *Queue[K]) AddAfter(key K, delay time.Duration) {
-	at := time.Now().Add(delay)
+// Add asks for a sync.
+func (q *Queue[K]) Add(key K) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if set, ok := q.alarms[key]; ok && (!set.at.After(at) || !set.timer.Stop()) {
-		return
-	}
-	q.alarms[key] = alarm{at, time.AfterFunc(delay, func() {
-		q.mu.Lock()
-		delete(q.alarms, key)
-		q.mu.Unlock()
-		q.Add(key)
-	})}
+	q.add(key)
 }
 
-// Throttle is for a step that looks at many objects. It holds back the key's next step for a time that grows
-// with their number, so that changes to them are dealt with together and the cost per object stays level.
+// AddAfter asks for a sync after a delay. Only a key's earliest request is kept, so a sync asks anew each time.
+func (q *Queue[K]) AddAfter(key K, delay time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.addAfter(key, delay)
+}
+
+// Throttle is for a sync that visits many objects. It delays the key's next sync by a time that grows with their
+// number, so that their changes are handled in batches and the cost per object stays level.
 func (q *Queue[K]) Throttle(key K, objects int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.rests[key] = min(time.Duration(objects)*restPerChild, longestRest)
+	if it := q.items[key]; it != nil && it.processing {
+		it.throttle = min(time.Duration(objects)*throttlePerObject, maxThrottle)
+	}
 }
 
-// run starts a goroutine for each step, so that an idle queue holds no workers.
-func (q *Queue[K]) run(ctx context.Context) {
-	var steps sync.WaitGroup
-	slots := make(chan struct{}, atOnce)
-	for {
-		slots <- struct{}{}
-		key, stopped := q.keys.Get()
-		if stopped || ctx.Err() != nil {
-			break
+func (q *Queue[K]) item(key K) *item {
+	if q.items[key] == nil {
+		q.items[key] = &item{}
+	}
+	return q.items[key]
+}
+
+func (q *Queue[K]) add(key K) {
+	it := q.item(key)
+	if it.dirty {
+		return
+	}
+	it.dirty = true
+	q.mgr.pending.add(1)
+	if !it.processing {
+		q.ready = append(q.ready, key)
+		q.startWorkers()
+	}
+}
+
+func (q *Queue[K]) addAfter(key K, delay time.Duration) {
+	if delay <= 0 {
+		q.add(key)
+		return
+	}
+	it, at := q.item(key), time.Now().Add(delay)
+	if it.timer != nil && (!it.timerAt.After(at) || !it.timer.Stop()) {
+		return
+	}
+	it.timerAt = at
+	it.timer = time.AfterFunc(delay, func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		it.timer = nil
+		q.add(key)
+	})
+}
+
+// retryFailedBefore cuts short the backoff of the keys whose sync failed without having seen a revision.
+func (q *Queue[K]) retryFailedBefore(revision int64) (retried bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for key, it := range q.items {
+		if it.failures > 0 && it.failedAt < revision {
+			q.add(key)
+			retried = true
 		}
-		steps.Go(func() {
-			defer q.keys.Done(key)
-			q.finish(ctx, key, q.attempt(ctx, key))
-			<-slots
-			if rest := q.takeRest(key); rest > 0 {
-				sysutil.Sleep(ctx, rest)
-			}
-		})
 	}
-	steps.Wait()
+	return retried
+}
+
+func (q *Queue[K]) run(ctx context.Context) {
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, set := range q.alarms {
-		set.timer.Stop()
+	q.ctx = ctx
+	q.startWorkers()
+	q.mu.Unlock()
+
+	<-ctx.Done()
+	q.mu.Lock() // no worker starts after this
+	for _, it := range q.items {
+		if it.timer != nil {
+			it.timer.Stop()
+		}
+	}
+	q.mu.Unlock()
+	q.running.Wait()
+}
+
+// startWorkers starts them on demand, so that an idle queue has none.
+func (q *Queue[K]) startWorkers() {
+	for n := min(len(q.ready), maxWorkers-q.workers); n > 0 && q.ctx != nil && q.ctx.Err() == nil; n-- {
+		q.workers++
+		q.running.Go(q.work)
 	}
 }
 
-func (q *Queue[K]) takeRest(key K) time.Duration {
+func (q *Queue[K]) work() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	rest := q.rests[key]
-	delete(q.rests, key)
-	return rest
+	for len(q.ready) > 0 && q.ctx.Err() == nil {
+		key := q.ready[0]
+		q.ready = q.ready[1:]
+		it := q.items[key]
+		it.dirty, it.processing = false, true
+		q.mu.Unlock()
+		revision := q.mgr.Registry.Store().Revision()
+		err := catchPanic(func() error { return q.sync(q.ctx, key) })
+		q.mu.Lock()
+		q.finish(key, it, revision, err)
+		q.mgr.pending.add(-1)
+	}
+	q.workers--
 }
 
-func (q *Queue[K]) attempt(ctx context.Context, key K) (err error) {
-	defer catchPanic(&err)
-	if err := q.mgr.reflectors.WaitForSync(ctx); err != nil {
-		return err
+func (q *Queue[K]) finish(key K, it *item, revision int64, err error) {
+	if err == nil || q.ctx.Err() != nil {
+		it.failures = 0
+	} else {
+		level := zap.WarnLevel
+		if IsRace(err) || it.failures > 0 {
+			level = zap.DebugLevel
+		}
+		q.mgr.Log.Log(level, "a controller will try again",
+			zap.String("controller", q.name), zap.Any("key", key), zap.Error(err))
+		q.addAfter(key, min(minBackoff<<min(it.failures, 20), maxBackoff))
+		it.failures++
+		it.failedAt = revision
 	}
-	return q.step(ctx, key)
+	if it.throttle == 0 {
+		q.release(key, it)
+		return
+	}
+	time.AfterFunc(it.throttle, func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.release(key, it)
+		q.startWorkers()
+	})
+}
+
+func (q *Queue[K]) release(key K, it *item) {
+	it.processing, it.throttle = false, 0
+	if it.dirty {
+		q.ready = append(q.ready, key)
+	} else if it.timer == nil && it.failures == 0 {
+		delete(q.items, key)
+	}
 }
 
 // catchPanic keeps one odd object from taking the server down.
-func catchPanic(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-	}
-}
-
-func (q *Queue[K]) finish(ctx context.Context, key K, err error) {
-	if err == nil || ctx.Err() != nil {
-		q.backoff.Forget(key)
-		return
-	}
-	level := zap.WarnLevel
-	if IsRace(err) || q.backoff.NumRequeues(key) > 0 {
-		level = zap.DebugLevel
-	}
-	q.mgr.Log.Log(level, "a controller will try again", zap.String("controller", q.name), zap.Any("key", key), zap.Error(err))
-	q.AddAfter(key, q.backoff.When(key))
+func catchPanic(do func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return do()
 }
 
 // IsRace reports whether an error means only that someone else's write came first.
@@ -158,12 +237,9 @@ func IsRace(err error) bool {
 // Each calls a function for all items, several at a time, and returns the first error after all are done.
 func Each[T any](items []T, do func(T) error) error {
 	var calls errgroup.Group
-	calls.SetLimit(atOnce)
+	calls.SetLimit(maxWorkers)
 	for _, item := range items {
-		calls.Go(func() (err error) {
-			defer catchPanic(&err)
-			return do(item)
-		})
+		calls.Go(func() error { return catchPanic(func() error { return do(item) }) })
 	}
 	return calls.Wait()
 }

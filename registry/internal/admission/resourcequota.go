@@ -25,6 +25,9 @@ func resourceQuota() kind.Plugin {
 		if !w.Kind.Namespaced || !canRaiseUsage(w) {
 			return nil
 		}
+		if err := lockIfLimited(w); err != nil {
+			return err
+		}
 		var charged []*corev1.ResourceQuota
 		for _, stored := range kind.List[corev1.ResourceQuota](w.Cluster, storedQuotas, w.Namespace) {
 			changed := stored.DeepCopy()
@@ -47,6 +50,22 @@ func resourceQuota() kind.Plugin {
 		}
 		return w.StageObject(storedQuotas, charged[0])
 	}}
+}
+
+// lockIfLimited holds the namespace's lock for the rest of the attempt, if a quota limits the written resource.
+func lockIfLimited(w *kind.Write) error {
+	limits := func(q *corev1.ResourceQuota) bool {
+		return len(quota.MeterFor(w.Kind.Stored()).Limited(q.Status.Hard)) > 0
+	}
+	if w.DryRun || !slices.ContainsFunc(kind.List[corev1.ResourceQuota](w.Cluster, storedQuotas, w.Namespace), limits) {
+		return nil
+	}
+	unlock, err := quota.Lock(w.Context, w.Cluster, w.Namespace)
+	if err != nil {
+		return apierrors.NewTimeoutError("the request ended before its quota was checked", 0)
+	}
+	w.Done = append(w.Done, unlock)
+	return nil
 }
 
 func canRaiseUsage(w *kind.Write) bool {

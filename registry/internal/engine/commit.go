@@ -45,6 +45,9 @@ func tryOrUndo(w *kind.Write, try func(w *kind.Write) (Response, error)) (Respon
 		for _, undo := range slices.Backward(w.Undo) {
 			undo()
 		}
+		for _, done := range w.Done {
+			done()
+		}
 	}()
 	response, err := try(w)
 	if err == nil {

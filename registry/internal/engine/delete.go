@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -16,6 +18,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
+
+// removalTimeout bounds the second commit of a deletion that takes two.
+const removalTimeout = 10 * time.Second
 
 // Delete removes an object, or marks it for deletion if a finalizer or a grace period holds it.
 func (e *Engine) Delete(ctx context.Context, request Request, options metav1.DeleteOptions) (Response, error) {
@@ -200,6 +205,11 @@ func (c *call) deleteNow(w *kind.Write, record *storage.Record) (Response, error
 			return Response{}, err
 		}
 		record, w.Txn = &storage.Record{Key: record.Key, Revision: last.record.Revision}, storage.Txn{}
+		// A client that hangs up must not leave the deletion half done.
+		defer func(ctx context.Context) { c.Context = ctx }(c.Context)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context), removalTimeout)
+		defer cancel()
+		c.Context = ctx
 	}
 	revision, err := c.remove(w, record)
 	if errors.Is(err, errTryAgain) && c.Kind.Deletion.GracePeriod != nil && c.isGone(w.Old) {
@@ -214,6 +224,28 @@ func (c *call) deleteNow(w *kind.Write, record *storage.Record) (Response, error
 	return Response{Code: http.StatusOK, Status: &metav1.Status{Status: metav1.StatusSuccess, Details: &metav1.StatusDetails{
 		Name: c.Name, Group: c.Kind.GVK.Group, Kind: c.Kind.Plural, UID: w.Old.GetUID(),
 	}}}, nil
+}
+
+// finishDeletions removes the objects that a crash left between the two commits of [call.deleteNow].
+func (e *Engine) finishDeletions(ctx context.Context) {
+	for _, k := range e.config.Catalog.builtIn {
+		if k.Deletion.GracePeriod == nil {
+			continue
+		}
+		for record := range e.store.View(storage.Range{Resource: k.Stored()}).All() {
+			// The first test is only the cheaper.
+			if !bytes.Contains(record.Value, []byte(`"deletionGracePeriodSeconds":0`)) ||
+				gjson.GetBytes(record.Value, "metadata.deletionGracePeriodSeconds").Raw != "0" {
+				continue
+			}
+			// This changes nothing about an object that a finalizer holds.
+			target := kind.Target{Kind: k, Namespace: record.Namespace, Name: record.Name, Unadmitted: true}
+			options := metav1.NewPreconditionDeleteOptions(gjson.GetBytes(record.Value, "metadata.uid").Str)
+			if err := e.cluster().Delete(ctx, target, *options); err != nil && !apierrors.IsNotFound(err) {
+				e.config.Settings.Log.Warn("cannot finish a deletion", zap.Any("key", record.Key), zap.Error(err))
+			}
+		}
+	}
 }
 
 func (c *call) isGone(object kind.Object) bool {

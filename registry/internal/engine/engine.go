@@ -61,6 +61,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	if err := e.seed(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("create the system objects: %w", err), e.Close())
 	}
+	e.finishDeletions(ctx)
 	for _, group := range config.Catalog.groups {
 		if group.Run != nil {
 			e.background.Go(func() { group.Run(running, e.cluster()) })
@@ -78,6 +79,25 @@ func (e *Engine) seed(ctx context.Context) error {
 		}
 	}
 	return seeds.Wait()
+}
+
+// Settle does at once the background work that is due. What fails is left to the background's own retries.
+func (e *Engine) Settle(ctx context.Context) error {
+	for revision := int64(-1); revision != e.store.Revision(); {
+		if err := e.sync(ctx); err != nil {
+			return err
+		}
+		revision = e.store.Revision()
+		for _, group := range e.config.Catalog.groups {
+			if group.Sync != nil {
+				_ = group.Sync(ctx, e.cluster())
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close stops the background work and closes the store.

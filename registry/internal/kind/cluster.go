@@ -99,6 +99,8 @@ type Group struct {
 	Seed func(ctx context.Context, cluster Cluster) error
 	// Run works in the background until ctx ends, whatever controllers are chosen, and on every replica.
 	Run func(ctx context.Context, cluster Cluster)
+	// Sync does at once whatever Run has due, and may run beside it.
+	Sync func(ctx context.Context, cluster Cluster) error
 }
 
 // PrivatePrefix begins the name of a storage resource that holds no API objects, such as allocated addresses.

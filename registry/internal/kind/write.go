@@ -57,6 +57,8 @@ type Write struct {
 	Txn storage.Txn
 	// Undo runs if the attempt is not committed, for the rare effect that cannot be staged.
 	Undo []func()
+	// Done runs last, whatever the outcome.
+	Done []func()
 	// Reinvoke is set during mutating admission. It runs again the plugins before the one that calls it.
 	Reinvoke func() error
 }

@@ -95,8 +95,8 @@ func (m Meter) Cost(object kind.Object, names []corev1.ResourceName) corev1.Reso
 }
 
 // Usage works out from the store how much is used of everything that a quota's spec limits.
-// A name that nothing can use up is left out.
-func Usage(cluster kind.Cluster, quota *corev1.ResourceQuota) corev1.ResourceList {
+// A name that nothing can use up is left out, as is the count of a resource that is not served in namespaces.
+func Usage(store *storage.Store, quota *corev1.ResourceQuota, isServed func(resource string) bool) corev1.ResourceList {
 	used := corev1.ResourceList{}
 	for _, m := range detailedMeters() {
 		names := m.Limited(quota.Spec.Hard)
@@ -106,20 +106,20 @@ func Usage(cluster kind.Cluster, quota *corev1.ResourceQuota) corev1.ResourceLis
 		for _, name := range names {
 			used[name] = count(0)
 		}
-		for record := range cluster.Store().View(storage.Range{Resource: m.resource, Namespace: quota.Namespace}).All() {
+		for record := range store.View(storage.Range{Resource: m.resource, Namespace: quota.Namespace}).All() {
 			if object := m.shared(record); InScope(quota, object) {
 				Add(used, m.Cost(object, names))
 			}
 		}
 	}
 	for name := range quota.Spec.Hard {
-		if _, done := used[name]; done || counted(name) == "" {
+		if _, done := used[name]; done || counted(name) == "" || !isServed(counted(name)) {
 			continue
 		}
 		if len(scopesOf(quota)) > 0 {
 			used[name] = count(0) // no scope holds objects that are only counted
 		} else {
-			used[name] = count(cluster.Store().Count(counted(name), quota.Namespace))
+			used[name] = count(store.Count(counted(name), quota.Namespace))
 		}
 	}
 	return used

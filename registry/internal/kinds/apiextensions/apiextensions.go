@@ -27,7 +27,7 @@ const (
 )
 
 // Group returns this package's kinds.
-func Group() kind.Group { return kind.Group{Kinds: []*kind.Kind{crdKind()}, Run: run} }
+func Group() kind.Group { return kind.Group{Kinds: []*kind.Kind{crdKind()}, Run: run, Sync: syncAll} }
 
 // Served returns the kind that a CRD serves at a resource, or nil. It is the same pointer for as long as
 // the CRD's spec and accepted names stay the same.

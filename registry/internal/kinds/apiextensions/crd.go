@@ -36,7 +36,7 @@ func crdKind() *kind.Kind {
 			NewGeneration:        kind.SpecChanged,
 			NeedsResourceVersion: true,
 		},
-		Deletion:     kind.Deletion{Begin: kind.Typed(beginCleanup), Release: releaseNames},
+		Deletion:     kind.Deletion{Begin: kind.Typed(beginCleanup), Release: kind.Typed(release)},
 		Subresources: []kind.Subresource{kind.Status(nil, fieldpath.MakePathOrDie("metadata"))},
 		Table:        kind.CreationTable(),
 	}

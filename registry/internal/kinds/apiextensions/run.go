@@ -2,6 +2,7 @@ package apiextensions
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
@@ -39,6 +40,14 @@ func run(ctx context.Context, cluster kind.Cluster) {
 		}
 		changes.Close()
 	}
+}
+
+func syncAll(ctx context.Context, cluster kind.Cluster) (errs error) {
+	for record := range cluster.Store().View(storage.Range{Resource: StoredDefinitions}).All() {
+		_, err := syncCRD(ctx, cluster, record, true)
+		errs = errors.Join(errs, err)
+	}
+	return errs
 }
 
 func syncCRD(ctx context.Context, cluster kind.Cluster, record *storage.Record, overdue bool) (unfinished bool, err error) {

@@ -22,6 +22,7 @@ func Group() kind.Group {
 			nodes(), resourceQuotas(), secrets(), serviceAccounts(), services.Kind(),
 		}, pods.Kinds(), volumes.Kinds(), []*kind.Kind{replicationControllers()}),
 		Seed: seed,
+		Sync: createMissing,
 		Run: func(ctx context.Context, cluster kind.Cluster) {
 			var loops sync.WaitGroup
 			loops.Go(func() { expireEvents(ctx, cluster) })

@@ -36,6 +36,9 @@ func keepAggregated(ctx context.Context, cluster kind.Cluster) {
 }
 
 func aggregateAll(ctx context.Context, cluster kind.Cluster) (failures error) {
+	if !cluster.Settings().RBAC {
+		return nil
+	}
 	all := kind.List[rbacv1.ClusterRole](cluster, authorizer.StoredClusterRoles, "")
 	for _, role := range all {
 		if !aggregates(role) || slices.EqualFunc(role.Rules, gather(role, all), isSameRule) {

@@ -13,7 +13,7 @@ import (
 // Group returns the API group's kinds.
 func Group() kind.Group {
 	version, strategy := rbacv1.SchemeGroupVersion, kind.Strategy{Prepare: prepareRules, CreatedByUpdate: true}
-	return kind.Group{Seed: seed, Run: keepAggregated, Kinds: []*kind.Kind{
+	return kind.Group{Seed: seed, Run: keepAggregated, Sync: aggregateAll, Kinds: []*kind.Kind{
 		{
 			Type:   kind.TypeOf[rbacv1.Role](version, nil),
 			Plural: "roles", Namespaced: true, Strategy: strategy, Table: kind.CreationTable(),

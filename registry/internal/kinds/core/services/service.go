@@ -27,7 +27,7 @@ func Kind() *kind.Kind {
 		Strategy:   kind.Strategy{Prepare: kind.Typed(prepareService), CreatedByUpdate: true},
 		Deletion: kind.Deletion{ReturnsObject: true, Release: kind.Typed(func(w *kind.Write, _, old *schemas.Service) error {
 			newAllocator(w, old).freeUnused(nil)
-			return nil
+			return deleteEndpoints(w)
 		})},
 		Subresources: []kind.Subresource{kind.Status(nil)},
 		Fields:       []kind.Field{{Name: "spec.clusterIP"}, {Name: "spec.type"}},

@@ -1,4 +1,4 @@
-package controllers_test
+package volumes_test
 
 import (
 	"testing"

@@ -1,4 +1,4 @@
-package controllers_test
+package services_test
 
 import (
 	"testing"

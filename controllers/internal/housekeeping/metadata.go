@@ -1,0 +1,71 @@
+package housekeeping
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/gjson"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
+	"github.com/mini-apiserver/mini-apiserver/registry"
+)
+
+// objectRef names an object of any kind by its storage resource.
+type objectRef struct {
+	Resource string
+	Key      loop.Key
+}
+
+// metadata is the part of an object's metadata that says when it may be removed. It is immutable.
+type metadata struct {
+	ref             objectRef
+	uid             types.UID
+	resourceVersion string
+	terminating     bool
+	// graceOver is set if the object is terminating with a grace period of zero.
+	graceOver  bool
+	finalizers []string
+	owners     []metav1.OwnerReference
+}
+
+// metadataOf decodes only those fields, at a fraction of the cost of the whole object.
+func metadataOf(resource string, object registry.Object) *metadata {
+	data := object.AppendJSON(nil)
+	fields := []byte{'{'}
+	// Stored objects begin with their kind, apiVersion and metadata, and the iteration ends where the metadata does.
+	const key = `"metadata":`
+	gjson.ParseBytes(data[bytes.Index(data, []byte(key))+len(key):]).ForEach(func(name, value gjson.Result) bool {
+		switch name.Str {
+		case "uid", "finalizers", "ownerReferences", "deletionTimestamp", "deletionGracePeriodSeconds":
+			fields = fmt.Appendf(fields, "%s:%s,", name.Raw, value.Raw)
+		}
+		return true
+	})
+	fields[len(fields)-1] = '}' // every object has a uid
+	var meta metav1.ObjectMeta
+	_, _ = codec.Unmarshal(fields, &meta) // the server wrote this JSON
+	return &metadata{
+		ref: objectRef{resource, loop.KeyOfStored(object)}, uid: meta.UID, resourceVersion: object.ResourceVersion(),
+		terminating: meta.DeletionTimestamp != nil, finalizers: meta.Finalizers, owners: meta.OwnerReferences,
+		graceOver: meta.DeletionGracePeriodSeconds != nil && *meta.DeletionGracePeriodSeconds == 0,
+	}
+}
+
+// isOrphaning reports whether the object, which may be nil, waits for its dependents to be orphaned.
+func (m *metadata) isOrphaning() bool {
+	return m != nil && m.terminating && slices.Contains(m.finalizers, metav1.FinalizerOrphanDependents)
+}
+
+// isDeletingDependents reports whether the object, which may be nil, is being deleted in the foreground.
+func (m *metadata) isDeletingDependents() bool {
+	return m != nil && m.terminating && slices.Contains(m.finalizers, metav1.FinalizerDeleteDependents)
+}
+
+// isHalfDeleted reports whether a pod is between the two commits of its deletion: marked, and held by nothing.
+func (m *metadata) isHalfDeleted() bool {
+	return m.ref.Resource == storedPods && m.graceOver && len(m.finalizers) == 0
+}
