@@ -58,9 +58,9 @@ func (f Fault) validate() error {
 	case f.Duration != 0 && f.Effect != Delay && f.Effect != HoldEvents:
 		return fmt.Errorf("the effect %s takes no duration", f.Effect)
 	case f.On.Verb != "" && !f.Effect.appliesTo(f.On.Verb):
-		return errors.Join(Validate(f.On), fmt.Errorf("the effect %s does not apply to the verb %q", f.Effect, f.On.Verb))
+		return errors.Join(f.On.validate(), fmt.Errorf("the effect %s does not apply to the verb %q", f.Effect, f.On.Verb))
 	}
-	return Validate(f.On)
+	return nil
 }
 
 func (e Effect) appliesTo(verb string) bool {
@@ -79,8 +79,6 @@ type activeFault struct {
 	lifted   chan struct{}
 	// matched counts skipped requests too. The lock of faults guards it.
 	matched int
-	// atCommit marks a crash point: it counts only the requests that change something.
-	atCommit bool
 }
 
 func (r *activeFault) hits() int { return max(0, r.matched-r.Skip) }
@@ -100,31 +98,42 @@ type faults struct {
 	lastID  int
 	active  []*activeFault
 	watches []*request
+	crash   *crash
 }
 
 // Inject puts a fault in force, and returns the number by which to lift it.
-func (h *Harness) Inject(fault Fault) (id int, err error) { return h.inject(fault, false) }
-
-// InjectCrashPoint is [Harness.Inject] for a Fail or LoseAnswer that counts and hits only the requests which
-// [record.Effective] would list. Whether a request changes anything is known only at its commit, so it acts there.
-func (h *Harness) InjectCrashPoint(fault Fault) (id int, err error) { return h.inject(fault, true) }
-
-func (h *Harness) inject(fault Fault, atCommit bool) (id int, err error) {
+func (h *Harness) Inject(fault Fault) (id int, err error) {
 	if err := fault.validate(); err != nil {
+		return 0, err
+	}
+	if err := h.Validate(fault.On); err != nil {
 		return 0, err
 	}
 	revision := h.currentStore().Revision()
 	h.faults.mu.Lock()
 	defer h.faults.mu.Unlock()
+	return h.activate(fault, revision).id, nil
+}
+
+// activate needs the lock of faults.
+func (h *Harness) activate(fault Fault, revision int64) *activeFault {
 	h.lastID++
-	r := &activeFault{Fault: fault, id: h.lastID, revision: revision, atCommit: atCommit, lifted: make(chan struct{})}
+	r := &activeFault{Fault: fault, id: h.lastID, revision: revision, lifted: make(chan struct{})}
 	h.active = append(h.active, r)
 	for _, x := range h.watches {
 		if r.Effect.isForWatches() && x.watching.Err() == nil && r.hit(x) {
 			h.hitWatch(x, r)
 		}
 	}
-	return r.id, nil
+	return r
+}
+
+// deactivate needs the lock. It does nothing to a fault that is lifted already.
+func (f *faults) deactivate(r *activeFault) {
+	if i := slices.Index(f.active, r); i >= 0 {
+		f.active = slices.Delete(f.active, i, i+1)
+		close(r.lifted)
+	}
 }
 
 // Errors that [Harness.Lift] wraps.
@@ -142,8 +151,7 @@ func (h *Harness) Lift(id int) (hits int, err error) {
 		return 0, fmt.Errorf("%w: %d", ErrNoSuchFault, id)
 	}
 	r := h.active[i]
-	h.active = slices.Delete(h.active, i, i+1)
-	close(r.lifted)
+	h.deactivate(r)
 	switch {
 	case r.hits() > 0:
 		return r.hits(), nil
@@ -176,7 +184,7 @@ func (h *Harness) admit(x *request) *activeFault {
 	}
 	for _, r := range h.active {
 		needsNoHistory := x.resumesFrom == 0 || x.resumesFrom >= r.revision
-		if r.atCommit || r.Effect == ExpireHistory && needsNoHistory || !r.hit(x) {
+		if r.Effect == ExpireHistory && needsNoHistory || !r.hit(x) {
 			continue
 		}
 		if r.Effect.isForWatches() {
@@ -187,31 +195,6 @@ func (h *Harness) admit(x *request) *activeFault {
 		return r
 	}
 	return nil
-}
-
-// crashPoint counts a request that is about to commit against the crash points, and returns the effect that hit it.
-func (h *Harness) crashPoint(x *request) Effect {
-	h.faults.mu.Lock()
-	defer h.faults.mu.Unlock()
-	if x.committed {
-		return x.crash
-	}
-	x.committed = true
-	for _, r := range h.active {
-		// The whole name, since "services" would also match those of another group.
-		if r.atCommit && r.On.Resource == x.info.Resource && r.hit(x) {
-			x.crash = r.Effect
-			h.setFault(x, r.Effect)
-			break
-		}
-	}
-	return x.crash
-}
-
-func (f *faults) crashOf(x *request) Effect {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return x.crash
 }
 
 func (f *faults) forgetWatch(x *request) {

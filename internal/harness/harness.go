@@ -1,5 +1,5 @@
 // Package harness makes a cluster misbehave on purpose and records what it was asked. It is the engine of
-// package servertest and of `serve --test-controls`; a cluster without it runs none of this code.
+// packages servertest and explore, and of `serve --test-controls`; a cluster without it runs none of this code.
 //
 // [Harness] is a registry.Interceptor. Start reading at intercept.go, then fault.go and record.go.
 package harness
@@ -8,11 +8,15 @@ import (
 	"context"
 	"sync"
 
+	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
 // Harness is the faults and the record of one cluster in memory. The zero value is ready for use.
 type Harness struct {
+	// Resources, if set, returns what the cluster serves, so that a misspelled resource is refused.
+	Resources func() []registry.Resource
+
 	faults
 	record
 
@@ -35,7 +39,7 @@ func (h *Harness) currentStore() *storage.Store {
 	return h.store
 }
 
-// Commit implements registry.Interceptor. It records what changes, and applies the crash points.
+// Commit implements registry.Interceptor. It records what changes, and applies the crash.
 func (h *Harness) Commit(ctx context.Context, txn storage.Txn, next func() (int64, error)) (int64, error) {
 	h.commits.Lock()
 	defer h.commits.Unlock()
@@ -46,8 +50,16 @@ func (h *Harness) Commit(ctx context.Context, txn storage.Txn, next func() (int6
 		}
 	}
 	x := requestOf(ctx)
-	if x != nil && len(changes) > 0 && h.wouldCommit(txn) && h.crashPoint(x) == Fail {
-		return 0, errInjected()
+	if x != nil && len(changes) > 0 && h.wouldCommit(txn) {
+		switch effect := h.crashAt(x); {
+		case effect == Fail:
+			return 0, errInjected()
+		case effect == Conflict && !x.competed:
+			x.competed = true
+			h.commits.Unlock() // the competing write comes through here too
+			h.compete(x)
+			h.commits.Lock()
+		}
 	}
 	revision, err := next()
 	if err == nil {

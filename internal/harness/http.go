@@ -50,9 +50,9 @@ func (h *Controls) Mount(router chi.Router) {
 	add(http.MethodDelete, "/snapshots/{name}", h.dropSnapshot)
 	add(http.MethodPost, "/faults", h.serveInject)
 	add(http.MethodDelete, "/faults/{id}", h.serveLift)
-	add(http.MethodGet, "/requests", query(h.Requests), match...)
-	add(http.MethodGet, "/changes", query(h.Changes), match...)
-	add(http.MethodGet, "/timeline", func(*http.Request) (any, error) { return h.Timeline(maxEntries), nil })
+	add(http.MethodGet, "/requests", h.query(h.Requests), match...)
+	add(http.MethodGet, "/changes", h.query(h.Changes), match...)
+	add(http.MethodGet, "/timeline", func(*http.Request) (any, error) { return h.Timeline(), nil })
 	add(http.MethodGet, "/quiet", h.serveQuiet, "period")
 	add(http.MethodGet, "/rules", h.serveRules, "user")
 }
@@ -168,11 +168,11 @@ func failedCheck(err error) error {
 	return err
 }
 
-func query(pick func(Match) []Entry) func(*http.Request) (any, error) {
+func (h *Controls) query(pick func(Match) []Entry) func(*http.Request) (any, error) {
 	return func(r *http.Request) (any, error) {
 		get := route.Of(r).Query.Get
 		m := Match{Verb: get("verb"), Resource: get("resource"), Namespace: get("namespace"), Name: get("name"), User: get("user")}
-		if err := Validate(m); err != nil {
+		if err := h.Validate(m); err != nil {
 			return nil, apierrors.NewBadRequest(err.Error())
 		}
 		return pick(m), nil

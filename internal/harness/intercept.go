@@ -31,6 +31,9 @@ type request struct {
 	// committed is set by the first commit, and crash is the effect of a crash point that hit it.
 	committed bool
 	crash     Effect
+
+	// competed is set once a conflict has made its write. The lock of commits guards it.
+	competed bool
 }
 
 type requestKey struct{}
@@ -64,11 +67,14 @@ func (h *Harness) Intercept(ctx context.Context, call registry.Call, next func(c
 	h.addRequest(x)
 	hit := h.admit(x)
 
+	if hit != nil && hit.Effect == Conflict {
+		h.compete(x)
+	}
 	var result registry.Result
 	if result.Err = hit.reject(ctx, call); result.Err == nil {
 		result = next(context.WithValue(ctx, requestKey{}, x))
 	}
-	crash := h.crashOf(x)
+	crash := h.afterRequest(x)
 	if crash == Fail {
 		result.Err = errInjected()
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
 // anyWrite is the verb by which a [Match] picks all verbs that write.
@@ -27,7 +29,42 @@ func isWrite(verb string) bool {
 }
 
 // Validate refuses a Match that is misspelled, since it would silently pick nothing.
-func Validate(m Match) error {
+func (h *Harness) Validate(m Match) error {
+	if err := m.validate(); err != nil || m.Resource == "" || h.Resources == nil || h.wasRequested(m.Resource) {
+		return err
+	}
+	return validateResource(m.Resource, h.Resources())
+}
+
+// validateResource accepts a resource that is served, or whose CRD may yet come: one with a group and a new name.
+func validateResource(resource string, served []registry.Resource) error {
+	group, rest := splitGroup(resource)
+	plural := withoutSubresource(rest)
+	isNew := strings.Contains(group, ".")
+	var similar []string
+	for _, r := range served {
+		name, subresource, _ := strings.Cut(r.Name, "/")
+		full := joinPath(r.GroupVersion.WithResource(name).GroupResource().String(), subresource)
+		if resource == full || resource == r.Name {
+			return nil
+		}
+		aliases := append([]string{name, r.SingularName}, r.ShortNames...)
+		if subresource == "" && slices.Contains(aliases, plural) && !slices.Contains(similar, full) {
+			similar = append(similar, full)
+			isNew = isNew && group != r.GroupVersion.Group
+		}
+	}
+	switch {
+	case isNew:
+		return nil
+	case len(similar) > 0:
+		return fmt.Errorf("the resource %q is not served; the closest is %s", resource, strings.Join(similar, " or "))
+	default:
+		return fmt.Errorf("the resource %q is not served; if its CRD comes later, add the group: %s.GROUP", resource, plural)
+	}
+}
+
+func (m Match) validate() error {
 	if !isWrite(m.Verb) && !slices.Contains([]string{"", "get", "list", "watch", anyWrite}, m.Verb) {
 		return fmt.Errorf("there is no verb %q; choose get, list, watch, create, update, patch, delete, deletecollection or write", m.Verb)
 	}

@@ -18,12 +18,20 @@ const (
 	maxPeriods     = 100
 )
 
-// ErrNotQuiet is wrapped by the report of [record.WaitQuiet].
+// ErrNotQuiet is wrapped by the report of [Harness.WaitQuiet].
 var ErrNotQuiet = errors.New("the server does not go quiet")
 
 // WaitQuiet returns once nothing but Leases has been written for a whole period. A write counts even if it fails
 // or changes nothing.
-func (r *record) WaitQuiet(ctx context.Context, period time.Duration) error {
+func (h *Harness) WaitQuiet(ctx context.Context, period time.Duration) error {
+	err := h.waitQuiet(ctx, period)
+	if err == nil && h.endLag() { // the client has yet to act on the events that a crash held back
+		return h.waitQuiet(ctx, period)
+	}
+	return err
+}
+
+func (r *record) waitQuiet(ctx context.Context, period time.Duration) error {
 	if period <= 0 {
 		return fmt.Errorf("the period of quiet, %v, is not positive", period)
 	}
@@ -37,8 +45,7 @@ func (r *record) WaitQuiet(ctx context.Context, period time.Duration) error {
 	for expired := false; ; {
 		fresh, grown := r.writesAfter(&position)
 		for _, e := range fresh {
-			plural, _, _ := strings.Cut(e.Resource, "/")
-			object := nameObject(plural, e.Namespace, e.Name)
+			object := nameObject(withoutSubresource(e.Resource), e.Namespace, e.Name)
 			writes[object] = append(writes[object], e)
 			total++
 			isHot := e.Name != "" && len(writes[object]) == maxWritesOfOne // creates without a name are of many objects

@@ -36,3 +36,15 @@ func (r *record) Rules(user string) map[string][]rbacv1.PolicyRule {
 	}
 	return rules
 }
+
+// wasRequested reports whether any request was about a resource, which may be served no longer.
+func (r *record) wasRequested(resource string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for p := range r.permissions {
+		if (Match{Resource: resource}).matches(&Entry{Resource: p.resource}) {
+			return true
+		}
+	}
+	return false
+}

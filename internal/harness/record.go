@@ -50,7 +50,7 @@ type entryKind int
 const (
 	requestEntry entryKind = iota
 	changeEntry
-	// noteEntry says what a fault did to an open watch.
+	// noteEntry says what a fault did to an open watch or, without a user, to the controller.
 	noteEntry
 )
 
@@ -81,11 +81,26 @@ type record struct {
 	grown chan struct{}
 }
 
-func (r *record) clear() {
+// Restart drops the entries so far, and counts time from now.
+func (r *record) Restart() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.dropped += len(r.entries)
-	r.start, r.entries, r.bytes, r.permissions = time.Now(), nil, 0, map[permission]bool{}
+	r.start, r.entries, r.bytes = time.Now(), nil, 0
+}
+
+// Note adds a line of the caller's own to the timeline.
+func (r *record) Note(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.add(&entry{kind: noteEntry, note: text})
+}
+
+func (r *record) clear() {
+	r.Restart()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.permissions = map[permission]bool{}
 }
 
 // add needs the lock.
@@ -170,13 +185,6 @@ func (r *record) addChange(e *entry, revision int64, x *request) {
 // Requests returns the requests that match, oldest first.
 func (r *record) Requests(m Match) []Entry {
 	return r.pick(func(e *entry) bool { return e.kind == requestEntry && m.matchesRequest(&e.Entry) })
-}
-
-// Effective returns the requests that match and that changed something, heartbeats and Events aside.
-func (r *record) Effective(m Match) []Entry {
-	return r.pick(func(e *entry) bool {
-		return e.changed && !e.isHeartbeat() && !e.isEvent() && m.matchesRequest(&e.Entry)
-	})
 }
 
 // Changes returns the changes that match, oldest first.

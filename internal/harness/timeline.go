@@ -3,25 +3,110 @@ package harness
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 )
 
-// Timeline returns the latest entries for a person to read. It leaves out the reads and heartbeats that went well.
-func (r *record) Timeline(limit int) string {
+// Timeline returns the entries for a person to read. It leaves out the reads and heartbeats that went well.
+func (r *record) Timeline() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	shown := slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return !e.isNotable() })
 	var out strings.Builder
-	if earlier := len(shown) - limit; earlier > 0 {
-		fmt.Fprintf(&out, "(%d earlier entries are left out)\n", earlier)
-		shown = shown[earlier:]
-	}
-	for _, e := range shown {
-		r.print(&out, e)
+	for _, e := range r.entries {
+		if e.isNotable() {
+			r.print(&out, e)
+		}
 	}
 	return out.String()
+}
+
+// Summary is the timeline cut to what explains a failed test. Each user keeps its first and its latest entries, so
+// a busy controller cannot crowd out the test. The built-in controllers keep only their latest changes to the
+// objects that clients wrote.
+func (r *record) Summary() string {
+	const first, latest, latestBuiltIn = 15, 30, 8
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	written := map[string]bool{}
+	byUser := map[string][]*entry{}
+	hidden := 0
+	for _, e := range r.entries {
+		object := nameObject(withoutSubresource(e.Resource), e.Namespace, e.Name)
+		switch {
+		case !e.isNotable():
+		case e.isFault():
+			byUser[""] = append(byUser[""], e)
+		case e.User == BuiltIn && !written[object]:
+			hidden++
+		default:
+			written[object] = true
+			byUser[e.User] = append(byUser[e.User], e)
+		}
+	}
+	shown := map[*entry]bool{}
+	for user, entries := range byUser {
+		for i, e := range entries {
+			if user == BuiltIn && i < len(entries)-latestBuiltIn {
+				hidden++
+			} else {
+				shown[e] = i < first || i >= len(entries)-latest
+			}
+		}
+	}
+	text := r.printSome(shown)
+	if hidden > 0 {
+		text += fmt.Sprintf("(%d changes by the built-in controllers are left out)\n", hidden)
+	}
+	return text
+}
+
+// Excerpt is the timeline cut to the first faults, and the first and latest of the entries that matter.
+func (r *record) Excerpt(matters func(Entry) bool) string {
+	const maxFaults, first, latest = 4, 4, 4
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	shown, faults := map[*entry]bool{}, 0
+	var others []*entry
+	for _, e := range r.entries {
+		switch {
+		case !e.isNotable():
+		case e.isFault():
+			faults++
+			shown[e] = faults <= maxFaults
+		case matters(e.Entry):
+			others = append(others, e)
+		}
+	}
+	for i, e := range others {
+		shown[e] = i < first || i >= len(others)-latest
+	}
+	return r.printSome(shown)
+}
+
+// printSome prints the entries that are true in the map, and counts those that are false. It needs the lock.
+func (r *record) printSome(shown map[*entry]bool) string {
+	var out strings.Builder
+	skipped := 0
+	endGap := func() {
+		if skipped > 0 {
+			fmt.Fprintf(&out, "%9s  (%d left out)\n", "...", skipped)
+		}
+		skipped = 0
+	}
+	for _, e := range r.entries {
+		if isShown, isListed := shown[e]; isShown {
+			endGap()
+			r.print(&out, e)
+		} else if isListed {
+			skipped++
+		}
+	}
+	endGap()
+	return out.String()
+}
+
+func (e *entry) isFault() bool {
+	return e.kind == noteEntry || e.Fault != "" || e.cause != nil && e.cause.Fault != ""
 }
 
 func (e *entry) isNotable() bool {
@@ -42,6 +127,11 @@ func (e *entry) isNotable() bool {
 // print needs the lock.
 func (r *record) print(out *strings.Builder, e *entry) {
 	const maxDiffLines = 12
+	elapsed := e.Time.Sub(r.start).Round(time.Millisecond)
+	if e.User == "" {
+		fmt.Fprintf(out, "%9s  %s\n", elapsed, e.note)
+		return
+	}
 	subject, outcome := e, e.note
 	switch {
 	case e.kind == changeEntry:
@@ -49,7 +139,7 @@ func (r *record) print(out *strings.Builder, e *entry) {
 		if e.cause == nil {
 			break
 		}
-		if plural, _, _ := strings.Cut(e.cause.Resource, "/"); plural == e.Resource {
+		if withoutSubresource(e.cause.Resource) == e.Resource {
 			subject = e.cause // its verb and subresource are those in the client's code
 		}
 		outcome += faultNote(e.cause.Fault)
@@ -61,7 +151,7 @@ func (r *record) print(out *strings.Builder, e *entry) {
 	default:
 		outcome = fmt.Sprintf("=> %d %s", e.Code, http.StatusText(e.Code)) + faultNote(e.Fault)
 	}
-	fmt.Fprintf(out, "%9s  %s: %s %s %s\n", e.Time.Sub(r.start).Round(time.Millisecond), e.writer(), subject.Verb,
+	fmt.Fprintf(out, "%9s  %s: %s %s %s\n", elapsed, e.writer(), subject.Verb,
 		nameObject(subject.Resource, e.Namespace, e.Name), outcome)
 
 	diff := e.diff()

@@ -73,8 +73,11 @@ func setContext(config *v1.Config, name string, client *rest.Config) {
 		Cluster: v1.Cluster{Server: client.Host, CertificateAuthorityData: client.CAData, TLSServerName: client.ServerName},
 	}
 	*entry(&config.AuthInfos, func(u v1.NamedAuthInfo) bool { return u.Name == name }) = v1.NamedAuthInfo{
-		Name:     name,
-		AuthInfo: v1.AuthInfo{ClientCertificateData: client.CertData, ClientKeyData: client.KeyData},
+		Name: name,
+		AuthInfo: v1.AuthInfo{
+			ClientCertificateData: client.CertData, ClientKeyData: client.KeyData,
+			Impersonate: client.Impersonate.UserName, ImpersonateGroups: client.Impersonate.Groups,
+		},
 	}
 	// An existing context keeps the namespace that the user chose.
 	context := entry(&config.Contexts, func(c v1.NamedContext) bool { return c.Name == name })

@@ -3,7 +3,10 @@ package servertest
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/harness"
 )
 
 // EachCrashPoint finds what a controller does when any one of its writes goes wrong. The body must pass its Option to
@@ -12,6 +15,10 @@ import (
 // The body runs once on t itself, without a fault, to count the user's writes that change something (Leases and
 // Events aside). Then it runs twice for each of them, as subtests named like "create-pods-2-fail" and
 // "create-pods-2-lose-answer": the second create of a pod is refused, or is made without the controller learning so.
+//
+// If the user watches that resource, a lost response has a subtest of its own, "lagging-cache", in which the watch
+// does not show the write until the controller has had the chance to repeat it. After the first failure the body
+// runs once more, as "without-fault", so that no fault is blamed for a body that fails anyway.
 func EachCrashPoint(t *testing.T, user string, body func(t *testing.T, crash Option)) {
 	t.Helper()
 	// Were this a subtest, -run would skip it when it picks one of the others.
@@ -21,27 +28,41 @@ func EachCrashPoint(t *testing.T, user string, body func(t *testing.T, crash Opt
 		return
 	}
 	baseline.passed = true
-	writes := baseline.server.harness.Effective(Match{User: user})
-	if len(writes) == 0 {
+	points := baseline.server.harness.CrashPoints(user)
+	if len(points) == 0 {
 		t.Fatalf("the user %q changed nothing, so there is no crash point; give the controller ConfigFor(%[1]q)", user)
 	}
 
-	// Counting each kind of write apart keeps a name's meaning when concurrent writes come in another order.
-	counts := map[Match]int{}
-	for _, write := range writes {
-		kind := Match{User: user, Verb: write.Verb, Resource: write.Resource}
-		counts[kind]++
+	controlled := false
+	for _, point := range points {
 		for _, effect := range []Effect{Fail, LoseAnswer} {
-			point := &crashRun{fault: &Fault{Effect: effect, On: kind, Skip: counts[kind] - 1, Times: 1}}
-			name := fmt.Sprintf("%s-%s-%d-%s", kind.Verb, strings.ReplaceAll(kind.Resource, "/", "-"), counts[kind], effect)
-			t.Run(name, func(t *testing.T) { point.run(t, body) })
+			if runCrashPoint(t, harness.Crash{At: point, Effect: effect}, body) || controlled {
+				continue
+			}
+			controlled = true
+			if !t.Run("without-fault", func(t *testing.T) { new(crashRun).run(t, body) }) {
+				t.Fatal("the body also fails without a fault when it runs again, so no fault is to blame")
+			}
 		}
 	}
 }
 
-// crashRun is one run of the body of [EachCrashPoint]. Without a fault it is the baseline.
+// runCrashPoint runs the body as a subtest, and reports whether that passed.
+func runCrashPoint(t *testing.T, crash harness.Crash, body func(*testing.T, Option)) bool {
+	t.Helper()
+	resource := strings.ReplaceAll(crash.At.Resource, "/", "-")
+	return t.Run(fmt.Sprintf("%s-%s-%d-%s", crash.At.Verb, resource, crash.At.Ordinal, crash.Effect), func(t *testing.T) {
+		(&crashRun{crash: crash}).run(t, body)
+		if crash.Effect == LoseAnswer && crash.At.Watched && !t.Failed() {
+			crash.Lag = true
+			t.Run("lagging-cache", func(t *testing.T) { (&crashRun{crash: crash}).run(t, body) })
+		}
+	})
+}
+
+// crashRun is one run of the body of [EachCrashPoint]. Its crash is zero in a run without a fault.
 type crashRun struct {
-	fault  *Fault
+	crash  harness.Crash
 	server *Server
 	passed bool
 }
@@ -63,17 +84,21 @@ func (c *crashRun) join(t testing.TB, s *Server) {
 		return
 	}
 	c.server = s
-	if c.fault == nil {
+	if c.crash.Effect == "" {
 		return
 	}
-	id, err := s.harness.InjectCrashPoint(*c.fault)
-	if err != nil {
-		t.Fatal(err)
-	}
+	var hit atomic.Pointer[string]
+	c.crash.OnHit = func(write string) { hit.Store(&write) }
+	s.harness.InjectCrash(c.crash)
 	t.Cleanup(func() {
-		// A controller may do in one write what took it two before, and that is no fault of the test.
-		if _, err := s.harness.Lift(id); err != nil {
-			t.Logf("this run did not reach its crash point: %v", err)
+		t.Helper()
+		switch write := hit.Load(); {
+		case write == nil && t.Failed():
+			t.Log("this run did not reach its crash point, so it failed without a fault")
+		case write == nil: // a controller may do in one write what took it two before
+			t.Log("this run did not reach its crash point")
+		case t.Failed():
+			t.Logf("the fault, %s, hit %s", c.crash.Effect, *write)
 		}
 	})
 }

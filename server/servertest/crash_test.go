@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/mini-apiserver/mini-apiserver/server/servertest"
 )
@@ -53,5 +55,46 @@ func TestEachCrashPointSkipsRequestsThatChangeNothing(t *testing.T) {
 	})
 	if want := []string{"patch-configmaps-1-fail", "patch-configmaps-1-lose-answer"}; !slices.Equal(failures, want) {
 		t.Errorf("the real write failed in %v, want %v", failures, want)
+	}
+}
+
+func TestEachCrashPointFindsItsWriteInAnotherOrder(t *testing.T) {
+	names, hit := []string{"a", "b"}, map[string]string{}
+	servertest.EachCrashPoint(t, "controller", func(t *testing.T, crash servertest.Option) {
+		c := configMaps(servertest.Start(t, crash).ConfigFor("controller"))
+		for _, name := range append(names, "random-"+rand.String(8)) {
+			if create(t, c, name) != nil {
+				hit[path.Base(t.Name())] = name[:1]
+			}
+		}
+		names = []string{"b", "a"}
+	})
+	for i, want := range []string{"a", "b", "r"} {
+		if test := fmt.Sprintf("create-configmaps-%d-fail", i+1); hit[test] != want {
+			t.Errorf("%s hit %q, want %q", test, hit[test], want)
+		}
+	}
+}
+
+func TestEachCrashPointHidesALostWriteFromTheCacheUntilTheRetry(t *testing.T) {
+	var seen []string
+	servertest.EachCrashPoint(t, "controller", func(t *testing.T, crash servertest.Option) {
+		withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
+			c := configMaps(srv.ConfigFor("controller"))
+			w, err := c.Watch(t.Context(), metav1.ListOptions{})
+			must(t, err)
+			defer w.Stop()
+			if create(t, c, "a") != nil {
+				before := pending(w)
+				_ = create(t, c, "a")
+				seen = append(seen, fmt.Sprintf("%s: %s | %s", path.Base(t.Name()), before, pending(w)))
+			}
+		}, crash)
+	})
+	want := []string{
+		"create-configmaps-1-fail:  | ADDED a", "create-configmaps-1-lose-answer: ADDED a | ", "lagging-cache:  | ADDED a",
+	}
+	if !slices.Equal(seen, want) {
+		t.Errorf("before and after the retry, the watch brought %q, want %q", seen, want)
 	}
 }

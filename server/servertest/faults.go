@@ -1,7 +1,7 @@
 package servertest
 
 import (
-	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/harness"
@@ -22,7 +22,7 @@ type (
 const (
 	// Fail responds with the fault's Error, or with 500, and does nothing.
 	Fail = harness.Fail
-	// Conflict responds as if the object had been changed meanwhile.
+	// Conflict responds 409. It first writes to the object, if there is one, so that its watchers get an event.
 	Conflict = harness.Conflict
 	// Throttle responds 429, with a Retry-After of one second.
 	Throttle = harness.Throttle
@@ -51,11 +51,16 @@ func (s *Server) Inject(t testing.TB, fault Fault) (lift func()) {
 	if err != nil {
 		t.Fatalf("inject a fault: %v", err)
 	}
-	liftOnce := sync.OnceFunc(func() {
+	var lifted atomic.Bool
+	lift = func() {
+		t.Helper()
+		if lifted.Swap(true) {
+			return
+		}
 		if _, err := s.harness.Lift(id); err != nil {
 			t.Error(err)
 		}
-	})
-	t.Cleanup(liftOnce)
-	return liftOnce
+	}
+	t.Cleanup(lift)
+	return lift
 }

@@ -3,6 +3,7 @@ package servertest_test
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -181,7 +182,7 @@ func TestEffectsOnWatches(t *testing.T) {
 func TestAFaultThatCannotHitFailsTheTest(t *testing.T) {
 	srv := servertest.Start(t)
 	for want, fault := range map[string]servertest.Fault{
-		`never matched: fail of create on pod named "web"`: {Effect: servertest.Fail, On: servertest.Match{Verb: "create", Resource: "pod", Name: "web"}},
+		`never matched: fail of create on pods named "web"`: {Effect: servertest.Fail, On: servertest.Match{Verb: "create", Resource: "pods", Name: "web"}},
 
 		"was to skip 2, and only 0 came": {Effect: servertest.Fail, Skip: 2},
 		`no effect ""`:                   {},
@@ -232,4 +233,53 @@ func TestFaultsSpareTheBuiltInControllersUnlessAsked(t *testing.T) {
 			t.Error("the controller did not retry")
 		}
 	}, servertest.WithControllers("serviceaccount"))
+}
+
+func TestAMistypedResourceIsRefusedAtOnce(t *testing.T) {
+	srv := servertest.Start(t)
+	for resource, want := range map[string]string{
+		"pod":              "the closest is pods",
+		"deploy":           "the closest is deployments.apps",
+		"deployments.app":  "the closest is deployments.apps",
+		"pods/stauts":      "the closest is pods",
+		"deploymnets":      "is not served",
+		"deploymnets.apps": "is not served",
+	} {
+		match := servertest.Match{Resource: resource}
+		wantIn(t, failure(t, func(t testing.TB) { srv.Changes(t, match) }), want)
+		wantIn(t, failure(t, func(t testing.TB) { srv.Inject(t, servertest.Fault{Effect: servertest.Fail, On: match}) }), want)
+	}
+	for _, resource := range []string{"deployments", "deployments.apps/scale", "widgets.example.com"} {
+		if changes := srv.Changes(t, servertest.Match{Resource: resource}); len(changes) > 0 {
+			t.Errorf("%s has the changes %v", resource, changes)
+		}
+	}
+}
+
+func TestAConflictIsFollowedByAnEvent(t *testing.T) {
+	withVirtualTime(t, func(t *testing.T, srv *servertest.Server) {
+		c := configMaps(srv.Config())
+		for _, annotations := range []map[string]string{nil, {"team": "blue"}} {
+			object := named(fmt.Sprint("with-", len(annotations)))
+			object.Annotations = annotations
+			before, err := c.Create(t.Context(), object, metav1.CreateOptions{})
+			must(t, err)
+			w, err := c.Watch(t.Context(), metav1.ListOptions{ResourceVersion: before.ResourceVersion})
+			must(t, err)
+			srv.Inject(t, servertest.Fault{Effect: servertest.Conflict, On: servertest.Match{Verb: "update"}, Times: 1})
+			for _, cause := range []string{"the fault", "the competing write"} {
+				if _, err := c.Update(t.Context(), before, metav1.UpdateOptions{}); !apierrors.IsConflict(err) {
+					t.Errorf("%s gave %v", cause, err)
+				}
+			}
+			wantIn(t, pending(w), "MODIFIED "+object.Name)
+			w.Stop()
+			after, err := c.Get(t.Context(), object.Name, metav1.GetOptions{})
+			must(t, err)
+			after.ResourceVersion = before.ResourceVersion
+			if !reflect.DeepEqual(after, before) {
+				t.Errorf("the object became %v", after)
+			}
+		}
+	})
 }

@@ -1,7 +1,6 @@
 package servertest
 
 import (
-	"math"
 	"testing"
 	"time"
 
@@ -21,26 +20,26 @@ const BuiltIn = harness.BuiltIn
 // Requests returns the requests about resources that match, oldest first.
 func (s *Server) Requests(t testing.TB, m Match) []Entry {
 	t.Helper()
-	validate(t, m)
+	s.validate(t, m)
 	return s.harness.Requests(m)
 }
 
 // Changes returns the changes to objects that match, oldest first. Their verbs are create, update and delete.
 func (s *Server) Changes(t testing.TB, m Match) []Entry {
 	t.Helper()
-	validate(t, m)
+	s.validate(t, m)
 	return s.harness.Changes(m)
 }
 
-func validate(t testing.TB, m Match) {
+func (s *Server) validate(t testing.TB, m Match) {
 	t.Helper()
-	if err := harness.Validate(m); err != nil {
+	if err := s.harness.Validate(m); err != nil {
 		t.Fatal(err)
 	}
 }
 
 // Timeline returns the writes, failures and faults so far, with diffs, for a person to read. Its form may change.
-func (s *Server) Timeline() string { return s.harness.Timeline(math.MaxInt) }
+func (s *Server) Timeline() string { return s.harness.Timeline() }
 
 // AssertQuiet waits until nothing but Leases has been written for a whole period. It ends the test, naming the object
 // and its writers, if one object is written 100 times meanwhile, or if there is no quiet within 100 periods.

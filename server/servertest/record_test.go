@@ -161,3 +161,19 @@ func TestTheRulesAreEnoughAndEachIsNeeded(t *testing.T) {
 		wantIn(t, srv.Timeline(), "403 Forbidden")
 	}
 }
+
+func TestTheTimelineOfAFailedTestKeepsItsOwnWrites(t *testing.T) {
+	output := failure(t, func(failing testing.TB) {
+		srv := servertest.Start(failing, servertest.WithControllers("all"))
+		must(failing, create(t, configMaps(srv.Config()), "fixture"))
+		for i := range 100 {
+			must(failing, set(t, configMaps(srv.ConfigFor("busy")), "fixture", fmt.Sprint(i)))
+		}
+		srv.AssertQuiet(failing, 50*time.Millisecond)
+		failing.Fatal("the end")
+	})
+	wantIn(t, output, "create configmaps default/fixture", `"98" -> "99"`, "(55 left out)", "built-in controllers are left out")
+	if strings.Contains(output, servertest.BuiltIn) {
+		t.Errorf("the timeline shows changes to objects that the test never touched:\n%s", output)
+	}
+}

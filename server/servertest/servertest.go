@@ -40,7 +40,7 @@ type Server struct {
 }
 
 // Start returns a server that is ready, logs through t, and is closed when the test ends.
-// If the test has failed by then, it prints the end of the timeline.
+// If the test has failed by then, it prints a summary of the timeline.
 func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
 	chosen := applyOptions(options)
@@ -55,8 +55,7 @@ func Start(t testing.TB, options ...Option) *Server {
 			t.Errorf("close the API server: %v", err)
 		}
 		if t.Failed() && !chosen.crash.isPassedBaseline() {
-			const maxEntries = 60
-			if timeline := s.harness.Timeline(maxEntries); timeline != "" {
+			if timeline := s.harness.Summary(); timeline != "" {
 				t.Logf("what happened on the API server:\n%s", timeline)
 			}
 		}
@@ -75,6 +74,7 @@ func start(chosen settings) (*Server, error) {
 	if s.cluster, err = cluster.StartLocal(context.Background(), chosen.config); err != nil {
 		return nil, err
 	}
+	s.harness.Resources = s.cluster.Registry.Resources
 	return s, nil
 }
 
@@ -103,12 +103,19 @@ func ServiceAccount(namespace, name string) string {
 // An open port stops the clock of testing/synctest.
 func (s *Server) Kubeconfig(t testing.TB) string {
 	t.Helper()
+	return s.KubeconfigFor(t, "")
+}
+
+// KubeconfigFor is [Server.Kubeconfig] for another user, as in [Server.ConfigFor].
+func (s *Server) KubeconfigFor(t testing.TB, user string, groups ...string) string {
+	t.Helper()
 	host, err := s.cluster.OpenPort()
 	if err != nil {
 		t.Fatalf("open a port for the API server: %v", err)
 	}
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	if err := kubeconfig.Add(path, kubeconfig.DefaultName, &rest.Config{Host: host}); err != nil {
+	config := &rest.Config{Host: host, Impersonate: rest.ImpersonationConfig{UserName: user, Groups: groups}}
+	if err := kubeconfig.Add(path, kubeconfig.DefaultName, config); err != nil {
 		t.Fatal(err)
 	}
 	return path

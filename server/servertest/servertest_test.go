@@ -199,3 +199,14 @@ func TestASeedRepeatsWhatTheServerPicks(t *testing.T) {
 		t.Error("the values repeat without a seed")
 	}
 }
+
+func TestAKubeconfigForAUser(t *testing.T) {
+	srv := servertest.Start(t, servertest.WithRBAC())
+	as := func(user string, groups ...string) error {
+		config, err := clientcmd.BuildConfigFromFlags("", srv.KubeconfigFor(t, user, groups...))
+		must(t, err)
+		return create(t, configMaps(config), user)
+	}
+	wantIn(t, fmt.Sprint(as("alice")), `User "alice" cannot create`)
+	must(t, as("bob", "system:masters"))
+}
