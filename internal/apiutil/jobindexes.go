@@ -61,6 +61,14 @@ func (s JobIndexes) Has(index int32) bool {
 	return found
 }
 
+// NextAbsent returns the lowest index that is not in the set, starting from one.
+func (s JobIndexes) NextAbsent(from int32) int32 {
+	if at, found := s.locate(from); found {
+		return s[at].last + 1
+	}
+	return from
+}
+
 // Add puts an index into the set.
 func (s *JobIndexes) Add(index int32) {
 	from, found := s.locate(index)

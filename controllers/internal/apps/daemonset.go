@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -22,26 +23,38 @@ import (
 
 type daemonSetController struct {
 	workloads.Controller[*appsv1.DaemonSet]
-	pods    workloads.PodControl[*appsv1.DaemonSet]
-	history history[*appsv1.DaemonSet]
-	nodes   *loop.Cache[*corev1.Node]
+	pods     workloads.PodControl[*appsv1.DaemonSet]
+	nodes    workloads.Slots[*appsv1.DaemonSet, string]
+	history  history[*appsv1.DaemonSet]
+	allNodes *loop.Cache[*corev1.Node]
 	// failedPodBackoff slows the replacement of pods that keep failing on a node.
 	failedPodBackoff *flowcontrol.Backoff
 }
 
-// DaemonSets runs a pod of each DaemonSet on each node that suits it.
+// DaemonSets runs a pod of each DaemonSet on each node that suits it. daemonset_nodes.go works out the state of
+// each node, and this file acts on it.
 func DaemonSets(mgr *loop.Manager) {
-	c := &daemonSetController{nodes: loop.Watch[*corev1.Node](mgr), failedPodBackoff: flowcontrol.NewBackOff(time.Second, 15*time.Minute)}
+	c := &daemonSetController{
+		allNodes:         loop.Watch[*corev1.Node](mgr),
+		failedPodBackoff: flowcontrol.NewBackOff(time.Second, 15*time.Minute),
+	}
 	c.Controller = workloads.NewController(mgr, "daemonset-controller", c.sync)
-	c.pods = workloads.NewPodControl(mgr, c.Controller, func(ds *appsv1.DaemonSet) *metav1.LabelSelector { return ds.Spec.Selector })
-	c.history = newHistory(mgr, c.pods, appsv1.DefaultDaemonSetUniqueLabelKey, func(ds *appsv1.DaemonSet) (*corev1.PodTemplateSpec, **int32) {
-		return &ds.Spec.Template, &ds.Status.CollisionCount
+	c.pods = workloads.NewPodControl(mgr, c.Controller, func(ds *appsv1.DaemonSet) *metav1.LabelSelector {
+		return ds.Spec.Selector
 	})
-	c.nodes.OnChange(func(old, node *corev1.Node) {
-		if old == nil || node == nil || !maps.Equal(old.Labels, node.Labels) || !equality.Semantic.DeepEqual(old.Spec.Taints, node.Spec.Taints) {
-			for _, ds := range c.Objects.All() {
-				c.Queue.Add(loop.KeyOf(ds))
-			}
+	c.nodes = workloads.NewSlots(c.pods, func(_ *appsv1.DaemonSet, pod *corev1.Pod) string { return nodeOf(pod) })
+	c.history = newHistory(mgr, c.pods, appsv1.DefaultDaemonSetUniqueLabelKey,
+		func(ds *appsv1.DaemonSet) (*corev1.PodTemplateSpec, **int32) {
+			return &ds.Spec.Template, &ds.Status.CollisionCount
+		})
+	c.allNodes.OnChange(func(old, node *corev1.Node) {
+		if old != nil && node != nil && maps.Equal(old.Labels, node.Labels) &&
+			equality.Semantic.DeepEqual(old.Spec.Taints, node.Spec.Taints) {
+			return
+		}
+		for _, ds := range c.Objects.All() {
+			c.nodes.Touch(ds, cmp.Or(node, old).Name)
+			c.Queue.Add(loop.KeyOf(ds))
 		}
 	})
 }
@@ -49,132 +62,97 @@ func DaemonSets(mgr *loop.Manager) {
 // daemonSetState is one sync's view of a DaemonSet, and what it means to do.
 type daemonSetState struct {
 	*appsv1.DaemonSet
+	nodes    *workloads.SlotTable[string]
+	allNodes *loop.Cache[*corev1.Node]
 	// template is the pod for any node.
-	template  *corev1.Pod
-	available func(*corev1.Pod) bool
-	status    appsv1.DaemonSetStatus
-	create    []*corev1.Pod
-	remove    []*corev1.Pod
+	template       *corev1.Pod
+	affinity       nodeaffinity.RequiredNodeAffinity
+	available      func(*corev1.Pod) bool
+	create, remove []*corev1.Pod
 }
 
-// nodePods is a node that should run a daemon, with the pods that it has. Either may be nil.
-type nodePods struct {
-	node              string
-	updated, outdated *corev1.Pod
+// revisionHash falls back on the name for a revision that has lost its label.
+func revisionHash(revision *appsv1.ControllerRevision) string {
+	return cmp.Or(revision.Labels[appsv1.DefaultDaemonSetUniqueLabelKey], revision.Name)
 }
 
 func (c *daemonSetController) sync(ctx context.Context, ds *appsv1.DaemonSet) error {
-	pods, ok, err := c.pods.Claim(ctx, ds)
-	if !ok || ds.DeletionTimestamp != nil {
+	if ds.DeletionTimestamp != nil {
+		return nil
+	}
+	nodes, ok, err := c.nodes.Claim(ctx, ds)
+	if !ok {
 		return err
 	}
 	revisions, err := c.history.syncRevisions(ctx, ds)
 	if revisions == nil {
 		return err
 	}
-	d := &daemonSetState{
-		DaemonSet: ds, template: daemonPod(ds, revisions[len(revisions)-1]), available: c.pods.Availability(ds, ds.Spec.MinReadySeconds),
-		status: appsv1.DaemonSetStatus{ObservedGeneration: ds.Generation, CollisionCount: ds.Status.CollisionCount, Conditions: ds.Status.Conditions},
-	}
-	slices.SortFunc(pods, loop.OldestFirst)
-	onNode, used := map[string][]*corev1.Pod{}, map[string]bool{}
-	for _, pod := range pods {
-		onNode[nodeOf(pod)] = append(onNode[nodeOf(pod)], pod)
-		used[pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]] = true
-	}
-	nodes := c.nodes.All()
-	c.Queue.Throttle(loop.KeyOf(ds), len(nodes))
-	slices.SortFunc(nodes, loop.OldestFirst)
+	hash := revisionHash(revisions[len(revisions)-1])
+	d := &daemonSetState{DaemonSet: ds, nodes: nodes, allNodes: c.allNodes, template: daemonPod(ds, hash)}
+	d.affinity = nodeaffinity.GetRequiredNodeAffinity(d.template)
+	d.available = c.pods.Availability(ds, ds.Spec.MinReadySeconds)
+	c.Queue.Throttle(loop.KeyOf(ds), nodes.Classify([...]any{ds.Generation, hash}, c.nodeNames, d.flagsOf))
 
-	var rollable []nodePods
-	affinity := nodeaffinity.GetRequiredNodeAffinity(d.template)
-	for _, node := range nodes {
-		shouldStart, shouldStay := d.shouldRun(node, affinity)
-		d.countNode(shouldStart, apiutil.Filter(onNode[node.Name], workloads.HasNoDeletionTimestamp))
-		if !shouldStay {
-			continue
+	c.manage(d)
+	if len(d.create)+len(d.remove) == 0 && ds.Spec.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
+		d.rollingUpdate()
+	}
+	inUse := func(revision *appsv1.ControllerRevision) bool { return c.history.hasPods(ds, revisionHash(revision)) }
+	return errors.Join(
+		c.pods.CreatePods(ctx, ds, d.create),
+		c.pods.DeletePods(ctx, ds, d.remove),
+		c.history.truncate(ctx, revisions, *ds.Spec.RevisionHistoryLimit, inUse),
+		c.UpdateStatus(ctx, ds, d.withStatus()))
+}
+
+func (c *daemonSetController) nodeNames(yield func(string) bool) {
+	for _, node := range c.allNodes.All() {
+		if !yield(node.Name) {
+			return
 		}
-		if p, settled := c.syncNode(d, node.Name, shouldStart, onNode[node.Name]); settled && shouldStart {
-			rollable = append(rollable, p)
+	}
+}
+
+func (d *daemonSetState) withStatus() *appsv1.DaemonSet {
+	next := *d.DaemonSet
+	next.Status = appsv1.DaemonSetStatus{
+		ObservedGeneration:     d.Generation,
+		CollisionCount:         d.Status.CollisionCount,
+		Conditions:             d.Status.Conditions,
+		DesiredNumberScheduled: d.nodes.Count(nodeDesired),
+		CurrentNumberScheduled: d.nodes.Count(nodeScheduled),
+		UpdatedNumberScheduled: d.nodes.Count(nodeUpdated),
+		NumberMisscheduled:     d.nodes.Count(nodeMisscheduled),
+		NumberReady:            d.nodes.Count(nodeReady),
+		NumberAvailable:        d.nodes.Count(nodeAvailable),
+		NumberUnavailable:      d.nodes.Count(nodeDesired) - d.nodes.Count(nodeAvailable),
+	}
+	return &next
+}
+
+// manage gives each node the pod that it lacks, and removes those that have ended or are too many.
+func (c *daemonSetController) manage(d *daemonSetState) {
+	for name := range d.nodes.Ascending(nodeNeedsSync) {
+		if len(d.create)+len(d.remove) >= workloads.BurstReplicas {
+			return
 		}
-		delete(onNode, node.Name)
-	}
-	for _, unwanted := range onNode {
-		d.remove = append(d.remove, apiutil.Filter(unwanted, workloads.HasNoDeletionTimestamp)...)
-	}
-	d.rollingUpdate(rollable)
-
-	next := *ds
-	next.Status = d.status
-	return errors.Join(c.pods.CreatePods(ctx, ds, d.create), c.pods.DeletePods(ctx, ds, d.remove), c.UpdateStatus(ctx, ds, &next),
-		c.history.truncate(ctx, revisions, *ds.Spec.RevisionHistoryLimit, func(r *appsv1.ControllerRevision) bool {
-			return used[r.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]]
-		}))
-}
-
-// shouldRun says whether a daemon should start on a node, and whether one that is there may stay.
-func (d *daemonSetState) shouldRun(node *corev1.Node, affinity nodeaffinity.RequiredNodeAffinity) (shouldStart, shouldStay bool) {
-	// An affinity that does not parse matches nothing.
-	if matches, _ := affinity.Match(node); !matches || d.template.Spec.NodeName != "" && d.template.Spec.NodeName != node.Name {
-		return false, false
-	}
-	hasUntolerated := func(effect corev1.TaintEffect) bool {
-		return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-			return taint.Effect == effect && !apiutil.Tolerates(&d.template.Spec, &taint)
-		})
-	}
-	shouldStay = !hasUntolerated(corev1.TaintEffectNoExecute)
-	return shouldStay && !hasUntolerated(corev1.TaintEffectNoSchedule), shouldStay
-}
-
-func (d *daemonSetState) isUpdated(pod *corev1.Pod) bool {
-	return pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey] == d.template.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
-}
-
-// countNode counts a node by its oldest pod.
-func (d *daemonSetState) countNode(wanted bool, pods []*corev1.Pod) {
-	status := &d.status
-	if !wanted {
-		status.NumberMisscheduled += workloads.OneIf(len(pods) > 0)
-		return
-	}
-	status.DesiredNumberScheduled++
-	if len(pods) > 0 {
-		status.CurrentNumberScheduled++
-		status.NumberReady += workloads.OneIf(apiutil.IsPodReady(pods[0]))
-		status.NumberAvailable += workloads.OneIf(d.available(pods[0]))
-		status.UpdatedNumberScheduled += workloads.OneIf(d.isUpdated(pods[0]))
-	}
-	status.NumberUnavailable = status.DesiredNumberScheduled - status.NumberAvailable
-}
-
-// syncNode gives a node a pod if it has none, and removes those that are over or too many.
-// The post is settled if it has an active pod and none that is on its way out.
-func (c *daemonSetController) syncNode(d *daemonSetState, node string, shouldStart bool, pods []*corev1.Pod) (p nodePods, settled bool) {
-	if len(pods) == 0 && shouldStart {
-		d.create = append(d.create, d.podFor(node))
-	}
-	p.node = node
-	for _, pod := range pods {
-		switch {
-		case pod.DeletionTimestamp != nil:
-		case apiutil.IsPodTerminal(pod):
-			if c.mayReplace(d.DaemonSet, pod) {
+		create, ended, excess := d.plan(d.node(name))
+		if create {
+			d.create = append(d.create, d.podFor(name))
+		}
+		d.remove = append(d.remove, excess...)
+		for _, pod := range ended {
+			if c.mayDeleteEnded(d.DaemonSet, pod) {
 				d.remove = append(d.remove, pod)
 			}
-		case d.isUpdated(pod) && p.updated == nil:
-			p.updated = pod
-		case !d.isUpdated(pod) && p.outdated == nil:
-			p.outdated = pod
-		default:
-			d.remove = append(d.remove, pod)
 		}
 	}
-	return p, len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !workloads.IsPodActive(pod) })
 }
 
-func (c *daemonSetController) mayReplace(ds *appsv1.DaemonSet, pod *corev1.Pod) bool {
-	key, now := string(ds.UID)+"/"+nodeOf(pod), time.Now()
+// mayDeleteEnded applies the back-off to succeeded pods too: a simulated node ends pods with no delay.
+func (c *daemonSetController) mayDeleteEnded(ds *appsv1.DaemonSet, pod *corev1.Pod) bool {
+	key, now := fmt.Sprint(ds.UID, "/", ds.Generation, "/", nodeOf(pod)), time.Now()
 	if c.failedPodBackoff.IsInBackOffSinceUpdate(key, now) {
 		c.Queue.AddAfter(loop.KeyOf(ds), c.failedPodBackoff.Get(key))
 		return false
@@ -182,85 +160,39 @@ func (c *daemonSetController) mayReplace(ds *appsv1.DaemonSet, pod *corev1.Pod) 
 	c.failedPodBackoff.GC()
 	c.failedPodBackoff.Next(key, now)
 	if pod.Status.Phase == corev1.PodFailed {
-		c.Events.Warning(ds, "FailedDaemonPod", "Found failed daemon pod %s on node %s, will try to kill it", loop.KeyOf(pod), nodeOf(pod))
+		c.Events.Warning(ds, "FailedDaemonPod", "Found failed daemon pod %s on node %s, will try to kill it",
+			loop.KeyOf(pod), nodeOf(pod))
+	} else {
+		c.Events.Normal(ds, "SucceededDaemonPod", "Found succeeded daemon pod %s on node %s, will try to delete it",
+			loop.KeyOf(pod), nodeOf(pod))
 	}
 	return true
 }
 
-// rollingUpdate replaces outdated pods: those that serve nobody at once, and the rest as far as the strategy allows.
-func (d *daemonSetState) rollingUpdate(settled []nodePods) {
-	rolling, wanted := d.Spec.UpdateStrategy.RollingUpdate, d.status.DesiredNumberScheduled
-	if d.Spec.UpdateStrategy.Type != appsv1.RollingUpdateDaemonSetStrategyType {
-		return
-	}
-	allowed := workloads.ScaledValue(rolling.MaxSurge, wanted, true)
-	surges := allowed > 0
-	if !surges {
-		allowed = max(1, workloads.ScaledValue(rolling.MaxUnavailable, wanted, true)) - (wanted - int32(len(settled)))
-	}
-	replace := func(p nodePods) {
-		if surges {
-			d.create = append(d.create, d.podFor(p.node))
-		} else {
-			d.remove = append(d.remove, p.outdated)
-		}
-	}
-
-	var candidates []nodePods
-	for _, p := range settled {
-		switch {
-		case p.outdated == nil:
-			allowed -= workloads.OneIf(!surges && !d.available(p.updated))
-		case p.updated == nil && d.available(p.outdated):
-			candidates = append(candidates, p)
-		case p.updated == nil:
-			replace(p)
-			allowed--
-		case !surges || d.available(p.updated) || !apiutil.IsPodReady(p.outdated):
-			d.remove = append(d.remove, p.outdated)
-		default:
-			allowed--
-		}
-	}
-	for _, p := range candidates[:min(len(candidates), int(max(0, allowed)))] {
-		replace(p)
-	}
+func (d *daemonSetState) surges() bool {
+	rolling := d.Spec.UpdateStrategy.RollingUpdate
+	return d.Spec.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType &&
+		rolling != nil && workloads.ScaledValue(rolling.MaxSurge, 1, true) > 0
 }
 
-// daemonPod returns a set's pod, which puts up with the troubles of a node that drive other pods away.
-func daemonPod(ds *appsv1.DaemonSet, revision *appsv1.ControllerRevision) *corev1.Pod {
-	pod := workloads.NewPod(ds, &ds.Spec.Template)
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.DefaultDaemonSetUniqueLabelKey, revision.Labels[appsv1.DefaultDaemonSetUniqueLabelKey])
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, "pod-template-generation", ds.Annotations[appsv1.DeprecatedTemplateGeneration])
-	tolerate := func(effect corev1.TaintEffect, keys ...string) {
-		for _, key := range keys {
-			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
-			place := apiutil.FindOrAdd(&pod.Spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) })
-			*place = toleration
+// rollingUpdate replaces outdated pods: unavailable ones at once, and the rest as far as the strategy allows.
+func (d *daemonSetState) rollingUpdate() {
+	rolling, desired := d.Spec.UpdateStrategy.RollingUpdate, d.nodes.Count(nodeDesired)
+	limit := rolling.MaxUnavailable
+	if d.surges() {
+		limit = rolling.MaxSurge
+	}
+	allowed := workloads.ScaledValue(limit, desired, true) - d.nodes.Count(nodeUpdating)
+	toDelete := slices.Concat(
+		d.nodes.Lowest(nodeOutdatedUnavailable, workloads.BurstReplicas),
+		d.nodes.Lowest(nodeOutdated, min(allowed, workloads.BurstReplicas)))
+	if d.surges() {
+		for _, name := range toDelete {
+			d.create = append(d.create, d.podFor(name))
 		}
+		toDelete = d.nodes.Lowest(nodeOutdatedMisscheduled, d.nodes.Count(nodeServing)-desired)
 	}
-	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
-	tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
-	if pod.Spec.HostNetwork {
-		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	for _, name := range toDelete {
+		d.remove = append(d.remove, apiutil.Filter(d.nodes.Pods(name), workloads.HasNoDeletionTimestamp)...)
 	}
-	return pod
 }
-
-// podFor pins the model to a node by affinity, which leaves the binding to the scheduler.
-func (d *daemonSetState) podFor(node string) *corev1.Pod {
-	pod := d.template.DeepCopy()
-	if pod.Spec.Affinity == nil {
-		pod.Spec.Affinity = &corev1.Affinity{}
-	}
-	if pod.Spec.Affinity.NodeAffinity == nil {
-		pod.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{}
-	}
-	pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
-	}}}
-	return pod
-}
-
-// nodeOf returns the node that a pod is on or is pinned to, or "".
-func nodeOf(pod *corev1.Pod) string { return cmp.Or(pod.Spec.NodeName, apiutil.PinnedNode(&pod.Spec)) }

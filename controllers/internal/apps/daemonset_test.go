@@ -3,6 +3,8 @@ package apps_test
 import (
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
 )
 
@@ -35,5 +37,54 @@ func TestADaemonSetFollowsNodesAndRolls(t *testing.T) {
 		f.ExpectIdle()
 		f.EndPod(f.PodNames(`status.phase=="Running"`)[0], 1)
 		f.Expect("pods", "#.status.phase", "Pending")
+	})
+}
+
+// runDaemon starts a DaemonSet on one node, and returns the path of its bound and ready pod.
+func runDaemon(f *controllertest.Fixture, spec string) string {
+	f.Create("nodes", "{metadata: {name: n1}}")
+	f.Patch("nodes/n1", "{spec: {taints: []}}")
+	f.CreateWorkload("daemonsets", spec)
+	pod := f.PodNames(controllertest.PendingPods)[0]
+	f.Create("pods/"+pod+"/binding", "{metadata: {name: %s}, target: {name: n1}}", pod)
+	f.MakeReady(pod)
+	return "pods/" + pod
+}
+
+const terminatingImages = "#(metadata.deletionTimestamp)#.spec.containers.0.image"
+
+func TestADaemonSetsRolloutRemovesAMisscheduledPod(t *testing.T) {
+	controllertest.Run(t, "daemonset", func(f *controllertest.Fixture) {
+		runDaemon(f, "updateStrategy: {rollingUpdate: {maxUnavailable: 1}}")
+		f.Patch("nodes/n1", "{spec: {taints: [{key: k, effect: NoSchedule}]}}")
+		f.Expect("pods", terminatingImages, "")
+		f.SetImage("daemonsets", "b")
+		f.Expect("pods", terminatingImages, "a")
+		f.Expect("daemonsets/w", "status.numberMisscheduled", "1")
+	})
+}
+
+func TestATerminatingDaemonIsReplacedOnceItHasEndedOrBySurge(t *testing.T) {
+	for spec, whileTerminating := range map[string]string{
+		"updateStrategy: {rollingUpdate: {maxUnavailable: 1}}":              "a",
+		"updateStrategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}": "a a",
+	} {
+		controllertest.Run(t, "daemonset", func(f *controllertest.Fixture) {
+			pod := runDaemon(f, spec)
+			f.Delete(pod, metav1.DeletePropagationBackground)
+			f.Expect("pods", podImages, whileTerminating)
+			f.Expect("daemonsets/w", "status.[currentNumberScheduled,numberReady]", "[1,1]")
+			f.Patch(pod+"/status", "{status: {phase: Succeeded}}")
+			f.Expect("pods", podImages, "a a")
+		})
+	}
+}
+
+func TestADaemonSetLeavesTheBoundPodsOfADeletedNode(t *testing.T) {
+	controllertest.Run(t, "daemonset", func(f *controllertest.Fixture) {
+		runDaemon(f, "minReadySeconds: 0")
+		f.Delete("nodes/n1", metav1.DeletePropagationBackground)
+		f.Expect("pods", terminatingImages, "")
+		f.Expect("daemonsets/w", "status.[desiredNumberScheduled,numberMisscheduled]", "[0,0]")
 	})
 }

@@ -1,6 +1,7 @@
 package apps
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -19,21 +20,21 @@ import (
 
 const (
 	revisionAnnotation = "deployment.kubernetes.io/revision"
-	// revisionHistoryAnnotation lists the numbers that a set had before it was rolled back to.
+	// revisionHistoryAnnotation lists the numbers that a ReplicaSet had before it was rolled back to.
 	revisionHistoryAnnotation = "deployment.kubernetes.io/revision-history"
-	// These two record the Deployment's size when a set was last scaled, without and with the surge.
+	// These two record the Deployment's size when a ReplicaSet was last scaled, without and with the surge.
 	desiredReplicasAnnotation = "deployment.kubernetes.io/desired-replicas"
 	maxReplicasAnnotation     = "deployment.kubernetes.io/max-replicas"
 
 	maxRevisionHistoryBytes = 2000
 )
 
-// rollout is a Deployment and its sets as a sync means to leave them.
+// rollout is a Deployment and its ReplicaSets as a sync means to leave them.
 type rollout struct {
 	*appsv1.Deployment
-	// sets are in the order of their revisions.
+	// replicaSets are in the order of their creation.
 	replicaSets []*appsv1.ReplicaSet
-	// newRS is the set of the present template, or nil. It has no UID if it is yet to be created.
+	// newRS is the ReplicaSet of the present template, or nil. It has no UID if it is yet to be created.
 	newRS *appsv1.ReplicaSet
 }
 
@@ -43,11 +44,15 @@ func newRollout(d *appsv1.Deployment, replicaSets []*appsv1.ReplicaSet) *rollout
 		rs := *stored // shallow: a sync replaces what it changes
 		rs.Annotations = maps.Clone(rs.Annotations)
 		r.replicaSets = append(r.replicaSets, &rs)
-		if (r.newRS == nil || loop.OldestFirst(&rs, r.newRS) < 0) && equality.Semantic.DeepEqual(withoutHash(rs.Spec.Template), withoutHash(d.Spec.Template)) {
+		if (r.newRS == nil || loop.OldestFirst(&rs, r.newRS) < 0) && hasTemplate(&rs, d.Spec.Template) {
 			r.newRS = &rs
 		}
 	}
 	return r
+}
+
+func hasTemplate(rs *appsv1.ReplicaSet, template corev1.PodTemplateSpec) bool {
+	return equality.Semantic.DeepEqual(withoutHash(rs.Spec.Template), withoutHash(template))
 }
 
 func withoutHash(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
@@ -60,35 +65,51 @@ func (r *rollout) old() []*appsv1.ReplicaSet {
 	return apiutil.Filter(r.replicaSets, func(rs *appsv1.ReplicaSet) bool { return rs != r.newRS })
 }
 
-// ensureNewRS plans a set for the present template if there is none.
+// ensureNewRS plans a ReplicaSet for the present template if there is none.
 func (r *rollout) ensureNewRS() {
-	if r.newRS != nil {
-		return
+	if r.newRS == nil {
+		r.newRS = r.replicaSetForTemplate()
+		r.replicaSets = append(r.replicaSets, r.newRS)
+		r.scale(r.newRS, 0)
 	}
+}
+
+func (r *rollout) replicaSetForTemplate() *appsv1.ReplicaSet {
 	hash := templateHash(&r.Spec.Template, r.Status.CollisionCount)
 	label := labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hash}
 	template, selector := r.Spec.Template, r.Spec.Selector.DeepCopy()
-	template.Labels, selector.MatchLabels = labels.Merge(template.Labels, label), labels.Merge(selector.MatchLabels, label)
-	r.newRS = &appsv1.ReplicaSet{
+	template.Labels = labels.Merge(template.Labels, label)
+	selector.MatchLabels = labels.Merge(selector.MatchLabels, label)
+	return &appsv1.ReplicaSet{
 		ObjectMeta: workloads.ChildMeta(r.Deployment, hashedName(r.Name, hash), template.Labels, nil),
 		Spec:       appsv1.ReplicaSetSpec{Selector: selector, Template: template},
 	}
-	r.replicaSets = append(r.replicaSets, r.newRS)
-	r.scale(r.newRS, 0)
 }
 
-// syncRevision gives the newest set the highest revision, and what it inherits from the Deployment.
+// isCopiedAnnotation reports whether an annotation passes between a Deployment and its ReplicaSets.
+func isCopiedAnnotation(key string) bool {
+	return !slices.Contains([]string{
+		corev1.LastAppliedConfigAnnotation, appsv1.DeprecatedRollbackTo,
+		revisionAnnotation, revisionHistoryAnnotation, desiredReplicasAnnotation, maxReplicasAnnotation,
+	}, key)
+}
+
+func copyAnnotations(to *metav1.ObjectMeta, annotations map[string]string) {
+	for key, value := range annotations {
+		if isCopiedAnnotation(key) {
+			metav1.SetMetaDataAnnotation(to, key, value)
+		}
+	}
+}
+
+// syncRevision gives the new ReplicaSet the highest revision, and what it inherits from the Deployment.
 func (r *rollout) syncRevision() {
 	if r.newRS == nil {
 		return
 	}
 	rs := &r.newRS.ObjectMeta
 	r.newRS.Spec.MinReadySeconds = r.Spec.MinReadySeconds
-	for key, value := range r.Annotations {
-		if !slices.Contains([]string{corev1.LastAppliedConfigAnnotation, revisionAnnotation, revisionHistoryAnnotation, desiredReplicasAnnotation, maxReplicasAnnotation}, key) {
-			metav1.SetMetaDataAnnotation(rs, key, value)
-		}
-	}
+	copyAnnotations(rs, r.Annotations)
 	next := int64(1)
 	for _, old := range r.old() {
 		next = max(next, revisionOf(old)+1)
@@ -106,12 +127,17 @@ func (r *rollout) syncRevision() {
 	metav1.SetMetaDataAnnotation(&r.ObjectMeta, revisionAnnotation, rs.Annotations[revisionAnnotation])
 }
 
-// overHistoryLimit returns the empty sets that are beyond the history limit.
+// overHistoryLimit returns the empty ReplicaSets that are beyond the history limit.
 func (r *rollout) overHistoryLimit() []*appsv1.ReplicaSet {
 	old := apiutil.Filter(r.old(), func(rs *appsv1.ReplicaSet) bool { return rs.DeletionTimestamp == nil })
+	slices.SortFunc(old, byRevision)
 	return apiutil.Filter(workloads.OverLimit(old, *r.Spec.RevisionHistoryLimit), func(rs *appsv1.ReplicaSet) bool {
 		return specReplicas(rs) == 0 && rs.Status.Replicas == 0 && rs.Status.ObservedGeneration >= rs.Generation
 	})
 }
 
 func revisionOf(rs *appsv1.ReplicaSet) int64 { return workloads.IntAnnotation(rs, revisionAnnotation) }
+
+func byRevision(a, b *appsv1.ReplicaSet) int {
+	return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), loop.OldestFirst(a, b))
+}

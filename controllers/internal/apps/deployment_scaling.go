@@ -15,9 +15,13 @@ import (
 
 func specReplicas(rs *appsv1.ReplicaSet) int32 { return *rs.Spec.Replicas }
 
-// availableReplicas leaves out the available pods that a set has been told to remove.
+// availableReplicas leaves out the available pods that a ReplicaSet has been told to remove.
 func availableReplicas(rs *appsv1.ReplicaSet) int32 {
 	return min(rs.Status.AvailableReplicas, specReplicas(rs))
+}
+
+func terminatingReplicas(rs *appsv1.ReplicaSet) int32 {
+	return apiutil.Deref(rs.Status.TerminatingReplicas)
 }
 
 func isActive(rs *appsv1.ReplicaSet) bool { return specReplicas(rs) > 0 }
@@ -35,7 +39,8 @@ func (r *rollout) bounds() (minAvailable, maxReplicas int32) {
 	if rolling == nil {
 		return wanted, wanted
 	}
-	surge, unavailable := workloads.ScaledValue(rolling.MaxSurge, wanted, true), workloads.ScaledValue(rolling.MaxUnavailable, wanted, false)
+	surge := workloads.ScaledValue(rolling.MaxSurge, wanted, true)
+	unavailable := workloads.ScaledValue(rolling.MaxUnavailable, wanted, false)
 	if surge == 0 && unavailable == 0 { // by rounding; nothing could move
 		unavailable = 1
 	}
@@ -49,7 +54,14 @@ func (r *rollout) scale(rs *appsv1.ReplicaSet, replicas int32) {
 	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, maxReplicasAnnotation, strconv.Itoa(int(maxReplicas)))
 }
 
-// rollingUpdate makes one move of a rolling update: it grows the newest set if there is room, or else shrinks the old ones.
+// resize is scale that leaves a ReplicaSet alone if nothing is out of date but its record of the surge.
+func (r *rollout) resize(rs *appsv1.ReplicaSet, replicas int32) {
+	if specReplicas(rs) != replicas || r.wasScaledForOtherSize(rs) {
+		r.scale(rs, replicas)
+	}
+}
+
+// rollingUpdate makes one move: it grows the new ReplicaSet if there is room, or else shrinks the old ones.
 func (r *rollout) rollingUpdate() {
 	r.ensureNewRS()
 	minAvailable, maxReplicas := r.bounds()
@@ -71,11 +83,12 @@ func (r *rollout) rollingUpdate() {
 		}
 	}
 	// Old pods that serve nobody go first, but no faster than new ones become available.
-	scaleDownOld(sumOf(r.old(), specReplicas)+availableReplicas(r.newRS)-minAvailable, func(rs *appsv1.ReplicaSet) int32 { return specReplicas(rs) - availableReplicas(rs) })
+	unavailableReplicas := func(rs *appsv1.ReplicaSet) int32 { return specReplicas(rs) - availableReplicas(rs) }
+	scaleDownOld(sumOf(r.old(), specReplicas)+availableReplicas(r.newRS)-minAvailable, unavailableReplicas)
 	scaleDownOld(sumOf(r.replicaSets, availableReplicas)-minAvailable, specReplicas)
 }
 
-// recreate empties the old sets, and fills the newest once their pods have ended.
+// recreate empties the old ReplicaSets, and fills the new one once their pods have ended.
 func (r *rollout) recreate(oldPodsRun bool) {
 	active := apiutil.Filter(r.old(), isActive)
 	for _, rs := range active {
@@ -83,15 +96,27 @@ func (r *rollout) recreate(oldPodsRun bool) {
 	}
 	if len(active) == 0 && !oldPodsRun {
 		r.ensureNewRS()
-		r.scale(r.newRS, *r.Spec.Replicas)
+		r.resize(r.newRS, *r.Spec.Replicas)
 	}
 }
 
-// isScalingEvent reports whether the Deployment's replicas have changed since a set was last scaled.
+// isScalingEvent reports whether the Deployment's replicas have changed since a ReplicaSet was last scaled.
 func (r *rollout) isScalingEvent() bool {
-	return slices.ContainsFunc(r.replicaSets, func(rs *appsv1.ReplicaSet) bool {
-		return isActive(rs) && metav1.HasAnnotation(rs.ObjectMeta, desiredReplicasAnnotation) && workloads.IntAnnotation(rs, desiredReplicasAnnotation) != int64(*r.Spec.Replicas)
-	})
+	active := apiutil.Filter(r.replicaSets, isActive)
+	// Recreate does not scale several ReplicaSets, so it would wait for ever.
+	canScale := len(active) == 1 || r.Spec.Strategy.RollingUpdate != nil
+	return canScale && slices.ContainsFunc(active, r.wasScaledForOtherSize)
+}
+
+func (r *rollout) wasScaledForOtherSize(rs *appsv1.ReplicaSet) bool {
+	return isActive(rs) && metav1.HasAnnotation(rs.ObjectMeta, desiredReplicasAnnotation) &&
+		workloads.IntAnnotation(rs, desiredReplicasAnnotation) != int64(*r.Spec.Replicas)
+}
+
+// isSaturated reports whether the new ReplicaSet alone has all the pods that are wanted.
+func (r *rollout) isSaturated() bool {
+	wanted, rs := *r.Spec.Replicas, r.newRS
+	return rs != nil && specReplicas(rs) == wanted && availableReplicas(rs) == wanted && !r.wasScaledForOtherSize(rs)
 }
 
 // scaleOnly follows a change of replicas without moving the rollout on.
@@ -100,14 +125,14 @@ func (r *rollout) scaleOnly() {
 	switch {
 	case len(r.replicaSets) == 0:
 	case len(active) == 0:
-		r.scale(cmp.Or(r.newRS, r.replicaSets[len(r.replicaSets)-1]), wanted)
+		r.resize(cmp.Or(r.newRS, r.replicaSets[len(r.replicaSets)-1]), wanted)
 	case len(active) == 1:
-		r.scale(active[0], wanted)
-	case wanted == 0 || r.newRS != nil && specReplicas(r.newRS) == wanted && availableReplicas(r.newRS) == wanted:
+		r.resize(active[0], wanted)
+	case wanted == 0 || r.isSaturated():
 		for _, rs := range active {
-			r.scale(rs, wanted*workloads.OneIf(rs == r.newRS))
+			r.resize(rs, wanted*workloads.OneIf(rs == r.newRS))
 		}
-	default:
+	case r.Spec.Strategy.RollingUpdate != nil:
 		r.scaleProportionally(active)
 	}
 }
@@ -116,15 +141,22 @@ func (r *rollout) scaleProportionally(replicaSets []*appsv1.ReplicaSet) {
 	_, maxReplicas := r.bounds()
 	before := sumOf(replicaSets, specReplicas)
 	left := maxReplicas - before
-	// The largest set takes what rounding leaves. Among equals, growth favours the newer and shrinking the older.
+	// The largest takes what rounding leaves. Among equals, growth favours the newer and shrinking the older.
 	if left > 0 {
 		slices.Reverse(replicaSets)
 	}
-	slices.SortStableFunc(replicaSets, func(a, b *appsv1.ReplicaSet) int { return cmp.Compare(specReplicas(b), specReplicas(a)) })
+	slices.SortStableFunc(replicaSets, func(a, b *appsv1.ReplicaSet) int {
+		return cmp.Compare(specReplicas(b), specReplicas(a))
+	})
 	for _, rs := range replicaSets {
 		oldMaxReplicas := cmp.Or(workloads.IntAnnotation(rs, maxReplicasAnnotation), int64(before))
-		change := int32(math.Round(float64(specReplicas(rs))*float64(maxReplicas)/float64(oldMaxReplicas))) - specReplicas(rs)
-		change = min(max(change, min(left, 0)), max(left, 0))
+		share := math.Round(float64(specReplicas(rs)) * float64(maxReplicas) / float64(oldMaxReplicas))
+		var change int32
+		if left > 0 {
+			change = min(int32(share)-specReplicas(rs), left)
+		} else if left < 0 {
+			change = max(int32(share)-specReplicas(rs), left)
+		}
 		r.scale(rs, max(0, specReplicas(rs)+change))
 		left -= change
 	}

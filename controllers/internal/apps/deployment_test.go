@@ -86,3 +86,25 @@ func TestRecreateWaitsForTerminatingPods(t *testing.T) {
 		f.Expect("pods", podImages, "b")
 	})
 }
+
+func TestTheRollbackAnnotation(t *testing.T) {
+	controllertest.Run(t, "deployment,replicaset", func(f *controllertest.Fixture) {
+		const state = "[spec.template.spec.containers.0.image,metadata.annotations]"
+		rollBackTo := func(revision string) {
+			f.Patch("deployments/w", "{metadata: {annotations: {deprecated.deployment.rollback.to: %q}}}", revision)
+		}
+		f.CreateWorkload("deployments", "replicas: 0")
+		rollBackTo("0")
+		f.ExpectEvent("DeploymentRollbackRevisionNotFound", "last revision")
+		f.SetImage("deployments", "b")
+		f.Patch("deployments/w", "{metadata: {annotations: {cause: b}}}")
+		rollBackTo("2")
+		f.ExpectEvent("DeploymentRollbackTemplateUnchanged", "same template")
+		rollBackTo("1")
+		f.Expect("deployments/w", state, "[a,{deployment.kubernetes.io/revision:3}]")
+		rollBackTo("0")
+		f.Expect("deployments/w", state, "[b,{cause:b,deployment.kubernetes.io/revision:4}]")
+		f.ExpectEvent("DeploymentRollback", "to revision 2")
+		f.ExpectIdle()
+	})
+}

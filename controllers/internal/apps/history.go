@@ -12,7 +12,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -21,7 +20,6 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
-	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // templateHash tells templates apart in names and labels. It is never what decides that two are the same.
@@ -39,14 +37,33 @@ func hashedName(name, hash string) string {
 // history keeps the templates that an owner has had, as ControllerRevisions.
 type history[O loop.Object] struct {
 	*workloads.ControllerRefManager[O, *appsv1.ControllerRevision]
-	Owners    workloads.Controller[O]
+	// hashLabel is the label of a revision that holds its hash.
 	hashLabel string
 	// fieldsOf points into an owner.
-	fieldsOf func(O) (template *corev1.PodTemplateSpec, collisions **int32)
+	fieldsOf       func(O) (template *corev1.PodTemplateSpec, collisions **int32)
+	podsByRevision *loop.Index[*corev1.Pod]
 }
 
-func newHistory[O loop.Object](mgr *loop.Manager, pods workloads.PodControl[O], hashLabel string, fieldsOf func(O) (*corev1.PodTemplateSpec, **int32)) history[O] {
-	return history[O]{workloads.NewControllerRefManager[O, *appsv1.ControllerRevision](mgr, pods.Owners, pods.SelectorOf), pods.Owners, hashLabel, fieldsOf}
+func newHistory[O loop.Object](
+	mgr *loop.Manager, pods workloads.PodControl[O], hashLabel string,
+	fieldsOf func(O) (*corev1.PodTemplateSpec, **int32),
+) history[O] {
+	revisions := workloads.NewControllerRefManager[O, *appsv1.ControllerRevision](mgr, pods.Owners, pods.SelectorOf)
+	podsByRevision := pods.Index("revision", func(pod *corev1.Pod) []string {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && podRevision(pod) != "" {
+			return []string{string(owner.UID) + "/" + podRevision(pod)}
+		}
+		return nil
+	})
+	return history[O]{revisions, hashLabel, fieldsOf, podsByRevision}
+}
+
+// podRevision is a revision's name in the pod of a StatefulSet, and its hash in that of a DaemonSet.
+func podRevision(pod *corev1.Pod) string { return pod.Labels[appsv1.ControllerRevisionHashLabelKey] }
+
+// hasPods reports whether an owner has pods with this [podRevision].
+func (h history[O]) hasPods(owner O, revision string) bool {
+	return h.podsByRevision.Count(string(owner.GetUID())+"/"+revision) > 0
 }
 
 // syncRevisions returns an owner's revisions in order, the last being that of its present template.
@@ -69,22 +86,28 @@ func (h history[O]) syncRevisions(ctx context.Context, owner O) ([]*appsv1.Contr
 		if i == len(revisions)-1 {
 			return revisions, nil
 		}
-		revived := revision.DeepCopy()
-		revived.Revision = number
-		return nil, h.Update(ctx, revived)
-	}
-	if owner.GetDeletionTimestamp() != nil {
-		return nil, nil
+		restored := revision.DeepCopy()
+		restored.Revision = number
+		return nil, h.Update(ctx, restored)
 	}
 
 	hash := templateHash(template, *collisions)
-	revision := &appsv1.ControllerRevision{ObjectMeta: workloads.ChildMeta(owner, hashedName(owner.GetName(), hash), template.Labels, owner.GetAnnotations()), Revision: number}
+	revision := &appsv1.ControllerRevision{
+		ObjectMeta: workloads.ChildMeta(owner, hashedName(owner.GetName(), hash), template.Labels, owner.GetAnnotations()),
+		Revision:   number,
+	}
 	metav1.SetMetaDataLabel(&revision.ObjectMeta, h.hashLabel, hash)
 	if revision.Data.Raw, err = revisionPatch(template); err != nil {
 		return nil, err
 	}
-	if _, err = h.Create(ctx, revision); !apierrors.IsAlreadyExists(err) {
+	switch existing := h.Get(loop.KeyOf(revision)); {
+	case owner.GetDeletionTimestamp() != nil:
+		return append(revisions, revision), nil // not stored: the garbage collector would delete it again
+	case existing == nil:
+		_, err = h.Create(ctx, revision)
 		return nil, err
+	case equality.Semantic.DeepEqual(templateOf(existing), template):
+		return append(revisions, revision), nil // an earlier owner of this name has left it behind
 	}
 	next := owner.DeepCopyObject().(O)
 	_, collisions = h.fieldsOf(next)
@@ -93,9 +116,13 @@ func (h history[O]) syncRevisions(ctx context.Context, owner O) ([]*appsv1.Contr
 }
 
 // truncate deletes the oldest of the revisions that are not in use, down to a limit.
-func (h history[O]) truncate(ctx context.Context, revisions []*appsv1.ControllerRevision, limit int32, inUse func(*appsv1.ControllerRevision) bool) error {
-	unused := apiutil.Filter(revisions[:len(revisions)-1], func(revision *appsv1.ControllerRevision) bool { return !inUse(revision) })
-	return loop.Each(workloads.OverLimit(unused, limit), func(revision *appsv1.ControllerRevision) error { return h.Delete(ctx, revision) })
+func (h history[O]) truncate(
+	ctx context.Context, revisions []*appsv1.ControllerRevision, limit int32, inUse func(*appsv1.ControllerRevision) bool,
+) error {
+	unused := slices.DeleteFunc(slices.Clone(revisions[:len(revisions)-1]), inUse)
+	return loop.Each(workloads.OverLimit(unused, limit), func(revision *appsv1.ControllerRevision) error {
+		return h.Delete(ctx, revision)
+	})
 }
 
 // revisionPatch returns what kubectl rollout undo sends to bring a template back.

@@ -15,7 +15,7 @@ func TestAReplicaSetAdoptsReleasesAndScales(t *testing.T) {
 		f.CreateWorkload("replicasets", "replicas: 3, minReadySeconds: 10")
 		f.Expect("pods", podImages, "a a z")
 		f.MakeReady("stray")
-		f.Expect("replicasets/w", "status", "{replicas:3,fullyLabeledReplicas:3,readyReplicas:1,observedGeneration:1}")
+		f.Expect("replicasets/w", "status", "{replicas:3,fullyLabeledReplicas:3,readyReplicas:1,terminatingReplicas:0,observedGeneration:1}")
 		f.Sleep(10 * time.Second)
 		f.Expect("replicasets/w", "status.availableReplicas", "1")
 
@@ -42,5 +42,20 @@ func TestAReplicationControllerSaysWhyItIsShort(t *testing.T) {
 		f.Delete("resourcequotas/q", metav1.DeletePropagationBackground)
 		f.Sleep(time.Minute)
 		f.Expect("replicationcontrollers/w", "status.[replicas,conditions]", "[3]")
+	})
+}
+
+func TestAReplicaSetLeavesEndedAndMislabelledPodsAlone(t *testing.T) {
+	controllertest.Run(t, "replicaset", func(f *controllertest.Fixture) {
+		const pod = "{metadata: {name: %s, labels: {app: w}, ownerReferences: [%s]}, spec: {containers: [{name: c, image: z}]}}"
+		f.Create("pods", pod, "ended", "")
+		f.EndPod("ended", 0)
+		f.CreateWorkload("replicasets", "replicas: 1")
+		f.Expect("pods/ended", "metadata.ownerReferences", "")
+
+		uid := f.Read("replicasets/w", "metadata.uid").Raw
+		f.Create("pods", pod, "other-kind", "{apiVersion: apps/v1, kind: Other, name: w, controller: true, uid: "+uid+"}")
+		f.Patch("replicasets/w", "{spec: {replicas: 2}}")
+		f.Expect("pods", podImages, "a a z z")
 	})
 }

@@ -2,6 +2,7 @@ package apps_test
 
 import (
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -53,5 +54,73 @@ func TestANegativeHistoryLimitKeepsEveryRevision(t *testing.T) {
 		f.SetImage("statefulsets", "b")
 		f.SetImage("statefulsets", "c")
 		f.Expect("controllerrevisions", "#.revision", "1 2 3")
+	})
+}
+
+const dataTemplate = `volumeClaimTemplates: [{metadata: {name: data},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]`
+
+func TestAStatefulSetRepairsAnAdoptedPodOrStops(t *testing.T) {
+	controllertest.Run(t, "statefulset,garbagecollector", func(f *controllertest.Fixture) {
+		f.CreateWorkload("statefulsets", "replicas: 1")
+		f.RunPods()
+		f.Patch("pods/w-0", "{metadata: {labels: {statefulset.kubernetes.io/pod-name: null}}}")
+		f.Expect("pods/w-0", `metadata.labels.statefulset\.kubernetes\.io/pod-name`, "w-0")
+		f.ExpectEvent("SuccessfulUpdate", "update Pod w-0")
+
+		f.Delete("statefulsets/w", metav1.DeletePropagationOrphan)
+		f.CreateWorkload("statefulsets", dataTemplate)
+		f.SetImage("statefulsets", "b")
+		f.ExpectEvent("FailedUpdate", "pod updates may not change")
+		f.Expect("pods", podImages, "a")
+		f.ExpectNames("persistentvolumeclaims", "data-w-0")
+	})
+}
+
+func TestWithoutAPartitionAPodThatTheUpdateHasNotReachedReturnsAsItWas(t *testing.T) {
+	controllertest.RunRelease(t, "1.34", "statefulset", func(f *controllertest.Fixture) {
+		f.CreateWorkload("statefulsets", "replicas: 3, podManagementPolicy: Parallel, updateStrategy: {type: RollingUpdate}")
+		f.RunPods()
+		f.SetImage("statefulsets", "b")
+		f.Delete("pods/w-0", metav1.DeletePropagationBackground)
+		f.Expect("pods/w-0", "spec.containers.0.image", "a")
+		f.RunPods()
+		f.Expect("pods", podImages, "b b b")
+		f.ExpectIdle()
+	})
+}
+
+func TestAStatefulSetWaitsForATerminatingPVC(t *testing.T) {
+	controllertest.Run(t, "statefulset", func(f *controllertest.Fixture) {
+		f.CreateWorkload("statefulsets", dataTemplate)
+		f.RunPods()
+		f.Delete("persistentvolumeclaims/data-w-0", metav1.DeletePropagationBackground) // its finalizer holds it
+		f.Delete("pods/w-0", metav1.DeletePropagationBackground)
+		f.ExpectEvent("FailedCreate", "pvc data-w-0 is being deleted")
+		f.ExpectNames("pods", "")
+		f.Patch("persistentvolumeclaims/data-w-0", "{metadata: {finalizers: []}}")
+		f.ExpectNames("pods", "w-0")
+	})
+}
+
+func TestARetentionPolicyYieldsToAnotherController(t *testing.T) {
+	controllertest.Run(t, "statefulset", func(f *controllertest.Fixture) {
+		f.CreateWorkload("statefulsets", `persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},
+		  volumeClaimTemplates: [{metadata: {name: data, ownerReferences: [
+		    {apiVersion: example.com/v1, kind: Database, name: db, uid: "1", controller: true}]},
+		    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]`)
+		f.Expect("persistentvolumeclaims/data-w-0", "metadata.ownerReferences.#.kind", "[Database]")
+		f.Delete("pods/w-0", metav1.DeletePropagationBackground)
+		f.ExpectEvent("ConflictingController", "data-w-0")
+	})
+}
+
+func TestAStatefulSetOfBillionsStartsWithOnePod(t *testing.T) {
+	controllertest.Run(t, "statefulset", func(f *controllertest.Fixture) {
+		f.CreateWorkload("statefulsets", "replicas: 2000000000, minReadySeconds: 5")
+		f.MakeReady("w-0")
+		f.ExpectNames("pods", "w-0")
+		f.Sleep(6 * time.Second)
+		f.ExpectNames("pods", "w-0 w-1")
 	})
 }

@@ -3,9 +3,11 @@ package autoscaling
 import (
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
@@ -14,9 +16,11 @@ import (
 
 // history is what an autoscaler remembers of the last hour. After a restart it begins from the present size.
 type history struct {
-	measured                time.Time
-	spec                    autoscalingv2.HorizontalPodAutoscalerSpec
-	recommendation, changes []sample
+	measured                 time.Time
+	spec                     autoscalingv2.HorizontalPodAutoscalerSpec
+	recommendations, changes []sample
+	// selector is that of the target's pods. The syncs of other autoscalers read it.
+	selector atomic.Pointer[metav1.LabelSelector]
 }
 
 type sample struct {
@@ -35,27 +39,35 @@ func (s hpaState) rules(up bool) autoscalingv2.HPAScalingRules {
 		return apiutil.Deref(behavior.ScaleDown)
 	}
 	return ptr.Deref(behavior.ScaleUp, autoscalingv2.HPAScalingRules{Policies: []autoscalingv2.HPAScalingPolicy{
-		{Type: autoscalingv2.PercentScalingPolicy, Value: 100}, {Type: autoscalingv2.PodsScalingPolicy, Value: 4 - s.Status.CurrentReplicas},
+		{Type: autoscalingv2.PercentScalingPolicy, Value: 100},
+		{Type: autoscalingv2.PodsScalingPolicy, Value: 4 - s.Status.CurrentReplicas},
 	}})
 }
 
-// stabilize moves only as far as all advice within the window agrees.
+// stabilize moves only as far as all recommendations within the window agree.
 func (s hpaState) stabilize(recommendation int32) int32 {
 	lowest, highest := recommendation, recommendation
-	for _, earlier := range within(s.history.recommendation, loop.Seconds(ptr.Deref(s.rules(true).StabilizationWindowSeconds, 0))) {
+	upWindow := loop.Seconds(ptr.Deref(s.rules(true).StabilizationWindowSeconds, 0))
+	for _, earlier := range within(s.history.recommendations, upWindow) {
 		lowest = min(lowest, earlier.replicas)
 	}
-	for _, earlier := range within(s.history.recommendation, loop.Seconds(ptr.Deref(s.rules(false).StabilizationWindowSeconds, defaultDownscaleWindow))) {
+	downWindow := loop.Seconds(ptr.Deref(s.rules(false).StabilizationWindowSeconds, defaultDownscaleWindow))
+	for _, earlier := range within(s.history.recommendations, downWindow) {
 		highest = max(highest, earlier.replicas)
 	}
-	s.history.recommendation = append(within(s.history.recommendation, maxWindow), sample{time.Now(), recommendation})
+	s.history.recommendations = append(within(s.history.recommendations, maxWindow), sample{time.Now(), recommendation})
 
 	stable := min(max(s.Status.CurrentReplicas, lowest), highest)
+	if s.Spec.Behavior == nil {
+		stable = highest // even if that is a step up
+	}
 	switch {
 	case stable > recommendation:
-		s.setCondition(autoscalingv2.AbleToScale, true, "ScaleDownStabilized", "recent recommendations were higher than current one, applying the highest recent recommendation")
+		s.setCondition(autoscalingv2.AbleToScale, true, "ScaleDownStabilized",
+			"recent recommendations were higher than current one, applying the highest recent recommendation")
 	case stable < recommendation:
-		s.setCondition(autoscalingv2.AbleToScale, true, "ScaleUpStabilized", "recent recommendations were lower than current one, applying the lowest recent recommendation")
+		s.setCondition(autoscalingv2.AbleToScale, true, "ScaleUpStabilized",
+			"recent recommendations were lower than current one, applying the lowest recent recommendation")
 	default:
 		s.setCondition(autoscalingv2.AbleToScale, true, "ReadyForNewScale", "recommended size matches current size")
 	}
@@ -64,17 +76,21 @@ func (s hpaState) stabilize(recommendation int32) int32 {
 
 // normalize keeps a size within the autoscaler's range and rates.
 func (s hpaState) normalize(wanted int32) int32 {
-	current, least := s.Status.CurrentReplicas, ptr.Deref(s.Spec.MinReplicas, 1)
-	allowed, reason, message := wanted, "DesiredWithinRange", "the desired count is within the acceptable range"
-	if wanted > s.Spec.MaxReplicas {
-		allowed, reason, message = s.Spec.MaxReplicas, "TooManyReplicas", "the desired replica count is more than the maximum replica count"
-	} else if wanted < least {
-		allowed, reason, message = least, "TooFewReplicas", "the desired replica count is less than the minimum replica count"
-	}
-	if most := s.maxChange(true); float64(allowed-current) > most {
-		allowed, reason, message = current+int32(most), "ScaleUpLimit", "the desired replica count is increasing faster than the maximum scale rate"
-	} else if most := s.maxChange(false); float64(current-allowed) > most {
-		allowed, reason, message = current-int32(most), "ScaleDownLimit", "the desired replica count is decreasing faster than the maximum scale rate"
+	const count = "the desired replica count is "
+	current := s.Status.CurrentReplicas
+	allowed := min(max(wanted, ptr.Deref(s.Spec.MinReplicas, 1)), s.Spec.MaxReplicas)
+	reason, message := "DesiredWithinRange", "the desired count is within the acceptable range"
+	switch up, down := s.maxChange(true), s.maxChange(false); {
+	case float64(allowed-current) > up:
+		allowed = current + int32(up)
+		reason, message = "ScaleUpLimit", count+"increasing faster than the maximum scale rate"
+	case float64(current-allowed) > down:
+		allowed = current - int32(down)
+		reason, message = "ScaleDownLimit", count+"decreasing faster than the maximum scale rate"
+	case wanted > allowed:
+		reason, message = "TooManyReplicas", count+"more than the maximum replica count"
+	case wanted < allowed:
+		reason, message = "TooFewReplicas", count+"less than the minimum replica count"
 	}
 	s.setCondition(autoscalingv2.ScalingLimited, allowed != wanted, reason, message)
 	return allowed

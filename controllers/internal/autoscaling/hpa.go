@@ -4,7 +4,6 @@ package autoscaling
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -33,19 +32,17 @@ type autoscalerController struct {
 	mgr       *loop.Manager
 	pods      loop.LabelIndex[*corev1.Pod]
 	metrics   loop.Client[*metricsv1beta1.PodMetrics]
-	histories sync.Map // UID → *past
+	histories *workloads.Memory[*autoscalingv2.HorizontalPodAutoscaler, history]
 }
 
 // HorizontalPodAutoscalers scales the targets of HorizontalPodAutoscalers by the resource usage of their pods.
 // metrics.go works out the size that is called for, and behavior.go how far to go towards it.
 func HorizontalPodAutoscalers(mgr *loop.Manager) {
-	c := &autoscalerController{mgr: mgr, pods: workloads.PodsByLabel(mgr), metrics: loop.For[*metricsv1beta1.PodMetrics](mgr)}
+	c := &autoscalerController{
+		mgr: mgr, pods: workloads.PodsByLabel(mgr), metrics: loop.For[*metricsv1beta1.PodMetrics](mgr),
+	}
 	c.Controller = workloads.NewController(mgr, "horizontal-pod-autoscaler", c.sync)
-	c.Objects.OnChange(func(old, current *autoscalingv2.HorizontalPodAutoscaler) {
-		if current == nil {
-			c.histories.Delete(old.UID)
-		}
-	})
+	c.histories = workloads.NewMemory[history](c.Objects)
 }
 
 // hpaState is a copy of an autoscaler, whose status a sync brings up to date.
@@ -55,49 +52,61 @@ type hpaState struct {
 }
 
 func (c *autoscalerController) sync(ctx context.Context, stored *autoscalingv2.HorizontalPodAutoscaler) error {
-	remembered, _ := c.histories.LoadOrStore(stored.UID, &history{})
-	s := hpaState{stored.DeepCopy(), remembered.(*history)}
-	if wait := syncPeriod - time.Since(s.history.measured); wait > 0 && equality.Semantic.DeepEqual(s.history.spec, s.Spec) {
+	remembered, _ := c.histories.Of(stored)
+	s := hpaState{stored.DeepCopy(), remembered}
+	wait := syncPeriod - time.Since(s.history.measured)
+	if wait > 0 && equality.Semantic.DeepEqual(s.history.spec, s.Spec) {
 		c.Queue.AddAfter(loop.KeyOf(s), wait) // its own status brought this sync
 		return nil
 	}
 	s.history.measured, s.history.spec = time.Now(), s.Spec
 	c.Queue.AddAfter(loop.KeyOf(s), syncPeriod)
 	c.reconcile(ctx, s)
+	s.Status.ObservedGeneration = s.observedGeneration()
 	return c.UpdateStatus(ctx, stored, s.HorizontalPodAutoscaler)
 }
 
-func (c *autoscalerController) fail(s hpaState, kind autoscalingv2.HorizontalPodAutoscalerConditionType, reason, what string, err error) {
-	c.Events.Warning(s.HorizontalPodAutoscaler, reason, "%v", err)
-	s.setCondition(kind, false, reason, fmt.Sprintf("%s: %v", what, err))
+// observedGeneration is nil in the releases whose autoscalers have no generation.
+func (s hpaState) observedGeneration() *int64 {
+	if s.Generation == 0 {
+		return nil
+	}
+	return &s.Generation
 }
 
 func (c *autoscalerController) reconcile(ctx context.Context, s hpaState) {
 	target := s.Spec.ScaleTargetRef
-	scale, request, err := workloads.GetScale(ctx, c.mgr, target.APIVersion, target.Kind, loop.Key{Namespace: s.Namespace, Name: target.Name})
+	key := loop.Key{Namespace: s.Namespace, Name: target.Name}
+	scale, request, err := workloads.GetScale(ctx, c.mgr, target.APIVersion, target.Kind, key)
 	if err != nil {
-		c.fail(s, autoscalingv2.AbleToScale, "FailedGetScale", "the HPA controller was unable to get the target's current scale", err)
+		c.Events.Warning(s.HorizontalPodAutoscaler, "FailedGetScale", "%v", err)
+		s.setCondition(autoscalingv2.AbleToScale, false, "FailedGetScale",
+			fmt.Sprintf("the HPA controller was unable to get the target's current scale: %v", err))
 		return
 	}
-	s.setCondition(autoscalingv2.AbleToScale, true, "SucceededGetScale", "the HPA controller was able to get the target's current scale")
+	s.setCondition(autoscalingv2.AbleToScale, true, "SucceededGetScale",
+		"the HPA controller was able to get the target's current scale")
+	s.Status.CurrentMetrics = nil
 	current, least := scale.Spec.Replicas, ptr.Deref(s.Spec.MinReplicas, 1)
 	s.Status.CurrentReplicas = current
-	if s.history.recommendation == nil {
-		s.history.recommendation = []sample{{time.Now(), current}}
+	if s.history.recommendations == nil {
+		s.history.recommendations = []sample{{time.Now(), current}}
 	}
 
 	var desired int32
 	var why string
 	switch {
 	case current == 0 && least > 0:
-		s.setCondition(autoscalingv2.ScalingActive, false, "ScalingDisabled", "scaling is disabled since the replica count of the target is zero")
+		s.setCondition(autoscalingv2.ScalingActive, false, "ScalingDisabled",
+			"scaling is disabled since the replica count of the target is zero")
 	case current > s.Spec.MaxReplicas:
 		desired, why = s.Spec.MaxReplicas, "Current number of replicas above Spec.MaxReplicas"
 	case current < least:
 		desired, why = least, "Current number of replicas below Spec.MinReplicas"
 	default:
-		recommendation, metric, ok := c.computeReplicas(ctx, s, scale)
-		if !ok {
+		recommendation, metric, err := c.computeReplicas(ctx, s, scale)
+		if err != nil {
+			c.Events.Warning(s.HorizontalPodAutoscaler, "FailedComputeMetricsReplicas", "%v", err)
 			return
 		}
 		desired, why = s.normalize(s.stabilize(recommendation)), metric+" above target"
@@ -108,11 +117,15 @@ func (c *autoscalerController) reconcile(ctx context.Context, s hpaState) {
 
 	if desired != current {
 		scale.Spec.Replicas = desired
-		if _, err := c.mgr.Registry.Update(ctx, request, registry.Body{Object: scale}, metav1.UpdateOptions{}); err != nil {
-			c.fail(s, autoscalingv2.AbleToScale, "FailedUpdateScale", "the HPA controller was unable to update the target scale", err)
+		_, err := c.mgr.Registry.Update(ctx, request, registry.Body{Object: scale}, metav1.UpdateOptions{})
+		if err != nil {
+			c.Events.Warning(s.HorizontalPodAutoscaler, "FailedRescale", "New size: %d; reason: %s; error: %v", desired, why, err)
+			s.setCondition(autoscalingv2.AbleToScale, false, "FailedUpdateScale",
+				fmt.Sprintf("the HPA controller was unable to update the target scale: %v", err))
 			return
 		}
-		s.setCondition(autoscalingv2.AbleToScale, true, "SucceededRescale", fmt.Sprintf("the HPA controller was able to update the target scale to %d", desired))
+		s.setCondition(autoscalingv2.AbleToScale, true, "SucceededRescale",
+			fmt.Sprintf("the HPA controller was able to update the target scale to %d", desired))
 		c.Events.Normal(s.HorizontalPodAutoscaler, "SuccessfulRescale", "New size: %d; reason: %s", desired, why)
 		s.history.changes = append(within(s.history.changes, maxWindow), sample{time.Now(), desired - current})
 		s.Status.LastScaleTime = new(metav1.Now())
@@ -120,8 +133,12 @@ func (c *autoscalerController) reconcile(ctx context.Context, s hpaState) {
 	s.Status.DesiredReplicas = desired
 }
 
-func (s hpaState) setCondition(kind autoscalingv2.HorizontalPodAutoscalerConditionType, holds bool, reason, message string) {
-	c := apiutil.FindOrAdd(&s.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Type == kind })
+func (s hpaState) setCondition(
+	kind autoscalingv2.HorizontalPodAutoscalerConditionType, holds bool, reason, message string,
+) {
+	c := apiutil.FindOrAdd(&s.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+		return c.Type == kind
+	})
 	status := corev1.ConditionFalse
 	if holds {
 		status = corev1.ConditionTrue
@@ -130,4 +147,5 @@ func (s hpaState) setCondition(kind autoscalingv2.HorizontalPodAutoscalerConditi
 		c.LastTransitionTime = metav1.Now()
 	}
 	c.Type, c.Status, c.Reason, c.Message = kind, status, reason, message
+	c.ObservedGeneration = s.observedGeneration()
 }

@@ -65,3 +65,19 @@ func TestAnAutoscalerKeepsToItsPoliciesAndNamesWhatItCannotRead(t *testing.T) {
 		f.ExpectEvent("FailedGetExternalMetric", "not evaluated")
 	})
 }
+
+func TestTwoAutoscalersOfOneTargetStopEachOther(t *testing.T) {
+	controllertest.Run(t, "deployment,replicaset,horizontalpodautoscaling", func(f *controllertest.Fixture) {
+		createAutoscaled(f, "metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]")
+		f.ExpectEvent("FailedComputeMetricsReplicas", "no metrics returned from resource metrics API")
+		f.Patch("deployments/w", "{spec: {replicas: 2}}")
+		carryLoad(f, 152, 1)
+		f.Expect("deployments/w", "spec.replicas", "4")
+
+		f.Create("horizontalpodautoscalers",
+			"{metadata: {name: other}, spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: w}, maxReplicas: 6}}")
+		carryLoad(f, 600, 1)
+		f.Expect("horizontalpodautoscalers", "#.status.conditions.1.reason", "AmbiguousSelector AmbiguousSelector")
+		f.Expect("deployments/w", "spec.replicas", "4")
+	})
+}

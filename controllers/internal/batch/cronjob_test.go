@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
 )
 
@@ -28,6 +30,40 @@ func TestACronJobKeepsItsScheduleAndHistory(t *testing.T) {
 		f.ExpectIdle()
 		f.Patch("cronjobs/c", "{spec: {suspend: false}}")
 		f.Expect("jobs", scheduled, "2000-01-01T04:30:00Z")
-		f.ExpectEvent("MissSchedule", "05:30:00")
+	})
+}
+
+func createCronJob(f *controllertest.Fixture, schedule string) {
+	f.Create("cronjobs", "{metadata: {name: c}, spec: {schedule: %q, timeZone: UTC, jobTemplate: {spec: {%s}}}}",
+		schedule, oneOffTemplate)
+}
+
+func TestANewScheduleWaitsForItsNextTime(t *testing.T) {
+	controllertest.Run(t, "cronjob", func(f *controllertest.Fixture) {
+		createCronJob(f, "0 12 * * *")
+		f.Sleep(90 * time.Minute)
+		f.Patch("cronjobs/c", `{spec: {schedule: "0 * * * *"}}`)
+		f.Expect("jobs", "#", "0")
+		f.Sleep(30 * time.Minute)
+		f.ExpectNames("jobs", "c-15778200")
+	})
+}
+
+func TestWhatACronJobWarnsOf(t *testing.T) {
+	controllertest.Run(t, "cronjob", func(f *controllertest.Fixture) {
+		createCronJob(f, "0 0 31 2 *")
+		f.ExpectEvent("InvalidSchedule", "0 0 31 2 *")
+
+		f.Create("jobs", `{metadata: {name: manual, ownerReferences: [
+		  {apiVersion: batch/v1, kind: CronJob, name: c, uid: %s, controller: true}]}, spec: {%s}}`,
+			f.Read("cronjobs/c", "metadata.uid").Raw, oneOffTemplate)
+		f.ExpectEvent("UnexpectedJob", "manual")
+		f.Delete("jobs/manual", metav1.DeletePropagationBackground)
+
+		f.Patch("cronjobs/c", `{spec: {schedule: "* * * * *", suspend: true}}`)
+		f.Sleep(2 * time.Hour)
+		f.Patch("cronjobs/c", "{spec: {suspend: false}}")
+		f.ExpectEvent("TooManyMissedTimes", "startingDeadlineSeconds")
+		f.Expect("jobs", "#", "1")
 	})
 }

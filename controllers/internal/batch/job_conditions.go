@@ -2,7 +2,6 @@ package batch
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -20,21 +19,34 @@ func (s *jobState) finishedCondition() *batchv1.JobCondition {
 }
 
 func (s *jobState) setCondition(kind batchv1.JobConditionType, status corev1.ConditionStatus, reason, message string) {
-	s.Status.Conditions = append(slices.DeleteFunc(s.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind }),
-		batchv1.JobCondition{Type: kind, Status: status, Reason: reason, Message: message, LastProbeTime: s.now, LastTransitionTime: s.now})
+	condition := apiutil.FindOrAdd(&s.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind })
+	*condition = batchv1.JobCondition{
+		Type: kind, Status: status, Reason: reason, Message: message, LastProbeTime: s.now, LastTransitionTime: s.now,
+	}
 }
 
 func (s *jobState) isSuspended() bool { return ptr.Deref(s.Spec.Suspend, false) }
 
-func (s *jobState) syncSuspendedCondition() {
-	switch was := apiutil.HasJobCondition(s.Job, batchv1.JobSuspended); {
-	case s.isSuspended() && !was:
-		s.setCondition(batchv1.JobSuspended, corev1.ConditionTrue, "JobSuspended", "Job suspended")
-	case !s.isSuspended() && was:
+// syncConditions says how the Job will end, if that is now known, or else whether it is suspended.
+// Failure comes before success.
+func (s *jobState) syncConditions() {
+	if s.finishedCondition() != nil {
+		return
+	}
+	wasSuspended := apiutil.HasJobCondition(s.Job, batchv1.JobSuspended)
+	if wasSuspended && !s.isSuspended() && s.DeletionTimestamp == nil {
 		s.setCondition(batchv1.JobSuspended, corev1.ConditionFalse, "JobResumed", "Job resumed")
 		s.Status.StartTime = &s.now
-	case !s.isSuspended() && s.Status.StartTime == nil:
+	}
+	if s.Status.StartTime == nil && !s.isSuspended() {
 		s.Status.StartTime = &s.now
+	}
+	if reason, message := s.failureReason(); reason != "" {
+		s.setCondition(batchv1.JobFailureTarget, corev1.ConditionTrue, reason, message)
+	} else if reason, message := s.successReason(); reason != "" {
+		s.setCondition(batchv1.JobSuccessCriteriaMet, corev1.ConditionTrue, reason, message)
+	} else if s.isSuspended() && !wasSuspended && s.DeletionTimestamp == nil {
+		s.setCondition(batchv1.JobSuspended, corev1.ConditionTrue, "JobSuspended", "Job suspended")
 	}
 }
 
@@ -43,15 +55,6 @@ func (s *jobState) timeLeft() (left time.Duration, limited bool) {
 		return 0, false
 	}
 	return time.Until(s.Status.StartTime.Add(loop.Seconds(*s.Spec.ActiveDeadlineSeconds))), true
-}
-
-// setFinishedCondition gives the verdict, if one is due. Failure comes before success.
-func (s *jobState) setFinishedCondition() {
-	if reason, message := s.failureReason(); reason != "" {
-		s.setCondition(batchv1.JobFailureTarget, corev1.ConditionTrue, reason, message)
-	} else if reason, message := s.successReason(); reason != "" {
-		s.setCondition(batchv1.JobSuccessCriteriaMet, corev1.ConditionTrue, reason, message)
-	}
 }
 
 func (s *jobState) failureReason() (reason, message string) {
@@ -65,7 +68,8 @@ func (s *jobState) failureReason() (reason, message string) {
 			restarted += workloads.RestartCount(pod)
 		}
 	}
-	failedPods, failedIndexes := s.Status.Failed+int32(len(s.Status.UncountedTerminatedPods.Failed)), s.failedIndexes.Len()
+	failedPods := s.Status.Failed + int32(len(s.Status.UncountedTerminatedPods.Failed))
+	failedIndexes := s.failedIndexes.Len()
 	switch left, limited := s.timeLeft(); {
 	case failedPods > *s.Spec.BackoffLimit || restarted >= max(1, *s.Spec.BackoffLimit):
 		return batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit"
@@ -96,16 +100,19 @@ func (s *jobState) successReason() (reason, message string) {
 	return "", ""
 }
 
-// enactFinished makes the verdict final once every pod has stopped and been counted.
+// enactFinished adds the final condition once every pod has stopped and been counted.
 func (s *jobState) enactFinished() {
-	status, finishedCondition := &s.Status, s.finishedCondition()
-	if finishedCondition == nil || status.Active > 0 || *status.Terminating > 0 || slices.ContainsFunc(s.pods, hasTrackingFinalizer) {
+	interim := s.finishedCondition()
+	if interim == nil || len(s.pods) > 0 {
 		return
 	}
-	if finishedCondition.Type == batchv1.JobFailureTarget {
-		s.setCondition(batchv1.JobFailed, corev1.ConditionTrue, finishedCondition.Reason, finishedCondition.Message)
+	if s.Status.StartTime == nil && ptr.Deref(s.Spec.Completions, 1) > 0 {
+		s.Status.StartTime = &s.now // it ended while suspended, and validation asks for one
+	}
+	if interim.Type == batchv1.JobFailureTarget {
+		s.setCondition(batchv1.JobFailed, corev1.ConditionTrue, interim.Reason, interim.Message)
 	} else {
-		s.setCondition(batchv1.JobComplete, corev1.ConditionTrue, finishedCondition.Reason, finishedCondition.Message)
-		status.CompletionTime = &s.now
+		s.setCondition(batchv1.JobComplete, corev1.ConditionTrue, interim.Reason, interim.Message)
+		s.Status.CompletionTime = &s.now
 	}
 }

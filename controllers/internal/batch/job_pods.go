@@ -16,11 +16,8 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
-const (
-	firstJobBackoff, longestJobBackoff = 10 * time.Second, 10 * time.Minute
-	// maxGenerateNameLength is how much of a generateName the server keeps.
-	maxGenerateNameLength = 58
-)
+// maxGenerateNameLength is how much of a generateName the server keeps.
+const maxGenerateNameLength = 58
 
 func (s *jobState) isIndexed() bool {
 	return apiutil.IsIndexedJob(&s.Spec)
@@ -75,17 +72,22 @@ func (s *jobState) podsToStop() (pods []*corev1.Pod) {
 	for index, peers := range s.atIndex {
 		active := apiutil.Filter(peers, workloads.IsPodActive)
 		if extra := len(active) - int(workloads.OneIf(index >= 0)); extra > 0 {
-			pods = append(pods, workloads.PodsToDelete(active, extra)...)
+			pods = append(pods, workloads.PodsToDelete(active, extra, youngestFirst)...)
 		}
 	}
 	if extra := len(s.active) - s.wantActive(); len(pods) == 0 && extra > 0 {
-		return workloads.PodsToDelete(s.active, extra)
+		return workloads.PodsToDelete(s.active, extra, youngestFirst)
 	}
 	return pods
 }
 
+func youngestFirst(pod *corev1.Pod) []int64 {
+	readySince, _ := apiutil.PodReadySince(pod)
+	return []int64{-readySince.Unix(), -int64(workloads.RestartCount(pod)), -pod.CreationTimestamp.Unix()}
+}
+
 func (s *jobState) blocksReplacement(pod *corev1.Pod) bool {
-	return workloads.IsPodActive(pod) || s.waitsForTerminating() && isTerminating(pod)
+	return workloads.IsPodActive(pod) || s.waitsForTerminating() && workloads.IsPodTerminating(pod)
 }
 
 // newPods returns the pods to start now, and how soon one that is held back by failures may start.
@@ -94,19 +96,17 @@ func (s *jobState) newPods() (pods []*corev1.Pod, wait time.Duration) {
 	if missing <= 0 {
 		return nil, 0
 	}
-	if s.Spec.BackoffLimitPerIndex == nil {
-		if wait := s.backoff(s.pods); wait > 0 {
-			return nil, wait
-		}
+	if wait := backoffLeft(s.backoff.failures, s.backoff.lastFailure); wait > 0 && s.Spec.BackoffLimitPerIndex == nil {
+		return nil, wait
 	}
 	if !s.isIndexed() {
 		return slices.Repeat([]*corev1.Pod{s.trackedPod()}, missing), 0
 	}
-	for index := int32(0); index < *s.Spec.Completions && len(pods) < missing; index++ {
-		if s.completedIndexes.Has(index) || s.failedIndexes.Has(index) || slices.ContainsFunc(s.atIndex[index], s.blocksReplacement) {
+	for index := s.nextOpenIndex(0); index < *s.Spec.Completions && len(pods) < missing; index = s.nextOpenIndex(index + 1) {
+		if slices.ContainsFunc(s.atIndex[index], s.blocksReplacement) {
 			continue
 		}
-		if left := s.backoff(s.atIndex[index]); s.Spec.BackoffLimitPerIndex == nil || left <= 0 {
+		if left := s.indexBackoffLeft(index); left <= 0 {
 			pods = append(pods, s.indexedPod(index))
 		} else if wait == 0 || left < wait {
 			wait = left
@@ -115,40 +115,12 @@ func (s *jobState) newPods() (pods []*corev1.Pod, wait time.Duration) {
 	return pods, wait
 }
 
-// backoff returns what is left of the pause that doubles with each failure among some pods since their last success.
-func (s *jobState) backoff(pods []*corev1.Pod) time.Duration {
-	var lastSuccess, lastFailure time.Time
-	for _, pod := range pods {
-		if pod.Status.Phase == corev1.PodSucceeded && finishedTime(pod).After(lastSuccess) {
-			lastSuccess = finishedTime(pod)
-		}
+// nextOpenIndex returns the lowest index that has neither completed nor failed, starting from one.
+func (s *jobState) nextOpenIndex(index int32) int32 {
+	for s.completedIndexes.Has(index) || s.failedIndexes.Has(index) {
+		index = s.failedIndexes.NextAbsent(s.completedIndexes.NextAbsent(index))
 	}
-	var pause time.Duration
-	for _, pod := range pods {
-		// A pod that is neither tracked nor staying was stopped by the Job itself, or is about to be gone.
-		if !s.hasFailed(pod) || pod.DeletionTimestamp != nil && !hasTrackingFinalizer(pod) || !finishedTime(pod).After(lastSuccess) {
-			continue
-		}
-		pause = min(max(firstJobBackoff, 2*pause), longestJobBackoff)
-		if finishedTime(pod).After(lastFailure) {
-			lastFailure = finishedTime(pod)
-		}
-	}
-	return time.Until(lastFailure.Add(pause))
-}
-
-// finishedTime returns when a pod ended, as nearly as it tells.
-func finishedTime(pod *corev1.Pod) time.Time {
-	times := []time.Time{pod.CreationTimestamp.Time}
-	for _, container := range pod.Status.ContainerStatuses {
-		if end := container.State.Terminated; end != nil {
-			times = append(times, end.FinishedAt.Time)
-		}
-	}
-	if ready := apiutil.PodCondition(&pod.Status, corev1.PodReady); ready != nil && ready.Status == corev1.ConditionFalse {
-		times = append(times, ready.LastTransitionTime.Time)
-	}
-	return slices.MaxFunc(times, time.Time.Compare)
+	return index
 }
 
 func (s *jobState) trackedPod() *corev1.Pod {
@@ -179,12 +151,7 @@ func (s *jobState) indexedPod(index int32) *corev1.Pod {
 		return pod
 	}
 
-	var counted, ignored int64
-	for _, earlier := range apiutil.Filter(s.atIndex[index], s.hasFailed) {
-		if c, i := s.failuresThrough(earlier); c+i > counted+ignored && (hasTrackingFinalizer(earlier) || earlier.DeletionTimestamp == nil) {
-			counted, ignored = c, i
-		}
-	}
+	_, counted, ignored := s.lastFailureAt(index)
 	pod.Annotations[batchv1.JobIndexFailureCountAnnotation] = strconv.FormatInt(counted, 10)
 	if ignored > 0 {
 		pod.Annotations[batchv1.JobIndexIgnoredFailureCountAnnotation] = strconv.FormatInt(ignored, 10)

@@ -129,3 +129,64 @@ func TestADeletedJobLetsGoOfItsPods(t *testing.T) {
 		f.Expect("pods", "#.metadata.[generateName,finalizers,ownerReferences]", "[j-] [j-]")
 	})
 }
+
+func TestADeletedPodCountsTowardsTheBackoff(t *testing.T) {
+	controllertest.Run(t, "job", func(f *controllertest.Fixture) {
+		createJob(f, "backoffLimit: 6")
+		for _, pause := range []time.Duration{10 * time.Second, 20 * time.Second} {
+			f.Delete("pods/"+f.PodNames(controllertest.PendingPods)[0], metav1.DeletePropagationBackground)
+			f.Sleep(pause - 2*time.Second)
+			f.ExpectNames("pods", "")
+			f.Sleep(2 * time.Second)
+		}
+		f.Expect("jobs/j", "status.[active,failed]", "[1,2]")
+	})
+}
+
+func TestAJobWithAFailurePolicyWaitsForADeletedPodToEnd(t *testing.T) {
+	controllertest.Run(t, "job", func(f *controllertest.Fixture) {
+		createJob(f, "backoffLimit: 0, podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: In, values: [137]}}]}")
+		pod := f.PodNames(controllertest.PendingPods)[0]
+		f.Delete("pods/"+pod, metav1.DeletePropagationBackground)
+		f.Sleep(time.Minute)
+		f.ExpectNames("pods", pod)
+		f.Expect("jobs/j", "status.[terminating,conditions]", "[1]")
+		f.EndPod(pod, 137)
+		f.Sleep(10 * time.Second)
+		f.Expect("jobs/j", "status.[active,terminating,failed,conditions]", "[1,0]")
+	})
+}
+
+func TestAJobTracksThePodsThatItAdoptsAndNotThoseThatItReleases(t *testing.T) {
+	controllertest.Run(t, "job", func(f *controllertest.Fixture) {
+		const spec = "spec: {restartPolicy: Never, containers: [{name: c, image: a}]}"
+		for _, name := range []string{"kept", "released"} {
+			f.Create("pods", "{metadata: {name: %s, labels: {app: j}}, %s}", name, spec)
+		}
+		f.Create("jobs", `{metadata: {name: j}, spec: {parallelism: 2, completions: 2, manualSelector: true,
+		  selector: {matchLabels: {app: j}}, template: {metadata: {labels: {app: j}}, %s}}}`, spec)
+		f.EndPod("kept", 0)
+		f.Patch("pods/released", "{metadata: {labels: {app: other}}}")
+		f.Expect("pods/released", "metadata.[finalizers,ownerReferences]", "[]")
+		f.Expect("jobs/j", "status.[active,succeeded]", "[1,1]")
+	})
+}
+
+func TestATTLNeedsTheTimeOfTheFinalCondition(t *testing.T) {
+	controllertest.Run(t, "ttl-after-finished", func(f *controllertest.Fixture) {
+		createJob(f, "ttlSecondsAfterFinished: 0")
+		f.Patch("jobs/j/status", `{status: {startTime: "2000-01-01T00:00:00Z", completionTime: "2000-01-01T00:00:00Z",
+		  conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}}`)
+		f.ExpectNames("jobs", "j")
+	})
+}
+
+func TestASuspendedJobLosesItsStartTimeSince136(t *testing.T) {
+	for release, want := range map[string]string{"1.34": "2000-01-01T00:00:00Z", "1.36": ""} {
+		controllertest.RunRelease(t, release, "job", func(f *controllertest.Fixture) {
+			createJob(f, "parallelism: 1")
+			f.Patch("jobs/j", "{spec: {suspend: true}}")
+			f.Expect("jobs/j", "status.startTime", want)
+		})
+	}
+}

@@ -21,20 +21,14 @@ func hasTrackingFinalizer(pod *corev1.Pod) bool {
 	return slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer)
 }
 
-// isTerminating leaves out a pod that has no grace period left, since no node will report its end.
-func isTerminating(pod *corev1.Pod) bool {
-	return !apiutil.IsPodTerminal(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0
-}
-
+// waitsForTerminating reports whether a deleted pod is counted and replaced only once it has ended.
 func (s *jobState) waitsForTerminating() bool {
-	return ptr.Deref(s.Spec.PodReplacementPolicy, batchv1.TerminatingOrFailed) == batchv1.Failed
+	return ptr.Equal(s.Spec.PodReplacementPolicy, new(batchv1.Failed)) || s.Spec.PodFailurePolicy != nil
 }
 
 func (s *jobState) hasFailed(pod *corev1.Pod) bool {
-	if apiutil.IsPodTerminal(pod) {
-		return pod.Status.Phase == corev1.PodFailed
-	}
-	return pod.DeletionTimestamp != nil && (!isTerminating(pod) || !s.waitsForTerminating() || apiutil.HasJobCondition(s.Job, batchv1.JobFailureTarget))
+	return pod.Status.Phase == corev1.PodFailed || workloads.IsPodTerminating(pod) &&
+		(!s.waitsForTerminating() || apiutil.HasJobCondition(s.Job, batchv1.JobFailureTarget))
 }
 
 // trackTerminatedPods enters the pods that have ended in the status. It returns those whose finalizers must go before
@@ -52,7 +46,7 @@ func (s *jobState) trackTerminatedPods() (removeFinalizers []*corev1.Pod) {
 	for _, pod := range apiutil.Filter(s.pods, hasTrackingFinalizer) {
 		index, succeeded := s.indexOf(pod), pod.Status.Phase == corev1.PodSucceeded
 		switch {
-		case counted.Has(pod.UID) || s.DeletionTimestamp != nil:
+		case counted.Has(pod.UID):
 			removeFinalizers = append(removeFinalizers, pod)
 		case succeeded && !s.isIndexed():
 			uncounted.Succeeded = append(uncounted.Succeeded, pod.UID)
@@ -60,7 +54,11 @@ func (s *jobState) trackTerminatedPods() (removeFinalizers []*corev1.Pod) {
 			removeFinalizers = append(removeFinalizers, pod)
 		case succeeded:
 			s.completedIndexes.Add(index)
-		case !s.hasFailed(pod) || !s.trackIndexFailure(pod, index): // it stays tracked
+		case !s.hasFailed(pod):
+			if s.DeletionTimestamp != nil || apiutil.HasJobCondition(s.Job, batchv1.JobSuccessCriteriaMet) {
+				removeFinalizers = append(removeFinalizers, pod) // how it ends no longer matters
+			}
+		case !s.trackIndexFailure(pod, index): // it stays tracked
 		case s.isIgnored(pod) || s.isIndexed() && index < 0:
 			removeFinalizers = append(removeFinalizers, pod)
 		default:
@@ -83,18 +81,41 @@ func (s *jobState) trackIndexFailure(pod *corev1.Pod, index int32) bool {
 		return true
 	}
 	counted, ignored := s.failuresThrough(pod)
-	if action, _ := s.failureRule(pod); action == batchv1.PodFailurePolicyActionFailIndex || counted > int64(*s.Spec.BackoffLimitPerIndex) {
+	action, _ := s.failureRule(pod)
+	if action == batchv1.PodFailurePolicyActionFailIndex || counted > int64(*s.Spec.BackoffLimitPerIndex) {
 		s.failedIndexes.Add(index)
 	}
-	return s.failedIndexes.Has(index) || s.finishedCondition() != nil || slices.ContainsFunc(s.atIndex[index], func(other *corev1.Pod) bool {
-		return workloads.IntAnnotation(other, batchv1.JobIndexFailureCountAnnotation)+workloads.IntAnnotation(other, batchv1.JobIndexIgnoredFailureCountAnnotation) >= counted+ignored
-	})
+	isSuccessor := func(other *corev1.Pod) bool {
+		otherCounted, otherIgnored := failuresBefore(other)
+		return otherCounted+otherIgnored >= counted+ignored
+	}
+	return s.failedIndexes.Has(index) || s.finishedCondition() != nil || s.DeletionTimestamp != nil ||
+		slices.ContainsFunc(s.atIndex[index], isSuccessor)
+}
+
+// failuresBefore returns the failures of a pod's index when the pod was created.
+func failuresBefore(pod *corev1.Pod) (counted, ignored int64) {
+	return workloads.IntAnnotation(pod, batchv1.JobIndexFailureCountAnnotation),
+		workloads.IntAnnotation(pod, batchv1.JobIndexIgnoredFailureCountAnnotation)
 }
 
 // failuresThrough returns the failures of a pod's index, up to and including its own.
 func (s *jobState) failuresThrough(pod *corev1.Pod) (counted, ignored int64) {
-	own := int64(workloads.OneIf(s.isIgnored(pod)))
-	return workloads.IntAnnotation(pod, batchv1.JobIndexFailureCountAnnotation) + 1 - own, workloads.IntAnnotation(pod, batchv1.JobIndexIgnoredFailureCountAnnotation) + own
+	counted, ignored = failuresBefore(pod)
+	if s.isIgnored(pod) {
+		return counted, ignored + 1
+	}
+	return counted + 1, ignored
+}
+
+// lastFailureAt returns an index's latest failed pod, or nil, and the index's failures so far.
+func (s *jobState) lastFailureAt(index int32) (last *corev1.Pod, counted, ignored int64) {
+	for _, pod := range s.atIndex[index] {
+		if c, i := s.failuresThrough(pod); hasTrackingFinalizer(pod) && s.hasFailed(pod) && c+i > counted+ignored {
+			last, counted, ignored = pod, c, i
+		}
+	}
+	return last, counted, ignored
 }
 
 func (s *jobState) succeeded() int32 {
@@ -118,7 +139,7 @@ func (s *jobState) failureRule(pod *corev1.Pod) (action batchv1.PodFailurePolicy
 
 func meetsRule(pod *corev1.Pod, rule batchv1.PodFailurePolicyRule) (how string) {
 	for _, pattern := range rule.OnPodConditions {
-		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == pattern.Type && c.Status == pattern.Status }) {
+		if c := apiutil.PodCondition(&pod.Status, pattern.Type); c != nil && c.Status == pattern.Status {
 			return fmt.Sprintf("Pod %s/%s has condition %s", pod.Namespace, pod.Name, pattern.Type)
 		}
 	}
@@ -130,7 +151,8 @@ func meetsRule(pod *corev1.Pod, rule batchv1.PodFailurePolicyRule) (how string) 
 		end := container.State.Terminated
 		if end != nil && end.ExitCode != 0 && ptr.Deref(codes.ContainerName, container.Name) == container.Name &&
 			slices.Contains(codes.Values, end.ExitCode) == (codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn) {
-			return fmt.Sprintf("Container %s for pod %s/%s failed with exit code %d", container.Name, pod.Namespace, pod.Name, end.ExitCode)
+			return fmt.Sprintf("Container %s for pod %s/%s failed with exit code %d",
+				container.Name, pod.Namespace, pod.Name, end.ExitCode)
 		}
 	}
 	return ""

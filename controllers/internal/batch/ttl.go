@@ -15,9 +15,9 @@ import (
 // TTLAfterFinished deletes each Job once its ttlSecondsAfterFinished has passed.
 func TTLAfterFinished(mgr *loop.Manager) {
 	var c workloads.Controller[*batchv1.Job]
-	c = workloads.NewController(mgr, "ttl-after-finished-controller", func(ctx context.Context, job *batchv1.Job) error {
+	c = workloads.NewController(mgr, "ttl-after-finished", func(ctx context.Context, job *batchv1.Job) error {
 		final, ttl := apiutil.JobFinishedCondition(job), job.Spec.TTLSecondsAfterFinished
-		if final == nil || ttl == nil || job.DeletionTimestamp != nil {
+		if final == nil || final.LastTransitionTime.IsZero() || ttl == nil || job.DeletionTimestamp != nil {
 			return nil
 		}
 		if left := time.Until(final.LastTransitionTime.Add(loop.Seconds(*ttl))); left > 0 {
@@ -25,7 +25,8 @@ func TTLAfterFinished(mgr *loop.Manager) {
 			return nil
 		}
 		return c.Objects.DeleteWith(ctx, job, metav1.DeleteOptions{
-			PropagationPolicy: new(metav1.DeletePropagationForeground), Preconditions: &metav1.Preconditions{ResourceVersion: &job.ResourceVersion},
+			PropagationPolicy: new(metav1.DeletePropagationForeground),
+			Preconditions:     &metav1.Preconditions{ResourceVersion: &job.ResourceVersion},
 		})
 	})
 }

@@ -32,7 +32,7 @@ const WidgetCRD = `{metadata: {name: widgets.example.com}, spec: {group: example
 // Fixture is a registry with controllers. Each write returns once they have settled.
 // Paths are RESOURCE[/NAME[/SUBRESOURCE]], and bodies are YAML.
 type Fixture struct {
-	*testing.T
+	testing.TB
 	Registry *registry.Registry
 	Options  controllers.Options
 	Manager  *controllers.Manager
@@ -43,6 +43,13 @@ type Fixture struct {
 // Run runs a test with the controllers of a comma-separated list. Without simulated-nodes, the test plays the kubelet.
 func Run(t *testing.T, list string, test func(*Fixture)) { RunWith(t, list, registry.Options{}, test) }
 
+// RunRelease is [Run] as a Kubernetes release, such as "1.34".
+func RunRelease(t *testing.T, release, list string, test func(*Fixture)) {
+	var options registry.Options
+	options.Profile.KubernetesVersion = release
+	RunWith(t, list, options, test)
+}
+
 // RunWith is [Run] with options for the registry.
 func RunWith(t *testing.T, list string, options registry.Options, test func(*Fixture)) {
 	synctest.Test(t, func(t *testing.T) {
@@ -50,7 +57,7 @@ func RunWith(t *testing.T, list string, options registry.Options, test func(*Fix
 		if !strings.Contains(list, "serviceaccount") {
 			options.Profile.DisabledAdmission = append(options.Profile.DisabledAdmission, "ServiceAccount")
 		}
-		f := &Fixture{T: t, Namespace: "default", Options: controllers.Options{
+		f := &Fixture{TB: t, Namespace: "default", Options: controllers.Options{
 			Names: strings.Split(list, ","), RootCA: []byte("the authority"), Log: zaptest.NewLogger(t, zaptest.Level(zap.WarnLevel)),
 		}}
 		var err error

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
@@ -29,17 +30,71 @@ type disruptionController struct {
 	mgr         *loop.Manager
 	pods        loop.LabelIndex[*corev1.Pod]
 	replicaSets *loop.Cache[*appsv1.ReplicaSet]
+	deployments *loop.Cache[*appsv1.Deployment]
 }
 
 // PodDisruptionBudgets works out how many evictions each PodDisruptionBudget allows.
 func PodDisruptionBudgets(mgr *loop.Manager) {
-	c := &disruptionController{mgr: mgr, pods: workloads.PodsByLabel(mgr), replicaSets: loop.Watch[*appsv1.ReplicaSet](mgr)}
+	c := &disruptionController{
+		mgr:         mgr,
+		pods:        workloads.PodsByLabel(mgr),
+		replicaSets: loop.Watch[*appsv1.ReplicaSet](mgr),
+		deployments: loop.Watch[*appsv1.Deployment](mgr),
+	}
 	c.Controller = workloads.NewController(mgr, "controllermanager", c.sync)
-	loop.Watch[*corev1.Pod](mgr).OnEither(func(pod *corev1.Pod) {
-		for _, pdb := range c.Objects.In(pod.Namespace) {
-			if loop.Selects(pdb.Spec.Selector)(pod) {
-				c.Queue.Add(loop.KeyOf(pdb))
-			}
+	loop.Watch[*corev1.Pod](mgr).OnChange(func(old, pod *corev1.Pod) {
+		if old != nil {
+			c.enqueueSelecting(old)
+		}
+		if pod != nil && c.enqueueSelecting(pod) > 1 {
+			c.Events.Warning(pod, "MultiplePodDisruptionBudgets", "Pod %q/%q matches multiple PodDisruptionBudgets.",
+				pod.Namespace, pod.Name)
+		}
+	})
+	resetStaleConditions(mgr)
+}
+
+// enqueueSelecting queues the PodDisruptionBudgets that select a pod, and returns their number.
+func (c *disruptionController) enqueueSelecting(pod *corev1.Pod) (n int) {
+	for _, pdb := range c.Objects.In(pod.Namespace) {
+		if loop.Selects(pdb.Spec.Selector)(pod) {
+			c.Queue.Add(loop.KeyOf(pdb))
+			n++
+		}
+	}
+	return n
+}
+
+// resetStaleConditions takes back the DisruptionTarget condition of a pod that nobody went on to delete.
+func resetStaleConditions(mgr *loop.Manager) {
+	pending := func(pod *corev1.Pod) *corev1.PodCondition {
+		if pod == nil || !workloads.IsPodActive(pod) {
+			return nil
+		}
+		return apiutil.Find(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue &&
+				c.Reason != corev1.PodReasonTerminationByKubelet
+		})
+	}
+	var c workloads.Controller[*corev1.Pod]
+	c = workloads.NewUnwatchedController(mgr, "stale-pod-disruption", func(ctx context.Context, pod *corev1.Pod) error {
+		condition := pending(pod)
+		if condition == nil {
+			return nil
+		}
+		if left := time.Until(condition.LastTransitionTime.Add(deletionTimeout)); left > 0 {
+			c.Queue.AddAfter(loop.KeyOf(pod), left)
+			return nil
+		}
+		next := pod.DeepCopy()
+		apiutil.SetPodCondition(&next.Status, corev1.PodCondition{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionFalse, ObservedGeneration: pod.Generation,
+		})
+		return c.Objects.UpdateStatus(ctx, next)
+	})
+	c.Objects.OnChange(func(_, pod *corev1.Pod) {
+		if pending(pod) != nil {
+			c.Queue.Add(loop.KeyOf(pod))
 		}
 	})
 }
@@ -67,13 +122,16 @@ func (c *disruptionController) sync(ctx context.Context, stored *policyv1.PodDis
 		Conditions: status.Conditions, DisruptedPods: map[string]metav1.Time{},
 	}
 	for _, pod := range apiutil.Filter(pods, workloads.HasNoDeletionTimestamp) {
-		granted := stored.Status.DisruptedPods[pod.Name]
+		granted, wasGranted := stored.Status.DisruptedPods[pod.Name]
 		if left := time.Until(granted.Add(deletionTimeout)); left > 0 {
 			status.DisruptedPods[pod.Name] = granted
 			c.Queue.AddAfter(loop.KeyOf(pdb), left)
-		} else if apiutil.IsPodReady(pod) {
-			status.CurrentHealthy++
+			continue
 		}
+		if wasGranted {
+			c.Events.Warning(pod, "NotDeleted", "Pod was expected by PDB %s to be deleted but it wasn't", loop.KeyOf(pdb))
+		}
+		status.CurrentHealthy += workloads.OneIf(apiutil.IsPodReady(pod))
 	}
 	if expected > 0 {
 		status.DisruptionsAllowed = max(0, status.CurrentHealthy-desired)
@@ -83,7 +141,9 @@ func (c *disruptionController) sync(ctx context.Context, stored *policyv1.PodDis
 }
 
 // expectedPods returns how many pods there should be, and how many of them must be healthy.
-func (c *disruptionController) expectedPods(ctx context.Context, pdb *policyv1.PodDisruptionBudget, pods []*corev1.Pod) (expected, desired int32, err error) {
+func (c *disruptionController) expectedPods(
+	ctx context.Context, pdb *policyv1.PodDisruptionBudget, pods []*corev1.Pod,
+) (expected, desired int32, err error) {
 	minAvailable, maxUnavailable := pdb.Spec.MinAvailable, pdb.Spec.MaxUnavailable
 	if minAvailable == nil && maxUnavailable == nil {
 		return 0, 0, nil
@@ -92,30 +152,53 @@ func (c *disruptionController) expectedPods(ctx context.Context, pdb *policyv1.P
 		return int32(len(pods)), minAvailable.IntVal, nil
 	}
 
-	scales := map[types.UID]int32{}
+	counted := sets.New[types.UID]()
+	unmanaged := false
 	for _, pod := range pods {
-		owner := metav1.GetControllerOfNoCopy(pod)
-		if owner == nil {
-			c.Events.Warning(pdb, "UnmanagedPods", "Some selected pods have no controller, so only a number in minAvailable can count them")
+		owner := c.scalableOwnerOf(pod)
+		unmanaged = unmanaged || owner == nil
+		if owner == nil || counted.Has(owner.UID) {
 			continue
 		}
-		if rs := c.replicaSets.Get(loop.Key{Namespace: pod.Namespace, Name: owner.Name}); rs != nil && rs.UID == owner.UID {
-			if deployment := metav1.GetControllerOfNoCopy(rs); deployment != nil && deployment.Kind == "Deployment" {
-				owner = deployment
-			}
-		}
-		if _, known := scales[owner.UID]; known {
-			continue
-		}
-		scale, _, err := workloads.GetScale(ctx, c.mgr, owner.APIVersion, owner.Kind, loop.Key{Namespace: pod.Namespace, Name: owner.Name})
+		key := loop.Key{Namespace: pod.Namespace, Name: owner.Name}
+		scale, _, err := workloads.GetScale(ctx, c.mgr, owner.APIVersion, owner.Kind, key)
 		if err != nil {
-			return 0, 0, fmt.Errorf("found no scale for the %s that controls the pods: %w", owner.Kind, err)
+			return 0, 0, fmt.Errorf("found no controllers for pod %q that implement the scale subresource: %w", pod.Name, err)
 		}
-		scales[owner.UID] = scale.Spec.Replicas
+		if scale.UID != owner.UID {
+			return 0, 0, fmt.Errorf("found no controllers for pod %q", pod.Name)
+		}
+		counted.Insert(owner.UID)
 		expected += scale.Spec.Replicas
+	}
+	if unmanaged {
+		c.Events.Warning(pdb, "UnmanagedPods",
+			"Some selected pods were found to be unmanaged, so only a number in minAvailable can count them")
 	}
 	if minAvailable != nil {
 		return expected, workloads.ScaledValue(minAvailable, expected, true), nil
 	}
 	return expected, max(0, expected-workloads.ScaledValue(maxUnavailable, expected, true)), nil
+}
+
+// scalableOwnerOf returns a pod's controller, or nil. A Deployment stands for all its ReplicaSets.
+func (c *disruptionController) scalableOwnerOf(pod *corev1.Pod) *metav1.OwnerReference {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if rs := resolve(c.replicaSets, pod.Namespace, owner); rs != nil {
+		if parent := metav1.GetControllerOfNoCopy(rs); resolve(c.deployments, pod.Namespace, parent) != nil {
+			return parent
+		}
+	}
+	return owner
+}
+
+// resolve returns the object that a reference names by kind, name and uid, or nil.
+func resolve[T loop.Object](cache *loop.Cache[T], namespace string, ref *metav1.OwnerReference) (none T) {
+	if ref == nil || ref.Kind != cache.Kind() {
+		return none
+	}
+	if object := cache.Get(loop.Key{Namespace: namespace, Name: ref.Name}); object != none && object.GetUID() == ref.UID {
+		return object
+	}
+	return none
 }

@@ -7,27 +7,37 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
-// Controller is the cache, queue and Event recorder of one kind's controller.
+// Controller is the cache, queue and Event recorder of one kind's controller, and the release that it follows.
 type Controller[O loop.Object] struct {
 	Objects *loop.Cache[O]
 	Queue   *loop.Queue[loop.Key]
 	Events  loop.Recorder
+	Profile profile.Profile
 }
 
 // NewController calls sync for each object that changes. The object is the cache's: copy it before changing it.
-func NewController[O loop.Object](mgr *loop.Manager, component string, sync func(context.Context, O) error) Controller[O] {
-	c := Controller[O]{Objects: loop.Watch[O](mgr), Events: mgr.Recorder(component)}
-	c.Queue = loop.NewQueue(mgr, component, func(ctx context.Context, key loop.Key) error {
+func NewController[O loop.Object](mgr *loop.Manager, name string, sync func(context.Context, O) error) Controller[O] {
+	c := NewUnwatchedController(mgr, name, sync)
+	c.Objects.Notify(c.Queue)
+	return c
+}
+
+// NewUnwatchedController leaves it to the caller to queue the objects that change.
+func NewUnwatchedController[O loop.Object](
+	mgr *loop.Manager, name string, sync func(context.Context, O) error,
+) Controller[O] {
+	objects := loop.Watch[O](mgr)
+	queue := loop.NewQueue(mgr, name, func(ctx context.Context, key loop.Key) error {
 		var none O
-		if object := c.Objects.Get(key); object != none {
+		if object := objects.Get(key); object != none {
 			return sync(ctx, object)
 		}
 		return nil
 	})
-	c.Objects.Notify(c.Queue)
-	return c
+	return Controller[O]{Objects: objects, Queue: queue, Events: mgr.Recorder(name), Profile: mgr.Registry.Profile()}
 }
 
 // UpdateStatus writes next, a changed copy of an object, if it differs.
@@ -45,7 +55,7 @@ func (c Controller[O]) EnqueueControllerOf(child metav1.Object) {
 	}
 }
 
-// OverLimit returns the items before the last limit ones. A negative limit, which only a StatefulSet can have, keeps all.
+// OverLimit returns all but the last limit items. A negative limit, which only a StatefulSet can have, keeps all.
 func OverLimit[T any](items []T, limit int32) []T {
 	if limit < 0 {
 		return nil

@@ -9,81 +9,118 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // ControllerRefManager is the cache of an owner kind's children. It adopts and releases them by the owner's selector.
 type ControllerRefManager[O, C loop.Object] struct {
 	*loop.Cache[C]
+	Owners     Controller[O]
 	SelectorOf func(O) *metav1.LabelSelector
 	// Filter, if set, is a further test of whether a child can belong to an owner.
-	Filter      func(O, C) bool
-	orphans     loop.LabelIndex[C]
-	latestOwner func(context.Context, loop.Key) (O, error)
+	Filter func(O, C) bool
+	// Claimable, if set, limits the children that are adopted or released.
+	Claimable func(C) bool
+	// Finalizer, if set, is added on adoption and removed on release.
+	Finalizer string
+
+	orphans loop.LabelIndex[C]
 }
 
 // NewControllerRefManager also queues an owner when its child changes, or an orphan that it selects.
-func NewControllerRefManager[O, C loop.Object](mgr *loop.Manager, Owners Controller[O], SelectorOf func(O) *metav1.LabelSelector) *ControllerRefManager[O, C] {
-	m := &ControllerRefManager[O, C]{Cache: loop.Watch[C](mgr), SelectorOf: SelectorOf, latestOwner: Owners.Objects.Fetch}
-	m.orphans = loop.IndexLabels(m.Cache, "orphans", func(child C) bool { return metav1.GetControllerOfNoCopy(child) == nil })
-	m.OnEither(func(child C) { Owners.EnqueueControllerOf(child) })
-	m.OnChange(func(old, child C) {
+func NewControllerRefManager[O, C loop.Object](
+	mgr *loop.Manager, owners Controller[O], selectorOf func(O) *metav1.LabelSelector,
+) *ControllerRefManager[O, C] {
+	isOrphan := func(child C) bool {
 		var none C
-		if child == none || metav1.GetControllerOfNoCopy(child) != nil ||
-			old != none && metav1.GetControllerOfNoCopy(old) == nil && maps.Equal(old.GetLabels(), child.GetLabels()) {
+		return child != none && metav1.GetControllerOfNoCopy(child) == nil
+	}
+	m := &ControllerRefManager[O, C]{Cache: loop.Watch[C](mgr), Owners: owners, SelectorOf: selectorOf}
+	m.orphans = loop.IndexLabels(m.Cache, "orphans", isOrphan)
+	m.OnEither(func(child C) { owners.EnqueueControllerOf(child) })
+	m.OnChange(func(old, child C) {
+		if !isOrphan(child) || isOrphan(old) && maps.Equal(old.GetLabels(), child.GetLabels()) {
 			return
 		}
-		for _, owner := range Owners.Objects.In(child.GetNamespace()) {
-			if loop.Selects(SelectorOf(owner))(child) {
-				Owners.Queue.Add(loop.KeyOf(owner))
+		for _, owner := range owners.Objects.In(child.GetNamespace()) {
+			if loop.Selects(selectorOf(owner))(child) {
+				owners.Queue.Add(loop.KeyOf(owner))
 			}
 		}
 	})
 	return m
 }
 
+// isControlledBy reports whether a child's controller reference has the owner's kind, name and uid.
+func (m *ControllerRefManager[O, C]) isControlledBy(child C, owner O) bool {
+	ref := metav1.GetControllerOfNoCopy(child)
+	return ref != nil && ref.UID == owner.GetUID() && ref.Kind == m.Owners.Objects.Kind() && ref.Name == owner.GetName()
+}
+
+// matcher returns the test of whether a child should be the owner's.
+func (m *ControllerRefManager[O, C]) matcher(owner O) func(C) bool {
+	selects := loop.Selects(m.SelectorOf(owner))
+	return func(child C) bool { return selects(child) && (m.Filter == nil || m.Filter(owner, child)) }
+}
+
 // Claim returns an owner's children. If it first has to adopt or release any, it does only that and ok is false;
 // those writes queue the owner again.
 func (m *ControllerRefManager[O, C]) Claim(ctx context.Context, owner O) (children []C, ok bool, err error) {
-	children = m.ControlledBy(owner)
-	if owner.GetDeletionTimestamp() != nil {
-		return children, true, nil
+	matches := m.matcher(owner)
+	var mismatched []C
+	for _, child := range m.ControlledBy(owner) {
+		switch {
+		case !m.isControlledBy(child, owner):
+		case matches(child):
+			children = append(children, child)
+		default:
+			mismatched = append(mismatched, child)
+		}
 	}
-	selector := m.SelectorOf(owner)
-	matches := loop.Selects(selector)
-	belongs := func(child C) bool { return matches(child) && (m.Filter == nil || m.Filter(owner, child)) }
+	ok, err = m.adoptAndRelease(ctx, owner, mismatched)
+	return children, ok, err
+}
 
-	var moving []C
-	for _, child := range children {
-		if !belongs(child) {
-			moving = append(moving, child)
-		}
+// adoptAndRelease adopts the orphans that match and releases the given children. It reports whether there were none.
+func (m *ControllerRefManager[O, C]) adoptAndRelease(ctx context.Context, owner O, release []C) (bool, error) {
+	if owner.GetDeletionTimestamp() != nil {
+		return true, nil
 	}
-	for _, orphan := range m.orphans.Find(owner.GetNamespace(), selector) {
-		if orphan.GetDeletionTimestamp() == nil && belongs(orphan) {
-			moving = append(moving, orphan)
-		}
+	matches := m.matcher(owner)
+	adopt := apiutil.Filter(m.orphans.Find(owner.GetNamespace(), m.SelectorOf(owner)), func(orphan C) bool {
+		return orphan.GetDeletionTimestamp() == nil && matches(orphan)
+	})
+	changing := slices.Concat(release, adopt)
+	if m.Claimable != nil {
+		changing = apiutil.Filter(changing, m.Claimable)
 	}
-	if len(moving) == 0 {
-		return children, true, nil
+	if len(changing) == 0 {
+		return true, nil
 	}
 	// The caches may have moved on since the owner was read. Were it now being deleted, these could be its orphans.
-	if latest, err := m.latestOwner(ctx, loop.KeyOf(owner)); err != nil || latest.GetResourceVersion() != owner.GetResourceVersion() {
-		return nil, false, err
+	latest, err := m.Owners.Objects.Fetch(ctx, loop.KeyOf(owner))
+	if err != nil || latest.GetResourceVersion() != owner.GetResourceVersion() {
+		return false, err
 	}
-	return nil, false, loop.Each(moving, func(child C) error {
+	return false, loop.Each(changing, func(child C) error {
 		next := child.DeepCopyObject().(C)
 		references := WithoutOwner(next.GetOwnerReferences(), owner)
-		if belongs(child) {
+		finalizers := apiutil.Without(next.GetFinalizers(), m.Finalizer)
+		if matches(child) {
 			references = append(references, loop.ControllerReference(owner))
+			if m.Finalizer != "" {
+				finalizers = append(finalizers, m.Finalizer)
+			}
 		}
 		next.SetOwnerReferences(references)
+		next.SetFinalizers(finalizers)
 		return m.Update(ctx, next)
 	})
 }
 
 // WithoutOwner removes an owner from a list of references, in place.
 func WithoutOwner(references []metav1.OwnerReference, owner metav1.Object) []metav1.OwnerReference {
-	return slices.DeleteFunc(references, func(reference metav1.OwnerReference) bool { return reference.UID == owner.GetUID() })
+	return slices.DeleteFunc(references, func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
 }
 
 // ChildMeta returns the metadata of a new child, with copies of the labels and annotations.

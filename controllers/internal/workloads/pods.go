@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,18 +29,23 @@ const (
 // PodControl is a [ControllerRefManager] for pods, which also creates and deletes them.
 type PodControl[O loop.Object] struct {
 	*ControllerRefManager[O, *corev1.Pod]
-	Owners Controller[O]
 }
 
 // NewPodControl is for set-up.
-func NewPodControl[O loop.Object](mgr *loop.Manager, Owners Controller[O], SelectorOf func(O) *metav1.LabelSelector) PodControl[O] {
-	return PodControl[O]{NewControllerRefManager[O, *corev1.Pod](mgr, Owners, SelectorOf), Owners}
+func NewPodControl[O loop.Object](
+	mgr *loop.Manager, owners Controller[O], selectorOf func(O) *metav1.LabelSelector,
+) PodControl[O] {
+	return PodControl[O]{NewControllerRefManager[O, *corev1.Pod](mgr, owners, selectorOf)}
 }
 
 // NewPod returns an owner's pod with a generated name.
 func NewPod(owner loop.Subject, template *corev1.PodTemplateSpec) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: ChildMeta(owner, "", template.Labels, template.Annotations), Spec: *template.Spec.DeepCopy()}
-	pod.GenerateName, pod.Finalizers = owner.GetName()+"-", slices.Clone(template.Finalizers)
+	pod := &corev1.Pod{
+		ObjectMeta: ChildMeta(owner, "", template.Labels, template.Annotations),
+		Spec:       *template.Spec.DeepCopy(),
+	}
+	pod.GenerateName = owner.GetName() + "-"
+	pod.Finalizers = slices.Clone(template.Finalizers)
 	return pod
 }
 
@@ -104,7 +108,7 @@ func (p PodControl[O]) Availability(owner O, minReadySeconds int32) func(*corev1
 	}
 }
 
-// ScaledValue returns a number, or a percentage of a total. Validation ensures that it is one or the other.
+// ScaledValue returns a number, or a percentage of a total, or zero for nil. Validation allows nothing else.
 func ScaledValue(amount *intstr.IntOrString, total int32, roundUp bool) int32 {
 	n, _ := intstr.GetScaledValueFromIntOrPercent(amount, int(total), roundUp)
 	return int32(n)
@@ -118,6 +122,11 @@ func IsPodActive(pod *corev1.Pod) bool {
 	return HasNoDeletionTimestamp(pod) && !apiutil.IsPodTerminal(pod)
 }
 
+// IsPodTerminating reports whether a pod is being deleted and has yet to end.
+func IsPodTerminating(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && !apiutil.IsPodTerminal(pod)
+}
+
 // RestartCount adds up the restarts of a pod's containers.
 func RestartCount(pod *corev1.Pod) (n int32) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -126,29 +135,20 @@ func RestartCount(pod *corev1.Pod) (n int32) {
 	return n
 }
 
-// PodsToDelete returns the n pods that are least far along, cheapest by their annotation, most crowded or youngest.
-func PodsToDelete(pods []*corev1.Pod, n int) []*corev1.Pod {
-	onNode := map[string]int64{}
+// PodsToDelete returns the n pods that are least far along: unscheduled, then not running, then not ready.
+// Among equals, the pod whose further ranks are lower goes first.
+func PodsToDelete(pods []*corev1.Pod, n int, furtherRanks func(*corev1.Pod) []int64) []*corev1.Pod {
+	phases := []corev1.PodPhase{corev1.PodUnknown, corev1.PodRunning} // the index of Pending is -1
+	ranks := make(map[*corev1.Pod][]int64, len(pods))
 	for _, pod := range pods {
-		onNode[pod.Spec.NodeName]++
-	}
-	rank := make(map[*corev1.Pod][]int64, len(pods))
-	for _, pod := range pods {
-		since, ready := apiutil.PodReadySince(pod)
-		cost, _ := strconv.ParseInt(pod.Annotations[corev1.PodDeletionCost], 10, 32) // zero if absent
-		rank[pod] = []int64{                                                         // the first difference decides, and the lower goes first
+		ranks[pod] = append([]int64{
 			int64(OneIf(pod.Spec.NodeName != "")),
-			int64(slices.Index([]corev1.PodPhase{corev1.PodUnknown, corev1.PodRunning}, pod.Status.Phase)), // Pending is -1
-			int64(OneIf(ready)),
-			cost,
-			-onNode[pod.Spec.NodeName],
-			-since.Unix(),
-			-int64(RestartCount(pod)),
-			-pod.CreationTimestamp.Unix(),
-		}
+			int64(slices.Index(phases, pod.Status.Phase)),
+			int64(OneIf(apiutil.IsPodReady(pod))),
+		}, furtherRanks(pod)...)
 	}
 	return slices.SortedFunc(slices.Values(pods), func(a, b *corev1.Pod) int {
-		return cmp.Or(slices.Compare(rank[a], rank[b]), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(slices.Compare(ranks[a], ranks[b]), cmp.Compare(a.UID, b.UID))
 	})[:n]
 }
 

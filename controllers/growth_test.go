@@ -1,0 +1,151 @@
+//go:build unix
+
+package controllers_test
+
+import (
+	"flag"
+	"runtime"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
+	"github.com/mini-apiserver/mini-apiserver/registry"
+)
+
+var growthDivisor = flag.Int("growth-divisor", 1, "divide the sizes of BenchmarkGrowth by this, for a quick trial")
+
+const (
+	growthPodSpec  = "{containers: [{name: c, image: a}]}"
+	growthTemplate = "selector: {matchLabels: {app: w}}, template: {metadata: {labels: {app: w}}, spec: " + growthPodSpec + "}"
+	growthNewImage = "{spec: {template: {spec: {containers: [{name: c, image: b}]}}}}"
+)
+
+// growthCase is work of a size n, on a cluster with all controllers.
+type growthCase struct {
+	name string
+	// size is the smaller n. The larger is ten times that.
+	size int
+	// nodes returns the number of simulated nodes. By default there are enough for n pods.
+	nodes func(n int) int
+	// setUp is not measured, and may be nil.
+	setUp, work func(c *growthCluster, n int)
+}
+
+func growthCases() []growthCase {
+	makeStatefulSet := func(c *growthCluster, n int) {
+		c.create("statefulsets", "{metadata: {name: w}, spec: {replicas: %d, %s}}", n, growthTemplate)
+		c.await("statefulsets/w", "status.readyReplicas", n)
+	}
+	runIndexedJob := func(c *growthCluster, n, parallelism int) {
+		c.create("jobs", `{metadata: {name: w}, spec: {completionMode: Indexed, completions: %d, parallelism: %d,
+		  template: {spec: {restartPolicy: Never, containers: [{name: c, image: a}]}}}}`, n, parallelism)
+		c.await("jobs/w", "status.conditions.#", 2)
+	}
+	return []growthCase{
+		{name: "ordered StatefulSet made", size: 200, work: makeStatefulSet},
+		{name: "ordered StatefulSet rolled", size: 200, setUp: makeStatefulSet, work: func(c *growthCluster, n int) {
+			c.patch("statefulsets/w", growthNewImage)
+			c.await("statefulsets/w", "status.observedGeneration", 2)
+			c.await("statefulsets/w", "status.updatedReplicas", n)
+			c.await("statefulsets/w", "status.currentReplicas", n)
+		}},
+		{
+			name: "DaemonSet rolled", size: 100, nodes: func(n int) int { return n },
+			setUp: func(c *growthCluster, n int) {
+				c.create("daemonsets", "{metadata: {name: w}, spec: {%s}}", growthTemplate)
+				c.await("daemonsets/w", "status.numberReady", n)
+			},
+			work: func(c *growthCluster, n int) {
+				c.patch("daemonsets/w", growthNewImage)
+				c.await("daemonsets/w", "status.observedGeneration", 2)
+				c.await("daemonsets/w", "status.updatedNumberScheduled", n)
+			},
+		},
+		{name: "indexed Job, 10 at a time", size: 500, work: func(c *growthCluster, n int) { runIndexedJob(c, n, 10) }},
+		{name: "indexed Job, all at once", size: 500, work: func(c *growthCluster, n int) { runIndexedJob(c, n, n) }},
+	}
+}
+
+// BenchmarkGrowth reports how many times the CPU ten times the work costs. The aim is at most twelve.
+func BenchmarkGrowth(b *testing.B) {
+	for _, c := range growthCases() {
+		b.Run(c.name, func(b *testing.B) {
+			size := max(1, c.size / *growthDivisor)
+			c.cpu(b, 1) // what the process sets up once must not count towards the smaller size
+			var small, large time.Duration
+			for b.Loop() {
+				small += c.cpu(b, size)
+				large += c.cpu(b, 10*size)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(small.Seconds()/float64(b.N), "small-cpu-s")
+			b.ReportMetric(large.Seconds()/float64(b.N), "large-cpu-s")
+			b.ReportMetric(large.Seconds()/small.Seconds(), "ratio")
+		})
+	}
+}
+
+// cpu returns the CPU time of the work, on a new cluster.
+func (c growthCase) cpu(b *testing.B, n int) time.Duration {
+	const podsPerNode = 100
+	nodes := (n + podsPerNode - 1) / podsPerNode
+	if c.nodes != nil {
+		nodes = c.nodes(n)
+	}
+	cluster := &growthCluster{controllertest.Fixture{TB: b, Namespace: "default"}}
+	var err error
+	cluster.Registry, err = registry.Open(b.Context(), registry.Options{})
+	cluster.Check(err)
+	defer func() { cluster.Check(cluster.Registry.Close()) }()
+	manager, err := controllers.Start(b.Context(), cluster.Registry.ForControllers(nil),
+		controllers.Options{Names: []string{"all"}, Nodes: nodes})
+	cluster.Check(err)
+	defer manager.Stop()
+	cluster.await("serviceaccounts", "#", 1)
+	cluster.await("nodes", "#", nodes)
+	if c.setUp != nil {
+		c.setUp(cluster, n)
+	}
+
+	runtime.GC()
+	before := cluster.processCPU()
+	c.work(cluster, n)
+	return cluster.processCPU() - before
+}
+
+// growthCluster runs in real time, since in virtual time any number of changes would fit into one throttled sync.
+type growthCluster struct{ controllertest.Fixture }
+
+func (c *growthCluster) processCPU() time.Duration {
+	var usage syscall.Rusage
+	c.Check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func (c *growthCluster) create(path, format string, args ...any) {
+	_, err := c.Registry.Create(c.Context(), c.Request(path), c.Body("", format, args...), metav1.CreateOptions{})
+	c.Check(err)
+}
+
+func (c *growthCluster) patch(path, patch string) {
+	body := c.Body(string(types.MergePatchType), "%s", patch)
+	_, err := c.Registry.Patch(c.Context(), c.Request(path), body, metav1.PatchOptions{})
+	c.Check(err)
+}
+
+// await polls until a query gives a number. It should be a cheap one, as it counts towards the work.
+func (c *growthCluster) await(path, query string, want int) {
+	deadline := time.Now().Add(10 * time.Minute)
+	for c.Read(path, query).Raw != strconv.Itoa(want) {
+		if time.Now().After(deadline) {
+			c.Fatalf("%s %s is %s, not %d", path, query, c.Read(path, query).Raw, want)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
