@@ -23,18 +23,18 @@ func ServiceAccounts(mgr *loop.Manager) {
 
 // RootCA keeps the server's certificate authority in a ConfigMap in each namespace.
 func RootCA(mgr *loop.Manager) {
-	const description = "kubernetes.io/description"
+	const key, description = "kubernetes.io/description", "The authority by which to verify this API server's certificate."
 	configMaps, data := loop.Watch[*corev1.ConfigMap](mgr), map[string]string{"ca.crt": string(mgr.RootCA)}
 	keepInEachNamespace(mgr, configMaps, loop.RootCAName, func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ConfigMap) error {
 		wanted := &corev1.ConfigMap{ObjectMeta: meta}
 		if found != nil {
-			if maps.Equal(found.Data, data) && found.Annotations[description] != "" {
+			if maps.Equal(found.Data, data) && found.Annotations[key] == description {
 				return nil
 			}
 			wanted = found.DeepCopy()
 		}
 		wanted.Data = data
-		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, description, "The authority by which to verify this API server's certificate.")
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, key, description)
 		if found != nil {
 			return configMaps.Update(ctx, wanted)
 		}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -227,5 +228,30 @@ func TestQuotaCountsOnlyWhatIsServedAndNotOverdue(t *testing.T) {
 		f.Create("customresourcedefinitions", controllertest.WidgetCRD)
 		f.Sleep(5 * time.Minute)
 		f.Expect("resourcequotas/q", "status.used", "{count/widgets.example.com:0,pods:0}")
+	})
+}
+
+func TestBeforeOrderedDeletionAPodHoldsUpNothingElse(t *testing.T) {
+	options := registry.Options{Profile: profile.Options{KubernetesVersion: "1.32"}}
+	controllertest.RunWith(t, "namespace", options, func(f *controllertest.Fixture) {
+		f.Create("namespaces", "{metadata: {name: team}}")
+		f.Namespace = "team"
+		f.CreatePod("held, finalizers: [example.com/hold]", "a", "", "")
+		f.Create("secrets", "{metadata: {name: s}}")
+		f.Delete("namespaces/team", metav1.DeletePropagationBackground)
+		f.ExpectNames("secrets", "")
+		f.Expect("namespaces/team", `status.conditions.#(status=="True").message`, "Some resources are remaining: pods. has 1 resource instances")
+	})
+}
+
+func TestAnAggregatedRoleKeepsItsOwnRulesUntilItSelectsSome(t *testing.T) {
+	controllertest.Run(t, "none", func(f *controllertest.Fixture) {
+		const rules = `rules: [{apiGroups: [""], verbs: [get], resources: [%s]}]}`
+		f.Create("clusterroles", "{metadata: {name: sum}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}, "+rules, "own")
+		f.Expect("clusterroles/sum", "rules.#.resources", "[[own]]")
+		f.Create("clusterroles", "{metadata: {name: part, labels: {a: b}}, "+rules, "pods")
+		f.Expect("clusterroles/sum", "rules.#.resources", "[[pods]]")
+		f.Delete("clusterroles/part", metav1.DeletePropagationBackground)
+		f.Expect("clusterroles/sum", "rules.0", "")
 	})
 }

@@ -55,16 +55,15 @@ func (c *namespaceController) sync(ctx context.Context, key loop.Key) error {
 		return err
 	}
 	left, total := remaining{objects: map[string]int{}, finalizers: map[string]int{}}, 0
-	for _, stored := range append([]string{storedPods}, slices.Sorted(maps.Keys(served.informers))...) {
+	for _, stored := range slices.SortedFunc(maps.Keys(served.informers), podsFirst) {
 		resource := served.informers[stored].resource
 		objects, err := c.deleteAll(ctx, served.informers[stored], key.Name)
 		if err != nil {
 			left.errs = append(left.errs, err)
 		}
 		total += len(objects)
-		// Pods go first, so that none outlives the policies and Secrets that guard it. As on a cluster,
-		// the conditions do not count them.
-		if stored == storedPods && (len(objects) > 0 || err != nil) {
+		// No pod may outlive the policies and Secrets that guard it. As on a cluster, the conditions do not count them.
+		if stored == storedPods && c.registry.Profile().Enabled("OrderedNamespaceDeletion") && (len(objects) > 0 || err != nil) {
 			break
 		}
 		for _, object := range objects {
@@ -86,6 +85,17 @@ func (c *namespaceController) sync(ctx context.Context, key loop.Key) error {
 	}
 	next.Spec.Finalizers = apiutil.Without(next.Spec.Finalizers, corev1.FinalizerKubernetes)
 	return c.namespaces.UpdateSubresource(ctx, next, "finalize")
+}
+
+func podsFirst(a, b string) int {
+	switch {
+	case a == storedPods:
+		return -1
+	case b == storedPods:
+		return 1
+	default:
+		return cmp.Compare(a, b)
+	}
 }
 
 // deleteAll deletes a resource's objects in a namespace, and returns those that remain.

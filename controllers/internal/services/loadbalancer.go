@@ -29,7 +29,7 @@ func LoadBalancers(mgr *loop.Manager) {
 		return addresses
 	})
 	next := netip.MustParsePrefix(loadBalancerRange).Addr()
-	// One key for all, so that no two steps hand out one address.
+	// One key for all, so that no two syncs hand out one address.
 	queue := loop.NewQueue(mgr, "service-lb", func(ctx context.Context, _ struct{}) (failures error) {
 		for _, service := range slices.SortedFunc(slices.Values(waiting.All()), loop.OldestFirst) {
 			address, err := netip.ParseAddr(service.Spec.LoadBalancerIP)

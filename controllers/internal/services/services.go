@@ -1,5 +1,6 @@
 // Package services holds the controllers that give Services their effects: Endpoints (endpoints.go),
-// EndpointSlices (slices.go, slicer.go) and addresses for load balancers (loadbalancer.go). No traffic flows.
+// EndpointSlices (endpointslices.go, reconciler.go) and addresses for load balancers (loadbalancer.go).
+// No traffic flows.
 //
 // Start reading at [backends], which finds a Service's pods for the first two.
 package services
@@ -22,6 +23,7 @@ import (
 // backends links Services and the pods that they select, in both directions, without scanning either.
 type backends struct {
 	services *loop.Cache[*corev1.Service]
+	byLabel  *loop.Index[*corev1.Service]
 	pods     loop.LabelIndex[*corev1.Pod]
 	queue    *loop.Queue[loop.Key]
 }
@@ -32,32 +34,37 @@ func selectsPods(service *corev1.Service) bool {
 	return len(service.Spec.Selector) > 0 && service.Spec.Type != corev1.ServiceTypeExternalName
 }
 
-// newBackends has a step run for each Service that changes, or one of whose pods does.
-func newBackends(mgr *loop.Manager, name string, step func(context.Context, loop.Key) error) backends {
+// newBackends has a sync run for each Service that changes, or one of whose pods does.
+func newBackends(mgr *loop.Manager, name string, sync func(context.Context, loop.Key) error) backends {
 	pods := loop.Watch[*corev1.Pod](mgr)
-	b := backends{loop.Watch[*corev1.Service](mgr), loop.IndexLabels(pods, "serving", canServe), loop.NewQueue(mgr, name, step)}
-	b.services.Notify(b.queue)
-	// A pod that a Service selects has every label of its selector, so any one will do to file it under.
-	byLabel := b.services.Index("selector", func(service *corev1.Service) []string {
+	b := backends{
+		services: loop.Watch[*corev1.Service](mgr), pods: loop.IndexLabels(pods, "serving", canServe),
+		queue: loop.NewQueue(mgr, name, sync),
+	}
+	// A pod that a Service selects has every label of its selector, so any one will do to index it by.
+	b.byLabel = b.services.Index("selector", func(service *corev1.Service) []string {
 		if !selectsPods(service) {
 			return nil
 		}
 		key := slices.Min(slices.Collect(maps.Keys(service.Spec.Selector)))
 		return []string{loop.LabelEntry(service.Namespace, key, service.Spec.Selector[key])}
 	})
-	pods.OnEither(func(pod *corev1.Pod) {
-		if !canServe(pod) {
-			return
-		}
-		for key, value := range pod.Labels {
-			for _, service := range byLabel.List(loop.LabelEntry(pod.Namespace, key, value)) {
-				if loop.HasLabels(pod, service.Spec.Selector) {
-					b.queue.Add(loop.KeyOf(service))
-				}
+	b.services.Notify(b.queue)
+	pods.OnEither(b.enqueueServicesOf)
+	return b
+}
+
+func (b backends) enqueueServicesOf(pod *corev1.Pod) {
+	if !canServe(pod) {
+		return
+	}
+	for key, value := range pod.Labels {
+		for _, service := range b.byLabel.List(loop.LabelEntry(pod.Namespace, key, value)) {
+			if loop.HasLabels(pod, service.Spec.Selector) {
+				b.queue.Add(loop.KeyOf(service))
 			}
 		}
-	})
-	return b
+	}
 }
 
 // backend is a pod as one Service sees it.
@@ -82,7 +89,9 @@ func (b backends) of(service *corev1.Service) (found []backend) {
 		}
 		for _, port := range service.Spec.Ports {
 			if number := targetOf(port, pod); number != 0 {
-				one.ports = append(one.ports, corev1.EndpointPort{Name: port.Name, Port: number, Protocol: port.Protocol, AppProtocol: port.AppProtocol})
+				one.ports = append(one.ports, corev1.EndpointPort{
+					Name: port.Name, Port: number, Protocol: port.Protocol, AppProtocol: port.AppProtocol,
+				})
 			}
 		}
 		found = append(found, one)
@@ -123,11 +132,10 @@ func nilIfEmpty(text string) *string {
 	return &text
 }
 
-// inheritedLabels returns the labels that a Service's endpoints carry, with further ones.
-func inheritedLabels(service *corev1.Service, further map[string]string) map[string]string {
+// inheritedLabels returns the labels that a Service's endpoints carry.
+func inheritedLabels(service *corev1.Service) map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, service.Labels)
-	maps.Copy(labels, further)
 	delete(labels, corev1.IsHeadlessService)
 	if service.Spec.ClusterIP == corev1.ClusterIPNone {
 		labels[corev1.IsHeadlessService] = ""

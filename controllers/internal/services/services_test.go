@@ -1,6 +1,8 @@
 package services_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,5 +54,82 @@ func TestMirroredEndpointsAndLoadBalancers(t *testing.T) {
 		f.Create("endpoints", `{metadata: {name: plain}, subsets: [{addresses: [{ip: 192.0.2.7}], ports: [{port: 5432}]}]}`)
 		f.Expect("endpointslices", "#.[metadata.ownerReferences.0.kind,endpoints.0.addresses.0,ports.0.port]", "[Endpoints,192.0.2.7,5432]")
 		f.ExpectIdle()
+	})
+}
+
+// runReadyPod makes a ready pod of the app web, with named ports numbered from 80.
+func runReadyPod(f *controllertest.Fixture, name, node, ip string, ports ...string) {
+	for i, port := range ports {
+		ports[i] = fmt.Sprintf("{name: %s, containerPort: %d}", port, 80+i)
+	}
+	f.CreatePod(name, "web", "ports: ["+strings.Join(ports, ",")+"]", "nodeName: "+node)
+	f.Patch("pods/"+name+"/status", "{status: {podIP: %s, podIPs: [{ip: %[1]s}]}}", ip)
+	f.MakeReady(name)
+}
+
+const webService = `{metadata: {name: web}, spec: {selector: {app: web}, %s}}`
+
+func TestEndpointsGroupPortsByThePodsThatOfferThem(t *testing.T) {
+	controllertest.Run(t, "endpoint", func(f *controllertest.Fixture) {
+		f.Create("services", webService, "ports: [{name: p, port: 1, targetPort: p}, {name: q, port: 2, targetPort: q}]")
+		runReadyPod(f, "a", "one", "10.1.0.1", "p", "q")
+		const subsets = "subsets.#.[addresses.#.targetRef.name,ports.#.name]"
+		f.Expect("endpoints/web", subsets, "[[[a],[p,q]]]")
+		runReadyPod(f, "b", "one", "10.1.0.2", "p")
+		f.Expect("endpoints/web", subsets, "[[[a,b],[p]],[[a],[q]]]")
+		f.Create("services", "{metadata: {name: headless}, spec: {selector: {app: web}, clusterIP: None}}")
+		f.Expect("endpoints/headless", subsets, "[[[a,b]]]")
+		f.ExpectIdle()
+	})
+}
+
+func TestSlicesNeedThePodsNodeAndCarryHints(t *testing.T) {
+	controllertest.Run(t, "endpointslice", func(f *controllertest.Fixture) {
+		f.Create("services", webService, "ports: [{port: 80}], trafficDistribution: PreferSameNode")
+		runReadyPod(f, "a", "late", "10.1.0.1")
+		f.Expect("endpointslices", "#.endpoints.0", "")
+		f.ExpectEvent("FailedToUpdateEndpointSlices", "skipping Pod a for Service default/web: Node late Not Found")
+		f.Create("nodes", "{metadata: {name: late, labels: {topology.kubernetes.io/zone: z}}}")
+		f.Expect("endpointslices", "#.endpoints.0.hints", "{forZones:[{name:z}],forNodes:[{name:late}]}")
+		f.ExpectIdle()
+
+		f.Patch("services/web", "{spec: {selector: null}}")
+		f.Expect("endpointslices", "#.endpoints.0.addresses", "[10.1.0.1]")
+	})
+}
+
+func TestATerminatingServiceFollowsItsPodsButGetsNoNewSlice(t *testing.T) {
+	controllertest.Run(t, "endpoint,endpointslice,garbagecollector", func(f *controllertest.Fixture) {
+		f.Create("nodes", "{metadata: {name: one}}")
+		f.Create("services", webService, "ports: [{port: 80}]")
+		f.Patch("services/web", "{metadata: {finalizers: [example.com/hold]}}")
+		f.Delete("services/web", metav1.DeletePropagationBackground)
+		runReadyPod(f, "a", "one", "10.1.0.1")
+		f.Expect("endpoints/web", "subsets.0.addresses.#", "1")
+		f.Expect("endpointslices", "#.endpoints.#", "1")
+		f.Delete("endpointslices/"+f.Read("endpointslices", "0.metadata.name").Str, metav1.DeletePropagationBackground)
+		f.ExpectNames("endpointslices", "")
+
+		f.Patch("services/web", "{metadata: {finalizers: null}}")
+		f.Create("services", webService, "ports: [{port: 80}]")
+		f.Delete("services/web", metav1.DeletePropagationOrphan)
+		f.Expect("endpointslices", "#.[endpoints.#,metadata.ownerReferences]", "[1]")
+	})
+}
+
+func TestEndpointsAreMirroredWithAnnotationsAndGoWithTheirService(t *testing.T) {
+	controllertest.Run(t, "endpointslicemirroring", func(f *controllertest.Fixture) {
+		for name, metadata := range map[string]string{
+			"plain":  "annotations: {a: b, kubectl.kubernetes.io/last-applied-configuration: c}",
+			"leader": "annotations: {control-plane.alpha.kubernetes.io/leader: a}, finalizers: [example.com/hold]",
+		} {
+			f.Create("services", "{metadata: {name: %s}, spec: {ports: [{port: 80}]}}", name)
+			f.Create("endpoints", "{metadata: {name: %s, %s}, subsets: [{addresses: [{ip: 192.0.2.7}], ports: [{port: 80}]}]}", name, metadata)
+		}
+		f.Expect("endpointslices", "#.metadata.[generateName,annotations]", "[plain-,{a:b}]")
+		f.Delete("services/plain", metav1.DeletePropagationBackground)
+		f.Delete("services/leader", metav1.DeletePropagationBackground)
+		f.Expect("endpoints", "#.metadata.[name,deletionGracePeriodSeconds]", "[leader,0]")
+		f.ExpectNames("endpointslices", "")
 	})
 }

@@ -55,20 +55,20 @@ func isReservedFor(volume *corev1.PersistentVolume, claim *corev1.PersistentVolu
 
 // FindMatching returns the volumes that a claim could have, best first: those reserved for it, or else the smallest free ones.
 func (s VolumeIndex) FindMatching(claim *corev1.PersistentVolumeClaim) []*corev1.PersistentVolume {
-	offers := slices.DeleteFunc(s.byClaim.List(loop.KeyOf(claim).String()), func(volume *corev1.PersistentVolume) bool {
+	matching := slices.DeleteFunc(s.byClaim.List(loop.KeyOf(claim).String()), func(volume *corev1.PersistentVolume) bool {
 		return !isReservedFor(volume, claim) || mismatchReason(volume, claim) != ""
 	})
-	if len(offers) == 0 {
+	if len(matching) == 0 {
 		selects := loop.Selects(cmp.Or(claim.Spec.Selector, &metav1.LabelSelector{}))
-		offers = slices.DeleteFunc(s.byClaim.List(""), func(volume *corev1.PersistentVolume) bool {
+		matching = slices.DeleteFunc(s.byClaim.List(""), func(volume *corev1.PersistentVolume) bool {
 			return mismatchReason(volume, claim) != "" || !selects(volume)
 		})
 	}
-	slices.SortFunc(offers, func(a, b *corev1.PersistentVolume) int {
+	slices.SortFunc(matching, func(a, b *corev1.PersistentVolume) int {
 		return cmp.Or(len(a.Spec.AccessModes)-len(b.Spec.AccessModes),
 			a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), cmp.Compare(a.Name, b.Name))
 	})
-	return offers
+	return matching
 }
 
 // mismatchReason says why a volume cannot serve a claim, or returns "". One that is reserved for it may be of any class.

@@ -28,7 +28,7 @@ type provisioner struct {
 func Provisioner(mgr *loop.Manager) {
 	p := &provisioner{NewVolumeIndex(mgr), loop.Watch[*corev1.PersistentVolumeClaim](mgr), loop.Watch[*storagev1.StorageClass](mgr), mgr.Recorder(provisionerName)}
 	loop.NewQueue(mgr, "default-storageclass", p.addDefaultClass).Add("standard")
-	claims := loop.NewQueue(mgr, "provision", p.stepClaim)
+	claims := loop.NewQueue(mgr, "provision", p.syncClaim)
 	p.claims.Notify(claims)
 	notifyUnbound(mgr, p.classes, claims, anyClass)
 	p.volumes.Notify(loop.NewQueue(mgr, "deprovision", func(ctx context.Context, key loop.Key) error {
@@ -55,7 +55,7 @@ func (p *provisioner) addDefaultClass(ctx context.Context, name string) error {
 	return err
 }
 
-func (p *provisioner) stepClaim(ctx context.Context, key loop.Key) error {
+func (p *provisioner) syncClaim(ctx context.Context, key loop.Key) error {
 	claim := p.claims.Get(key)
 	if claim == nil || claim.DeletionTimestamp != nil {
 		return nil

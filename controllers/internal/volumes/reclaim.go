@@ -2,6 +2,8 @@ package volumes
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,8 +12,8 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 )
 
-// stepVolume keeps a volume's phase in line with its claim.
-func (b *binder) stepVolume(ctx context.Context, key loop.Key) error {
+// syncVolume keeps a volume's phase in line with its claim.
+func (b *binder) syncVolume(ctx context.Context, key loop.Key) error {
 	volume := b.volumes.Get(key)
 	if volume == nil {
 		return nil
@@ -36,16 +38,28 @@ func (b *binder) stepVolume(ctx context.Context, key loop.Key) error {
 	}
 }
 
-// reclaim leaves deleting to the volume's provisioner.
+// reclaim leaves deleting to the volume's provisioner, if it has one.
 func (b *binder) reclaim(ctx context.Context, volume *corev1.PersistentVolume) error {
-	switch policy := volume.Spec.PersistentVolumeReclaimPolicy; {
+	policy, hostPath := volume.Spec.PersistentVolumeReclaimPolicy, volume.Spec.HostPath
+	var failure string
+	switch {
 	case policy == corev1.PersistentVolumeReclaimRecycle && volume.Status.Phase == corev1.VolumeReleased:
 		return b.free(ctx, volume)
-	case policy == corev1.PersistentVolumeReclaimDelete && volume.Spec.CSI == nil && !metav1.HasAnnotation(volume.ObjectMeta, provisionedBy):
-		return b.setPhase(ctx, volume, corev1.VolumeFailed, "no provisioner made this volume, so none can delete it")
-	default:
+	case policy != corev1.PersistentVolumeReclaimDelete || volume.Spec.CSI != nil || metav1.HasAnnotation(volume.ObjectMeta, provisionedBy):
 		return b.setPhase(ctx, volume, corev1.VolumeReleased, "")
+	case hostPath == nil:
+		failure = fmt.Sprintf("error getting deleter volume plugin for volume %q: no deletable volume plugin matched", volume.Name)
+	case !strings.Contains(hostPath.Path, "/tmp/"):
+		failure = "host_path deleter only supports /tmp/.+ but received provided " + hostPath.Path
+	case volume.Status.Phase != corev1.VolumeReleased:
+		return b.setPhase(ctx, volume, corev1.VolumeReleased, "")
+	default:
+		return b.volumes.Delete(ctx, volume) // the object alone: no file is touched
 	}
+	if volume.Status.Phase != corev1.VolumeFailed {
+		b.events.Warning(volume, "VolumeFailedDelete", "%s", failure)
+	}
+	return b.setPhase(ctx, volume, corev1.VolumeFailed, failure)
 }
 
 // free makes a volume available again. A reservation that a user made stays, for the next claim of that name.

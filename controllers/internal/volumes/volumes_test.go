@@ -77,3 +77,46 @@ func TestAClaimThatAsksForNoClassByAnnotationGetsNone(t *testing.T) {
 		f.ExpectEvent("FailedBinding", "no storage class is set")
 	})
 }
+
+func TestTerminatingClaimsAndPodsAreNotGone(t *testing.T) {
+	controllertest.Run(t, "persistentvolume-binder,volume-protection", func(f *controllertest.Fixture) {
+		f.Create("persistentvolumeclaims", claimOfSize, "data", "1Gi", "")
+		f.Patch("persistentvolumeclaims/data", "{metadata: {finalizers: null}}")
+		f.Expect("persistentvolumeclaims/data", "metadata.finalizers", "[kubernetes.io/pvc-protection]")
+		f.CreatePod("db, finalizers: [example.com/hold]", "db", "", "nodeName: one, terminationGracePeriodSeconds: 0, "+mountsData)
+		f.Delete("pods/db", metav1.DeletePropagationBackground)
+		f.Delete("persistentvolumeclaims/data", metav1.DeletePropagationBackground)
+		f.Create("persistentvolumes", volumeOfSize, "late", "1Gi", "")
+		f.Expect("persistentvolumeclaims/data", "status.phase", "Bound")
+		f.Patch("persistentvolumes/late", "{spec: {accessModes: [ReadWriteOnce, ReadOnlyMany]}}")
+		f.Expect("persistentvolumeclaims/data", "status.accessModes.#", "2")
+		f.ExpectIdle()
+		f.Patch("pods/db", "{metadata: {finalizers: null}}")
+		f.ExpectNames("persistentvolumeclaims", "")
+	})
+}
+
+func TestTheBinderSaysWhatItWaitsForAndWhatFailed(t *testing.T) {
+	controllertest.Run(t, "persistentvolume-binder", func(f *controllertest.Fixture) {
+		f.Create("storageclasses", "{metadata: {name: late}, provisioner: a.test/b, volumeBindingMode: WaitForFirstConsumer}")
+		f.Create("persistentvolumeclaims", claimOfSize, "data", "1Gi", "storageClassName: late")
+		f.CreatePod("db", "db", "", mountsData)
+		f.ExpectEvent("WaitForPodScheduled", "waiting for pod db to be scheduled")
+
+		f.Create("persistentvolumeclaims", claimOfSize, `lost, annotations: {pv.kubernetes.io/bind-completed: "yes"}`, "1Gi", "")
+		f.ExpectEvent("ClaimLost", "Bound claim has lost reference to PersistentVolume.")
+
+		for name, source := range map[string]string{
+			"nfs": "nfs: {server: a.test, path: /a}", "mnt": "hostPath: {path: /mnt/a}", "tmp": "hostPath: {path: /tmp/a}",
+		} {
+			f.Create("persistentvolumes", `{metadata: {name: %s}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
+				persistentVolumeReclaimPolicy: Delete, claimRef: {namespace: default, name: %[1]s}, %s}}`, name, source)
+			f.Create("persistentvolumeclaims", claimOfSize, name, "2Gi", "volumeName: "+name)
+			f.Delete("persistentvolumeclaims/"+name, metav1.DeletePropagationBackground)
+			f.Patch("persistentvolumeclaims/"+name, "{metadata: {finalizers: null}}")
+		}
+		f.ExpectEvent("ExternalExpanding", "waiting for an external controller to expand this PVC")
+		f.Expect("persistentvolumes", "#.[metadata.name,status.phase,metadata.deletionGracePeriodSeconds]", "[mnt,Failed] [nfs,Failed] [tmp,Released,0]")
+		f.ExpectEvent("VolumeFailedDelete", "no deletable volume plugin matched")
+	})
+}

@@ -17,9 +17,11 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
+const aggregationManager = "clusterrole-aggregation-controller"
+
 // keepAggregated gives each ClusterRole that has an aggregation rule the rules of those that it selects, until ctx ends.
 func keepAggregated(ctx context.Context, cluster kind.Cluster) {
-	for cluster.Settings().RBAC && ctx.Err() == nil {
+	for ctx.Err() == nil {
 		_, changes := cluster.Store().Follow(storage.Range{Resource: authorizer.StoredClusterRoles})
 		var retry <-chan time.Time
 		if err := aggregateAll(ctx, cluster); err != nil && ctx.Err() == nil {
@@ -36,16 +38,13 @@ func keepAggregated(ctx context.Context, cluster kind.Cluster) {
 }
 
 func aggregateAll(ctx context.Context, cluster kind.Cluster) (failures error) {
-	if !cluster.Settings().RBAC {
-		return nil
-	}
 	all := kind.List[rbacv1.ClusterRole](cluster, authorizer.StoredClusterRoles, "")
 	for _, role := range all {
-		if !aggregates(role) || slices.EqualFunc(role.Rules, gather(role, all), isSameRule) {
+		if !aggregates(role) || isUpToDate(role, gather(role, all)) {
 			continue
 		}
 		_, err := cluster.Update(ctx, kind.Target{
-			Resource: rbacv1.SchemeGroupVersion.WithResource("clusterroles"), Name: role.Name, Manager: "clusterrole-aggregation-controller",
+			Resource: rbacv1.SchemeGroupVersion.WithResource("clusterroles"), Name: role.Name, Manager: aggregationManager,
 		}, kind.Typed(func(_ *kind.Write, current, _ *rbacv1.ClusterRole) error {
 			if !aggregates(current) {
 				return kind.ErrUnchanged
@@ -58,6 +57,14 @@ func aggregateAll(ctx context.Context, cluster kind.Cluster) (failures error) {
 		}
 	}
 	return failures
+}
+
+// isUpToDate is also true of rules that a user wrote, while nothing is selected: a cluster's controller applies
+// the selected rules, and applying none removes only its own.
+func isUpToDate(role *rbacv1.ClusterRole, selected []rbacv1.PolicyRule) bool {
+	isOurs := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == aggregationManager }
+	return slices.EqualFunc(role.Rules, selected, isSameRule) ||
+		len(selected) == 0 && len(role.ManagedFields) > 0 && !slices.ContainsFunc(role.ManagedFields, isOurs)
 }
 
 func aggregates(role *rbacv1.ClusterRole) bool {
