@@ -220,3 +220,13 @@ func TestLegacyIsOnlyAView(t *testing.T) {
 	c.get(configMaps).has("metadata.selfLink", configMaps).has("items.0.metadata.selfLink", configMaps+"/a")
 	start(t, server.Options{}).do("POST", "/api/v1/nodes", `{"metadata":{"name":"a"}}`).has("metadata.selfLink", "").has("spec.externalID", "")
 }
+
+func TestAnErrorAboutADeprecatedResourceWarnsOnce(t *testing.T) {
+	c := start(t, server.Options{})
+	const endpoints = "/api/v1/namespaces/default/endpoints"
+	for _, got := range []reply{c.get(endpoints + "/absent").is(404), c.get(endpoints + "?limit=many").is(400)} {
+		if warnings := got.header.Values("Warning"); len(warnings) != 1 || !strings.Contains(warnings[0], "deprecated") {
+			t.Errorf("%s: warnings %q", got.text, warnings)
+		}
+	}
+}

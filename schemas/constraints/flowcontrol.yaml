@@ -21,11 +21,13 @@ flowcontrol.v1.NonResourcePolicyRule:
 flowcontrol.v1.PriorityLevelConfigurationSpec:
   properties: {type: {enum: [Exempt, Limited]}}
   if: {properties: {type: {const: Limited}}}
-  then: {required: [limited]}
+  then: {required: [limited], properties: {exempt: false}}
+  else: {properties: {limited: false}}
 flowcontrol.v1.LimitResponse:
   properties: {type: {enum: [Queue, Reject]}}
   if: {properties: {type: {const: Queue}}}
   then: {required: [queuing]}
+  else: {properties: {queuing: false}}
 flowcontrol.v1.PriorityLevelConfigurationReference:
   properties: {name: *subdomain}
 flowcontrol.v1.LimitedPriorityLevelConfiguration:

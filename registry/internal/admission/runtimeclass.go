@@ -57,7 +57,7 @@ func checkOverhead(w *kind.Write, pod *corev1.Pod) error {
 	switch class, err := runtimeClassOf(w, pod); {
 	case err != nil:
 		return err
-	case class.Overhead == nil && len(pod.Spec.Overhead) > 0:
+	case class.Overhead == nil && pod.Spec.Overhead != nil:
 		return errors.New("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead")
 	case class.Overhead != nil && !equality.Semantic.DeepEqual(class.Overhead.PodFixed, pod.Spec.Overhead):
 		return errors.New("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead")

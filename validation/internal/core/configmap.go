@@ -2,10 +2,10 @@ package core
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -33,8 +33,11 @@ func configMapRules() rule.Set {
 			if !ptr.Deref(old.Immutable, false) {
 				return nil
 			}
-			return slices.Concat(validateImmutableData("immutable", c.Immutable, old.Immutable),
-				validateImmutableData("data", c.Data, old.Data), validateImmutableData("binaryData", c.BinaryData, old.BinaryData))
+			return slices.Concat(
+				forbidChange("immutable", !ptr.Equal(c.Immutable, old.Immutable)),
+				forbidChange("data", !maps.Equal(c.Data, old.Data)),
+				// As on a cluster, an empty map differs from none here.
+				forbidChange("binaryData", !reflect.DeepEqual(c.BinaryData, old.BinaryData)))
 		},
 	}
 }
@@ -48,9 +51,9 @@ func validateKeys[V string | []byte](name string, data map[string]V) (errs field
 	return errs, size
 }
 
-// validateImmutableData refuses a change to a field of an immutable object, and quotes no value.
-func validateImmutableData(name string, value, old any) field.ErrorList {
-	if equality.Semantic.DeepEqual(value, old) {
+// forbidChange refuses a change to a field of an immutable object, and quotes no value.
+func forbidChange(name string, changed bool) field.ErrorList {
+	if !changed {
 		return nil
 	}
 	return field.ErrorList{field.Forbidden(field.NewPath(name), "field is immutable when `immutable` is set")}

@@ -3,6 +3,7 @@ package core
 import (
 	"crypto/tls"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +27,10 @@ func secretRules() rule.Set {
 			if !ptr.Deref(old.Immutable, false) {
 				return errs
 			}
-			return slices.Concat(errs, validateImmutableData("immutable", secret.Immutable, old.Immutable), validateImmutableData("data", secret.Data, old.Data))
+			return slices.Concat(errs,
+				forbidChange("immutable", !ptr.Equal(secret.Immutable, old.Immutable)),
+				// As on a cluster, an empty map differs from none here.
+				forbidChange("data", !reflect.DeepEqual(secret.Data, old.Data)))
 		},
 		Warnings: func(secret, _ *corev1.Secret, _ string) []string {
 			if secret.Type != corev1.SecretTypeTLS {

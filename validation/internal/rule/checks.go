@@ -1,9 +1,9 @@
 package rule
 
 import (
+	"reflect"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,9 +74,10 @@ func AnySegment(name string, isPrefix bool) []string {
 	return content.IsPathSegmentName(name)
 }
 
-// ForbidUpdate is [Immutable] for the older fields that Kubernetes reports as Forbidden.
+// ForbidUpdate is [Immutable] for the older fields that Kubernetes reports as Forbidden. To those, an empty map
+// differs from none.
 func ForbidUpdate(value, old any, name string) field.ErrorList {
-	if equality.Semantic.DeepEqual(value, old) {
+	if reflect.DeepEqual(value, old) {
 		return nil
 	}
 	return field.ErrorList{field.Forbidden(field.NewPath(name), "updates to "+name+" are forbidden.")}

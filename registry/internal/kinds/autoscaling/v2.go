@@ -29,6 +29,7 @@ func autoscalers() *kind.Kind {
 
 func defaultAutoscaler(a *autoscaler) {
 	dropCarriers(a.Annotations)
+	kind.NilIfEmpty(&a.Status.CurrentMetrics)
 	kind.FillPointer(&a.Spec.MinReplicas, 1)
 	if len(a.Spec.Metrics) == 0 {
 		a.Spec.Metrics = []autoscalingv2.MetricSpec{cpuMetric(80)}

@@ -67,6 +67,7 @@ func defaultJobPods(spec *batchv1.JobSpec) {
 	if spec.PodFailurePolicy == nil {
 		return
 	}
+	kind.NilIfEmpty(&spec.PodFailurePolicy.Rules)
 	for _, rule := range spec.PodFailurePolicy.Rules {
 		for i := range rule.OnPodConditions {
 			kind.Fill(&rule.OnPodConditions[i].Status, corev1.ConditionTrue)

@@ -125,7 +125,7 @@ func (c *specChecker) podResources() {
 
 // sharedResources validates the resources of the pod as a whole, which must cover those of its containers.
 func (c *specChecker) sharedResources(whole *corev1.ResourceRequirements, path *field.Path) {
-	if len(whole.Claims) > 0 {
+	if whole.Claims != nil {
 		c.Forbidden(path.Child("claims"), "claims may not be set for Resources at pod-level")
 	}
 	c.requirements(whole, path)
