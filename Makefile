@@ -63,7 +63,11 @@ envtest-suites envtest-suites-quick: build
 bench: build
 	go run -C integration ./bench -page ../docs/performance.md $(FLAGS)
 
-.PHONY: bench
+# What the tables of internal/profile lack for the release of the real kube-apiserver in KUBEBUILDER_ASSETS.
+compare-release:
+	go run -C integration -tags $(TAGS) ./comparerelease
+
+.PHONY: bench compare-release
 
 # The long forms of the checks in docs/reliability.md. SEED varies what the clients do.
 SEED ?= 1

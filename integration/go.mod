@@ -19,6 +19,8 @@ require (
 )
 
 require (
+	github.com/coder/websocket v1.8.16 // indirect
+	github.com/go-chi/chi/v5 v5.5.0 // indirect
 	github.com/golang-jwt/jwt/v5 v5.3.1 // indirect
 	k8s.io/kubelet v0.37.2 // indirect
 )
