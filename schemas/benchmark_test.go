@@ -1,7 +1,12 @@
 package schemas
 
 import (
+	"fmt"
+	"slices"
 	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
@@ -31,8 +36,32 @@ func BenchmarkFirstUse(b *testing.B) {
 func BenchmarkOpenAPIV2(b *testing.B) {
 	endpoints := servedEndpoints()
 	for b.Loop() {
-		if _, _, err := OpenAPIV2(profile.Profile{}, endpoints); err != nil {
+		if _, err := new(OpenAPIV2).Document(profile.Profile{}, endpoints, true); err != nil {
 			b.Fatal(err)
 		}
 	}
+}
+
+// BenchmarkOpenAPIV2AfterAChange reports how many times cheaper the document is after one of 500 CRDs has changed.
+func BenchmarkOpenAPIV2AfterAChange(b *testing.B) {
+	endpoints := servedEndpoints()
+	for i := range 500 {
+		widgets := endpointOf(schema.GroupVersionKind{Group: fmt.Sprint("shop", i, ".example.com"), Version: "v1", Kind: "Widget"})
+		widgets.Custom = endpoints[2].Custom
+		endpoints = append(endpoints, widgets)
+	}
+	var v2 OpenAPIV2
+	build := func() {
+		endpoints[2].Custom = append(slices.Clip(endpoints[2].Custom), ' ')
+		if _, err := v2.Document(profile.Profile{}, endpoints, true); err != nil {
+			b.Fatal(err)
+		}
+	}
+	began := time.Now()
+	build()
+	first := time.Since(began)
+	for b.Loop() {
+		build()
+	}
+	b.ReportMetric(first.Seconds()*float64(b.N)/b.Elapsed().Seconds(), "times-cheaper")
 }

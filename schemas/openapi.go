@@ -30,10 +30,12 @@ func OpenAPIV3(p profile.Profile, endpoints []Endpoint) ([]byte, error) {
 	return openapi.V3(builtIn(), p, internalEndpoints(endpoints))
 }
 
-// OpenAPIV2 returns the one document for all endpoints, in both its encodings.
-// The same endpoints give the same bytes; they are made anew on each call.
-func OpenAPIV2(p profile.Profile, endpoints []Endpoint) (json, protobuf []byte, err error) {
-	return openapi.V2(builtIn(), p, internalEndpoints(endpoints))
+// OpenAPIV2 makes a server's one document for all endpoints, and keeps the parts of the last. The zero value is ready.
+type OpenAPIV2 struct{ parts openapi.V2 }
+
+// Document returns the document as JSON or as protobuf. The profile must be the same each time.
+func (o *OpenAPIV2) Document(p profile.Profile, endpoints []Endpoint, protobuf bool) ([]byte, error) {
+	return o.parts.Document(builtIn(), p, internalEndpoints(endpoints), protobuf)
 }
 
 func internalEndpoints(endpoints []Endpoint) []openapi.Endpoint {

@@ -3,6 +3,7 @@ package schemas
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -67,7 +68,7 @@ func parsedV3(t *testing.T) *spec3.OpenAPI {
 
 func modelsV2(t *testing.T) openapiproto.Models {
 	t.Helper()
-	_, encoded, err := OpenAPIV2(profile.Profile{}, servedEndpoints())
+	encoded, err := new(OpenAPIV2).Document(profile.Profile{}, servedEndpoints(), true)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -184,6 +185,24 @@ func TestV2LetsKubectlValidate(t *testing.T) {
 		}
 		if errs := protovalidation.ValidateModel(object, models.LookupModel(test.model), "object"); (len(errs) == 0) != test.valid {
 			t.Errorf("%s: got %v, want valid = %t", test.object, errs, test.valid)
+		}
+	}
+}
+
+func TestV2FollowsAChangedCRD(t *testing.T) {
+	var v2 OpenAPIV2
+	endpoints := servedEndpoints()[:4]
+	for _, field := range []string{"colour", "weight"} {
+		endpoints[2].Custom = []byte(`{"type": "object", "properties": {"` + field + `": {"type": "string"}}}`)
+		text, err := v2.Document(profile.Profile{}, endpoints, false)
+		var document struct {
+			Definitions map[string]struct{ Properties map[string]any }
+		}
+		if err := errors.Join(err, json.Unmarshal(text, &document)); err != nil {
+			t.Fatal(err)
+		}
+		if fields := document.Definitions["com.example.shop.v1.Widget"].Properties; fields[field] == nil || len(fields) != 4 {
+			t.Errorf("with %s, the fields are %v", field, fields)
 		}
 	}
 }

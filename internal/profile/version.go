@@ -20,6 +20,10 @@ func (p Profile) Version() version.Info {
 		Major: "1", Minor: strconv.Itoa(p.Minor()),
 		GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}
+	if p.Knows("pkg.version.Info", "emulationMinor") {
+		info.EmulationMajor, info.EmulationMinor = info.Major, info.Minor
+		info.MinCompatibilityMajor, info.MinCompatibilityMinor = info.Major, strconv.Itoa(p.Minor()-1)
+	}
 	own := buildVersion
 	if build, ok := debug.ReadBuildInfo(); ok {
 		for _, m := range append(build.Deps, &build.Main) {

@@ -14,6 +14,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/guard"
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/wire"
 	"github.com/mini-apiserver/mini-apiserver/registry"
+	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
 
 // API is the handlers of one server.
@@ -28,6 +29,8 @@ type API struct {
 
 	mu     sync.Mutex
 	served *served
+
+	openAPIV2 schemas.OpenAPIV2
 }
 
 // Mount adds the API's routes to a router whose requests have passed route.Attach and auth.Gate.

@@ -10,35 +10,26 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
 
 const openAPIV2Protobuf = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf"
 
-type v2Documents struct{ json, protobuf []byte }
-
-func buildOpenAPIV2(p profile.Profile, resources []registry.Resource) (documents v2Documents, err error) {
-	documents.json, documents.protobuf, err = schemas.OpenAPIV2(p, endpointsOf(resources))
-	return documents, err
-}
-
 func (a *API) serveOpenAPIV2(w http.ResponseWriter, r *http.Request) error {
 	current, err := a.current(r.Context())
 	if err != nil {
 		return err
 	}
-	documents, err := current.openAPIV2()
-	if err != nil {
-		return err
-	}
+	contentType := "application/json"
 	if strings.Contains(r.Header.Get("Accept"), "proto-openapi.spec.v2") {
-		serveDocument(w, r, openAPIV2Protobuf, documents.protobuf)
-	} else {
-		serveDocument(w, r, "application/json", documents.json)
+		contentType = openAPIV2Protobuf
 	}
-	return nil
+	document, err := a.openAPIV2.Document(a.Registry.Profile(), endpointsOf(current.resources), contentType == openAPIV2Protobuf)
+	if err == nil {
+		serveDocument(w, r, contentType, document)
+	}
+	return err
 }
 
 // serveOpenAPIV3Index hashes what each document is made from, so that it need not make any.

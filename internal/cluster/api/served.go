@@ -21,7 +21,7 @@ type served struct {
 	version int64
 	// groups are in order of priority, with the core group first.
 	groups    []*servedGroup
-	openAPIV2 func() (v2Documents, error)
+	resources []registry.Resource
 }
 
 type servedGroup struct {
@@ -53,7 +53,7 @@ func (a *API) current(ctx context.Context) (*served, error) {
 }
 
 func arrange(p profile.Profile, resources []registry.Resource) *served {
-	s := &served{openAPIV2: sync.OnceValues(func() (v2Documents, error) { return buildOpenAPIV2(p, resources) })}
+	s := &served{resources: resources}
 	for _, resource := range resources {
 		group := s.group(resource.GroupVersion.Group)
 		if group == nil {

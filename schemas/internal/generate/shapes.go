@@ -46,9 +46,17 @@ func loadTypes() (*typeSet, error) {
 			return nil, err
 		}
 	}
-	// OpenAPI gives this as the body of a PATCH.
-	if _, err := t.define(t.packages[catalog.MetaImport].types["Patch"]); err != nil {
-		return nil, err
+	// OpenAPI has these, although they are no kinds.
+	for _, extra := range [][2]string{
+		{catalog.MetaImport, "Patch"}, {catalog.MetaImport, "WatchEvent"}, {"k8s.io/apimachinery/pkg/version", "Info"},
+	} {
+		pkg, err := t.load(extra[0])
+		if err == nil {
+			_, err = t.define(pkg.types[extra[1]])
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	// See schemas.Service.
 	publicIPs := &catalog.Shape{Type: "array", Items: &catalog.Shape{Type: "string"}, ListType: "atomic"}

@@ -20,7 +20,7 @@ func (d *document) builtInRef(name string) object { return object{"$ref": d.defi
 // define sees that the document defines a built-in type, and returns the pointer to it.
 func (d *document) define(name string) string {
 	shape := d.shape(name)
-	if _, defined := d.definitions[shape.Model]; !defined {
+	if _, defined := d.definitions[shape.Model]; !defined && !d.onlyCustom {
 		// The place is taken first, since a type may contain itself.
 		d.definitions[shape.Model] = nil
 		descriptions := descriptionsOf(name)

@@ -29,11 +29,14 @@ const gvkExtension = "x-kubernetes-group-version-kind"
 
 // document gathers the parts of one document.
 type document struct {
-	catalog     *catalog.Catalog
-	profile     profile.Profile
-	v2          bool
-	paths       map[string]object
-	definitions object
+	catalog *catalog.Catalog
+	profile profile.Profile
+	v2      bool
+	// onlyCustom leaves the built-in definitions to another part of the document.
+	onlyCustom    bool
+	groupVersions map[schema.GroupVersion]bool
+	paths         map[string]object
+	definitions   object
 	// custom holds the definition names of custom kinds.
 	custom map[schema.GroupVersionKind]string
 	errs   []error
@@ -41,31 +44,19 @@ type document struct {
 
 // V3 returns an OpenAPI 3.0 document.
 func V3(shapes *catalog.Catalog, p profile.Profile, endpoints []Endpoint) ([]byte, error) {
-	d, err := build(shapes, p, endpoints, false)
-	if err != nil {
+	d := &document{catalog: shapes, profile: p}
+	d.add(endpoints)
+	if err := errors.Join(d.errs...); err != nil {
 		return nil, err
 	}
 	return json.Marshal(object{"openapi": "3.0.0", "info": info(), "paths": d.paths, "components": object{"schemas": d.definitions}})
 }
 
-// V2 returns a Swagger 2.0 document as JSON and as protobuf.
-func V2(shapes *catalog.Catalog, p profile.Profile, endpoints []Endpoint) (text, protobuf []byte, err error) {
-	d, err := build(shapes, p, endpoints, true)
-	if err != nil {
-		return nil, nil, err
-	}
-	text, err = json.Marshal(object{"swagger": "2.0", "info": info(), "paths": d.paths, "definitions": d.definitions})
-	if err != nil {
-		return nil, nil, err
-	}
-	protobuf, err = toProtobuf(text)
-	return text, protobuf, err
-}
-
 func info() object { return object{"title": "Kubernetes", "version": "unversioned"} }
 
-func build(shapes *catalog.Catalog, p profile.Profile, endpoints []Endpoint, v2 bool) (*document, error) {
-	d := &document{catalog: shapes, profile: p, v2: v2, paths: map[string]object{}, definitions: object{}, custom: map[schema.GroupVersionKind]string{}}
+func (d *document) add(endpoints []Endpoint) {
+	d.paths, d.definitions, d.custom = map[string]object{}, object{}, map[schema.GroupVersionKind]string{}
+	d.groupVersions = map[schema.GroupVersion]bool{}
 	customResources := map[schema.GroupVersionResource]bool{}
 	for _, endpoint := range endpoints {
 		if endpoint.Custom != nil && endpoint.Subresource == "" {
@@ -75,8 +66,8 @@ func build(shapes *catalog.Catalog, p profile.Profile, endpoints []Endpoint, v2 
 	}
 	for _, endpoint := range endpoints {
 		d.addPaths(endpoint, customResources[endpoint.Resource])
+		d.groupVersions[endpoint.Resource.GroupVersion()] = true
 	}
-	return d, errors.Join(d.errs...)
 }
 
 func (d *document) pointerTo(definition string) string {

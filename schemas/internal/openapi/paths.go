@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
@@ -42,11 +43,15 @@ func verbNamed(name string) (verb, bool) {
 	return verb{}, false
 }
 
-func (d *document) addPaths(e Endpoint, custom bool) {
-	root := path.Join("/apis", e.Resource.Group, e.Resource.Version)
-	if e.Resource.Group == "" {
-		root = "/api/" + e.Resource.Version
+func rootOf(groupVersion schema.GroupVersion) string {
+	if groupVersion.Group == "" {
+		return "/api/" + groupVersion.Version
 	}
+	return "/apis/" + groupVersion.String()
+}
+
+func (d *document) addPaths(e Endpoint, custom bool) {
+	root := rootOf(e.Resource.GroupVersion())
 	collection, scope := path.Join(root, e.Resource.Resource), ""
 	if e.Namespaced {
 		collection, scope = path.Join(root, "namespaces/{namespace}", e.Resource.Resource), "Namespaced"
@@ -80,16 +85,16 @@ func (d *document) addOperation(at string, e Endpoint, v verb, custom bool, scop
 		// kubectl apply sends a strategic merge patch wherever one is offered.
 		formats, patches = append(formats, runtime.ContentTypeProtobuf), append(patches, string(types.StrategicMergePatchType))
 	}
-	answer := d.answerOf(e, v)
+	response := d.responseOf(e, v)
 	switch v.method {
 	case "post", "put":
-		d.setBody(operation, formats, answer, true)
+		d.setBody(operation, formats, response, true)
 	case "patch":
 		d.setBody(operation, patches, d.builtInRef("meta.v1.Patch"), true)
 	case "delete":
 		d.setBody(operation, formats, d.builtInRef("meta.v1.DeleteOptions"), false)
 	}
-	d.setResponses(operation, v, formats, answer)
+	d.setResponses(operation, v, formats, response)
 
 	if d.paths[at] == nil {
 		d.paths[at] = object{}
@@ -100,11 +105,13 @@ func (d *document) addOperation(at string, e Endpoint, v verb, custom bool, scop
 	d.paths[at][v.method] = operation
 }
 
-func (d *document) answerOf(e Endpoint, v verb) object {
+func (d *document) responseOf(e Endpoint, v verb) object {
 	kind := e.Kind
 	switch {
 	case v.method == "delete":
 		return d.builtInRef("meta.v1.Status")
+	case e.Subresource != "" && strings.HasSuffix(kind.Kind, "Options"): // a stream, as of exec
+		return object{"type": "string"}
 	case v.action == "list":
 		kind = e.listKind()
 	}
