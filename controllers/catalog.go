@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/admissionregistration"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/apps"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/autoscaling"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/batch"
@@ -30,6 +31,7 @@ func catalog() []controller {
 		{"root-ca-cert-publisher", housekeeping.RootCA},
 		{"garbagecollector", housekeeping.GarbageCollector},
 		{"resourcequota", housekeeping.Quotas},
+		{"validatingadmissionpolicy-status", admissionregistration.PolicyStatus},
 		{"replicationcontroller", apps.ReplicationControllers},
 		{"replicaset", apps.ReplicaSets},
 		{"deployment", apps.Deployments},

@@ -80,7 +80,8 @@ func (x *exchange) negotiate() (err error) {
 // serveInTime reports any failure of a request whose time has run out as a timeout, whatever step noticed it.
 func (x *exchange) serveInTime(ctx context.Context) registry.Result {
 	result := x.serve(ctx)
-	if result.Err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !apierrors.IsTimeout(result.Err) {
+	isExplained := result.Err == nil || apierrors.IsTimeout(result.Err) || apierrors.IsTooManyRequests(result.Err)
+	if !isExplained && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		result.Err = apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)
 	}
 	return result

@@ -2,6 +2,7 @@
 package admission
 
 import (
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/admissionpolicy"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/webhook"
 )
@@ -24,7 +25,9 @@ func Chain() []kind.Plugin {
 		certificateSigning(),
 		certificateSubjectRestriction(),
 		defaultIngressClass(),
+		admissionpolicy.Mutating(),
 		webhook.Mutating(),
+		admissionpolicy.Validating(),
 		webhook.Validating(),
 		resourceQuota(),
 	}

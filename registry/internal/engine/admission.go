@@ -39,19 +39,24 @@ func (c *call) mutate(w *kind.Write) error {
 }
 
 func mutateBy(plugins []kind.Plugin, w *kind.Write) error {
-	done := 0
-	w.Reinvoke = func() error { return mutateBy(plugins[:done], w) }
-	for ; done < len(plugins); done++ {
-		if err := run(plugins[done].Mutate, w); err != nil {
+	for _, plugin := range plugins {
+		if err := run(plugin.Mutate, w); err != nil {
 			return err
 		}
 	}
-	return nil
+	if !w.Reinvocation.Wanted || w.Reinvocation.Begun {
+		return nil
+	}
+	w.Reinvocation.Begun = true
+	return mutateBy(plugins, w)
 }
 
 // admit runs validating admission.
 func (c *call) admit(w *kind.Write) error {
 	for _, plugin := range c.plugins() {
+		if w.Operation == kind.Connect && !plugin.Connects {
+			continue
+		}
 		if err := run(plugin.Validate, w); err != nil {
 			return err
 		}

@@ -27,6 +27,20 @@ func (c cluster) Kind(resource schema.GroupVersionResource) *kind.Kind {
 	return c.engine.kind(resource)
 }
 
+func (c cluster) KindFor(gvk schema.GroupVersionKind) *kind.Kind {
+	type index map[schema.GroupVersionKind]schema.GroupVersionResource
+	resources, _ := kind.Cached(c, c.engine.config.Catalog.custom.CRDs, func(storage.View) (index, error) {
+		resources := index{}
+		for _, r := range c.engine.Resources() {
+			if r.Stored != "" {
+				resources[r.GroupVersion.WithKind(r.Kind)] = r.GroupVersion.WithResource(r.Name)
+			}
+		}
+		return resources, nil
+	})
+	return c.Kind(resources[gvk])
+}
+
 func (c cluster) Convert(ctx context.Context, object kind.Object, from, to *kind.Kind) (kind.Object, error) {
 	return c.engine.convert(ctx, object, from, to)
 }

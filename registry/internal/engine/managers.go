@@ -44,7 +44,10 @@ func (m fieldManager) track(live, object kind.Object, manager string) kind.Objec
 		}
 	}
 	// An object that does not fit its schema is validation's to refuse, with a better message.
-	object.SetManagedFields(live.GetManagedFields())
+	object.SetManagedFields(nil)
+	if m.call.Cluster.Settings().Profile.Enabled("KeepManagedFieldsOnError") {
+		object.SetManagedFields(live.GetManagedFields())
+	}
 	return object
 }
 

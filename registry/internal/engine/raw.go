@@ -40,10 +40,16 @@ func (c *call) serveRaw(verb string, body Body, dryRun ...string) (response Resp
 	if c.engine.store.Get(c.Key()) == nil {
 		return Response{}, true, c.errNotFound()
 	}
-	result, err := raw.Serve(kind.RawCall{
+	rawCall := kind.RawCall{
 		Call: c.Call, Verb: verb, Path: strings.Trim(c.request.Path, "/"), Query: c.request.Query, Body: data,
 		DryRun: len(dryRun) > 0,
-	})
+	}
+	if raw.Connect != nil {
+		if err := c.admit(&kind.Write{Call: c.Call, Operation: kind.Connect, Object: raw.Connect(rawCall)}); err != nil {
+			return Response{}, true, err
+		}
+	}
+	result, err := raw.Serve(rawCall)
 	switch {
 	case err != nil:
 		return Response{}, true, err

@@ -24,6 +24,8 @@ type Cluster interface {
 	Store() *storage.Store
 	// Kind returns what is served at a resource, or nil.
 	Kind(schema.GroupVersionResource) *Kind
+	// KindFor is Kind, by the apiVersion and kind of the objects.
+	KindFor(schema.GroupVersionKind) *Kind
 	// Convert returns an object of one kind as another that is stored in the same resource.
 	Convert(ctx context.Context, object Object, from, to *Kind) (Object, error)
 	// Equivalent returns the kind at a resource if it shows the same objects as another, or nil.

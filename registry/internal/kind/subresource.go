@@ -130,6 +130,8 @@ type Raw struct {
 	Kind   string
 	Claims func(body []byte) bool
 	Serve  func(RawCall) (RawResponse, error)
+	// Connect is set if the request opens a connection. It returns the options that admission sees.
+	Connect func(RawCall) Object
 }
 
 // RawCall is a request to a [Raw] subresource. The object that it names exists.

@@ -37,6 +37,8 @@ const (
 	Create = admissionv1.Create
 	Update = admissionv1.Update
 	Delete = admissionv1.Delete
+	// Connect is seen by validating webhooks and policies alone. See [Raw.Connect].
+	Connect = admissionv1.Connect
 )
 
 // Write is one attempt at a change. If a key that it expects has changed by the time it commits,
@@ -59,8 +61,27 @@ type Write struct {
 	Undo []func()
 	// Done runs last, whatever the outcome.
 	Done []func()
-	// Reinvoke is set during mutating admission. It runs again the plugins before the one that calls it.
-	Reinvoke func() error
+	// Reinvocation is for mutating admission.
+	Reinvocation Reinvocation
+}
+
+// Reinvocation is the second and last round of the mutating plugins, in which they see each other's changes.
+type Reinvocation struct {
+	// Wanted is set by a webhook or a policy that changes the object. Begun is set during the second round.
+	Wanted, Begun bool
+	states        []any
+}
+
+// ReinvocationState returns the T that a plugin keeps from one round to the next.
+func ReinvocationState[T any](w *Write) *T {
+	for _, state := range w.Reinvocation.states {
+		if own, ok := state.(*T); ok {
+			return own
+		}
+	}
+	own := new(T)
+	w.Reinvocation.states = append(w.Reinvocation.states, own)
+	return own
 }
 
 // Hook is a step of the write path. An error that is not an API status becomes a 500.
@@ -139,4 +160,6 @@ type Plugin struct {
 	// Name is the one that kube-apiserver's admission flags use.
 	Name             string
 	Mutate, Validate Hook
+	// Connects says that Validate also sees the operation Connect.
+	Connects bool
 }

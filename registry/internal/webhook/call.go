@@ -5,89 +5,57 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"time"
 
 	"go.uber.org/zap"
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/match"
 )
 
 // call is one review for one admission webhook.
 type call struct {
-	hook  *hook
-	write *kind.Write
-	// as is the kind in which the webhook sees the objects. It is nil for the body of a subresource, such as a Scale.
-	as          *kind.Kind
-	object, old kind.Object
-	request     *admissionv1.AdmissionRequest
+	*match.Request
+	hook *hook
 }
 
-func newCall(h *hook, w *kind.Write, as *kind.Kind) (*call, error) {
-	sent := w.Kind.GVK
-	if w.Object != nil {
-		sent = w.Object.GetObjectKind().GroupVersionKind()
+// newCall returns the call that a webhook gets for a write, or nil if it does not want one.
+func newCall(h *hook, w *kind.Write) (*call, error) {
+	as, err := h.criteria.Match(w)
+	if as == nil {
+		return nil, err
 	}
-	c, shown := &call{hook: h, write: w}, sent
-	if sent == w.Kind.GVK {
-		c.as, shown = as, as.GVK
+	request, err := match.NewRequest(w, as)
+	if err != nil {
+		return nil, apierrors.NewInternalError(err)
 	}
-	c.request = &admissionv1.AdmissionRequest{
-		UID:                uuid.NewUUID(),
-		Kind:               metav1.GroupVersionKind(shown),
-		Resource:           metav1.GroupVersionResource(as.Resource()),
-		SubResource:        w.Subresource,
-		RequestKind:        new(metav1.GroupVersionKind(sent)),
-		RequestResource:    new(metav1.GroupVersionResource(w.Kind.Resource())),
-		RequestSubResource: w.Subresource,
-		Name:               w.Name,
-		Namespace:          namespaceOf(w),
-		Operation:          w.Operation,
-		UserInfo:           w.User,
-		DryRun:             new(w.DryRun),
+	switch met, err := request.Meets(h.conditions, nil); {
+	case met:
+		return &call{request, h}, nil
+	case err != nil && !h.ignoresFailure():
+		return nil, w.Forbidden(err)
+	default:
+		return nil, nil
 	}
-	if w.OfCollection {
-		c.request.Name = ""
-	}
-	var objectErr, oldErr error
-	c.object, objectErr = c.show(w.Object)
-	c.old, oldErr = c.show(w.Old)
-	c.request.Options.Object = withKind(w.Options)
-	return c, cmp.Or(objectErr, oldErr)
-}
-
-// converts reports that the webhook asked for another version than the client used.
-func (c *call) converts() bool { return c.as != nil && c.as != c.write.Kind }
-
-func (c *call) show(object kind.Object) (kind.Object, error) {
-	if object == nil || !c.converts() {
-		return object, nil
-	}
-	return c.write.Cluster.Convert(c.write.Context, object, c.write.Kind, c.as)
-}
-
-func withKind(options runtime.Object) runtime.Object {
-	options = options.DeepCopyObject()
-	options.GetObjectKind().SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind(reflect.TypeOf(options).Elem().Name()))
-	return options
 }
 
 // send returns the webhook's response, or why there is none. Several calls of one write may be sent at once.
 func (c *call) send() (*admissionv1.AdmissionResponse, error) {
-	c.request.Object.Object, c.request.OldObject.Object = c.object, c.old
+	request := c.Review()
+	request.UID = uuid.NewUUID()
+	request.Object.Object, request.OldObject.Object = c.Object, c.Old
 	version := reviewVersion(c.hook.AdmissionReviewVersions)
 	review := admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.GroupName + "/" + version, Kind: "AdmissionReview"},
-		Request:  c.request,
+		Request:  request,
 	}
 	var reply admissionv1.AdmissionReview
 	target := endpoint{config: c.hook.ClientConfig, timeout: c.timeout(), maxBytes: maxResponseBytes}
-	if err := target.post(c.write.Context, c.write.Cluster, &review, &reply); err != nil {
+	if err := target.post(c.Write.Context, c.Write.Cluster, &review, &reply); err != nil {
 		return nil, fmt.Errorf("failed to call webhook: %w", err)
 	}
 	if err := c.verifyResponse(&review, &reply); err != nil {
@@ -99,7 +67,7 @@ func (c *call) send() (*admissionv1.AdmissionResponse, error) {
 // timeout is the webhook's own, or what is left of the request's in whole seconds, if that is less.
 func (c *call) timeout() time.Duration {
 	timeout := time.Duration(*c.hook.TimeoutSeconds) * time.Second
-	if deadline, ok := c.write.Context.Deadline(); ok {
+	if deadline, ok := c.Write.Context.Deadline(); ok {
 		return min(timeout, time.Until(deadline).Truncate(time.Second)+time.Second)
 	}
 	return timeout
@@ -133,18 +101,18 @@ func (c *call) verifyResponse(review, reply *admissionv1.AdmissionReview) error 
 // failed applies the failure policy to a call that gave no usable response.
 func (c *call) failed(cause error) error {
 	// A write whose client has gone must not go on unadmitted.
-	if !c.hook.ignoresFailure() || c.write.Context.Err() != nil {
+	if !c.hook.ignoresFailure() || c.Write.Context.Err() != nil {
 		return apierrors.NewInternalError(fmt.Errorf("failed calling webhook %q: %w", c.hook.Name, cause))
 	}
 	// The cause stays out of the log: it can quote the response, which can quote a Secret.
-	c.write.Cluster.Settings().Log.Warn("a webhook failed, and its policy is to ignore that", zap.String("webhook", c.hook.Name))
+	c.Write.Cluster.Settings().Log.Warn("a webhook failed, and its policy is to ignore that", zap.String("webhook", c.hook.Name))
 	return nil
 }
 
 // denial passes on a response's warnings, and returns an error if it does not allow the write.
 func (c *call) denial(response *admissionv1.AdmissionResponse) error {
 	for _, warning := range response.Warnings {
-		c.write.Warn(warning)
+		c.Write.Warn(warning)
 	}
 	if response.Allowed {
 		return nil

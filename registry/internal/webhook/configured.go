@@ -2,11 +2,11 @@ package webhook
 
 import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/matchconditions"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/expression"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/match"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -18,8 +18,10 @@ const (
 // hook is one admission webhook, with its defaults. A validating one has no reinvocation policy.
 type hook struct {
 	admissionregistrationv1.MutatingWebhook
-	namespaces, objects labels.Selector
-	conditions          []matchconditions.Condition
+	// id is the names of the configuration and the webhook.
+	id         string
+	criteria   *match.Criteria
+	conditions []expression.Program
 }
 
 func (h *hook) ignoresFailure() bool { return *h.FailurePolicy == admissionregistrationv1.Ignore }
@@ -28,12 +30,13 @@ type hooksSlot struct{}
 
 // hooksFor returns the webhooks that may want to see a write, in the order of their configurations' names.
 func hooksFor(w *kind.Write, resource string) ([]*hook, error) {
-	if w.Cluster.Store().Count(resource, "") == 0 || isExempt(w.Kind) {
+	if w.Cluster.Store().Count(resource, "") == 0 || isExempt(w) {
 		return nil, nil
 	}
 	return kind.Cached(w.Cluster, resource, func(configurations storage.View) (all []*hook, _ error) {
+		scope := expression.Scope{FreeLibraries: !w.Cluster.Settings().Profile.Enabled("StrictCostEnforcementForWebhooks")}
 		for record := range configurations.All() {
-			hooks, err := storage.Derive(record, hooksSlot{}, nil, func() ([]*hook, error) { return parseHooks(record.Value) })
+			hooks, err := storage.Derive(record, hooksSlot{}, scope, func() ([]*hook, error) { return parseHooks(record.Value, scope) })
 			if err != nil {
 				return nil, err
 			}
@@ -43,11 +46,14 @@ func hooksFor(w *kind.Write, resource string) ([]*hook, error) {
 	})
 }
 
-// isExempt keeps a broken webhook from blocking its own repair.
-func isExempt(k *kind.Kind) bool { return k.GVK.Group == admissionregistrationv1.GroupName }
+// isExempt keeps a broken webhook from blocking its own repair, or every access review.
+func isExempt(w *kind.Write) bool {
+	return w.Kind.GVK.Group == admissionregistrationv1.GroupName ||
+		match.IsReview(w.Kind) && w.Cluster.Settings().Profile.Enabled("ExcludeAdmissionWebhookVirtualResources")
+}
 
 // parseHooks reads either kind of configuration: a validating one has a subset of the fields.
-func parseHooks(stored []byte) ([]*hook, error) {
+func parseHooks(stored []byte, scope expression.Scope) ([]*hook, error) {
 	var configuration admissionregistrationv1.MutatingWebhookConfiguration
 	err := kind.Decode(stored, &configuration)
 	if err != nil {
@@ -55,21 +61,41 @@ func parseHooks(stored []byte) ([]*hook, error) {
 	}
 	var hooks []*hook
 	for _, webhook := range configuration.Webhooks {
-		h := &hook{MutatingWebhook: webhook}
-		for _, condition := range webhook.MatchConditions {
-			compiled, err := matchconditions.Compile(condition.Expression)
-			if err != nil {
-				return nil, err
-			}
-			h.conditions = append(h.conditions, compiled)
+		resources := admissionregistrationv1.MatchResources{
+			NamespaceSelector: webhook.NamespaceSelector, ObjectSelector: webhook.ObjectSelector, MatchPolicy: webhook.MatchPolicy,
 		}
-		if h.namespaces, err = metav1.LabelSelectorAsSelector(webhook.NamespaceSelector); err != nil {
-			return nil, err
+		for _, rule := range webhook.Rules {
+			resources.ResourceRules = append(resources.ResourceRules, admissionregistrationv1.NamedRuleWithOperations{RuleWithOperations: rule})
 		}
-		if h.objects, err = metav1.LabelSelectorAsSelector(webhook.ObjectSelector); err != nil {
-			return nil, err
+		h := &hook{MutatingWebhook: webhook, id: configuration.Name + "/" + webhook.Name, criteria: match.New(&resources)}
+		if len(webhook.MatchConditions) > 0 {
+			h.conditions = expression.NewCompiler(scope).Conditions(webhook.MatchConditions, nil)
 		}
 		hooks = append(hooks, h)
 	}
 	return hooks, nil
+}
+
+// ValidateConditions returns the validation errors of the match conditions in either kind of configuration.
+func ValidateConditions(w *kind.Write) (field.ErrorList, error) {
+	return expression.Validate(w, func(object kind.Object, scope expression.Scope) (all []expression.Located) {
+		compile := func(index int, conditions []admissionregistrationv1.MatchCondition) {
+			if len(conditions) > 0 { // most have none, and need no CEL environment
+				compiler := expression.NewCompiler(scope)
+				compiler.Conditions(conditions, field.NewPath("webhooks").Index(index))
+				all = append(all, compiler.Compiled...)
+			}
+		}
+		switch configuration := object.(type) {
+		case *admissionregistrationv1.MutatingWebhookConfiguration:
+			for i, webhook := range configuration.Webhooks {
+				compile(i, webhook.MatchConditions)
+			}
+		case *admissionregistrationv1.ValidatingWebhookConfiguration:
+			for i, webhook := range configuration.Webhooks {
+				compile(i, webhook.MatchConditions)
+			}
+		}
+		return all
+	}), nil
 }

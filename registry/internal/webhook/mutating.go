@@ -1,19 +1,16 @@
 package webhook
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"reflect"
 
 	"github.com/tidwall/gjson"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -26,7 +23,9 @@ func Mutating() kind.Plugin { return kind.Plugin{Name: "MutatingAdmissionWebhook
 type mutation struct {
 	// changes counts the changes made to the object, and seen holds the count as each webhook left it.
 	changes int
-	seen    map[*hook]int
+	seen    map[string]int
+	// output is the object at the end of the first round.
+	output runtime.Object
 }
 
 func mutate(w *kind.Write) error {
@@ -34,41 +33,34 @@ func mutate(w *kind.Write) error {
 	if len(hooks) == 0 {
 		return err
 	}
-	m := mutation{seen: map[*hook]int{}}
+	m, isSecondRound := kind.ReinvocationState[mutation](w), w.Reinvocation.Begun
+	if m.seen == nil {
+		m.seen = map[string]int{}
+	}
+	if isSecondRound && !equality.Semantic.DeepEqual(m.output, w.Object) {
+		m.changes++
+	}
 	for _, h := range hooks {
+		seen, called := m.seen[h.id]
+		if isSecondRound && (!called || seen == m.changes || *h.ReinvocationPolicy != admissionregistrationv1.IfNeededReinvocationPolicy) {
+			continue
+		}
 		if err := m.invoke(h, w); err != nil {
 			return err
 		}
 	}
-	if m.changes == 0 {
-		return nil
-	}
-
-	// There is one more round, for the built-in plugins and for the webhooks that ask to see later changes.
-	before := w.Object.DeepCopyObject()
-	if err := w.Reinvoke(); err != nil {
-		return err
-	}
-	if !equality.Semantic.DeepEqual(before, w.Object) {
-		m.changes++
-	}
-	for _, h := range hooks {
-		seen, called := m.seen[h]
-		if called && seen < m.changes && *h.ReinvocationPolicy == admissionregistrationv1.IfNeededReinvocationPolicy {
-			if err := m.invoke(h, w); err != nil {
-				return err
-			}
-		}
+	if w.Reinvocation.Wanted && !isSecondRound {
+		m.output = w.Object.DeepCopyObject()
 	}
 	return nil
 }
 
 func (m *mutation) invoke(h *hook, w *kind.Write) error {
-	c, err := h.match(w)
+	c, err := newCall(h, w)
 	if c == nil {
 		return err
 	}
-	defer func() { m.seen[h] = m.changes }()
+	defer func() { m.seen[h.id] = m.changes }()
 
 	response, err := c.send()
 	if err != nil {
@@ -91,12 +83,8 @@ func (m *mutation) invoke(h *hook, w *kind.Write) error {
 	if err != nil {
 		return apierrors.NewInternalError(err)
 	}
-	if err := managedfields.ValidateManagedFields(patched.GetManagedFields()); err != nil {
-		patched.SetManagedFields(w.Object.GetManagedFields())
-		w.Warn(fmt.Sprintf(".metadata.managedFields was in an invalid state after admission by %q, and was put back: %v", h.Name, err))
-	}
 	if !equality.Semantic.DeepEqual(patched, w.Object) {
-		w.Object = patched
+		w.Object, w.Reinvocation.Wanted = patched, true
 		m.changes++
 	}
 	return nil
@@ -104,11 +92,10 @@ func (m *mutation) invoke(h *hook, w *kind.Write) error {
 
 // apply returns the write's object as a patch leaves it: pruned, defaulted and in the client's version.
 func (c *call) apply(patch jsonpatch.Patch) (kind.Object, error) {
-	w := c.write
-	if w.Object == nil {
+	if c.Object == nil {
 		return nil, fmt.Errorf("admission webhook %q attempted to modify the object, which is not supported for this operation", c.hook.Name)
 	}
-	text, err := json.Marshal(c.object)
+	text, err := json.Marshal(c.Object)
 	if err != nil {
 		return nil, err
 	}
@@ -123,54 +110,27 @@ func (c *call) apply(patch jsonpatch.Patch) (kind.Object, error) {
 	if err := kind.Decode(text, object); err != nil {
 		return nil, err
 	}
-	if custom, ok := object.(*unstructured.Unstructured); ok {
-		if _, err := as.Custom.Prune(custom); err != nil {
-			return nil, err
-		}
-	}
-	object.GetObjectKind().SetGroupVersionKind(body.GVK)
-	if body.Default != nil {
-		body.Default(object)
-	}
-	if as != nil && as != w.Kind {
-		return w.Cluster.Convert(w.Context, object, as, w.Kind)
-	}
-	return object, nil
+	return c.Normalize(object, as, c.hook.Name)
 }
 
 // typeAfterPatch returns the kind, which is nil for the body of a subresource, and the type of a patched object.
 // A patch may turn an object into another version of its kind, but not into another kind.
 func (c *call) typeAfterPatch(patched []byte) (*kind.Kind, kind.Type, error) {
-	body := c.bodyType()
-	isCustom := c.as != nil && c.as.Custom != nil
+	body := c.Type()
+	isCustom := c.As != nil && c.As.Custom != nil
 	gvk := schema.FromAPIVersionAndKind(gjson.GetBytes(patched, "apiVersion").Str, gjson.GetBytes(patched, "kind").Str)
-	if !isCustom { // a Go type needs neither field
-		gvk = cmp.Or(gvk.GroupVersion(), body.GVK.GroupVersion()).WithKind(cmp.Or(gvk.Kind, body.GVK.Kind))
-	}
+	gvk = c.KindAfterPatch(gvk)
 	switch {
 	case gvk == body.GVK:
-		return c.as, body, nil
-	case c.as != nil && gvk.Kind == body.GVK.Kind:
-		if other := c.write.Cluster.Equivalent(c.as, gvk.GroupVersion().WithResource(c.as.Plural)); other != nil {
+		return c.As, body, nil
+	case c.As != nil && gvk.Kind == body.GVK.Kind:
+		if other := c.Write.Cluster.Equivalent(c.As, gvk.GroupVersion().WithResource(c.As.Plural)); other != nil {
 			return other, other.Type, nil
 		}
 	case isCustom && gvk.Kind != "":
-		return nil, body, apierrors.NewInvalid(gvk.GroupKind(), c.write.Name, field.ErrorList{
+		return nil, body, apierrors.NewInvalid(gvk.GroupKind(), c.Write.Name, field.ErrorList{
 			field.Invalid(field.NewPath("kind"), gvk.Kind, "must be "+body.GVK.Kind),
 		})
 	}
 	return nil, body, fmt.Errorf("admission webhook %q changed the object's type from %q to %q", c.hook.Name, body.GVK, gvk)
-}
-
-// bodyType describes what the webhook was shown.
-func (c *call) bodyType() kind.Type {
-	if c.as != nil {
-		return c.as.Type
-	}
-	body := c.write.Kind.Subresource(c.write.Subresource).Body
-	body.GVK = schema.GroupVersionKind(c.request.Kind)
-	body.New = func() kind.Object {
-		return reflect.New(reflect.TypeOf(c.write.Object).Elem()).Interface().(kind.Object)
-	}
-	return body
 }

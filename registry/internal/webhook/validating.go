@@ -11,7 +11,7 @@ import (
 
 // Validating returns the plugin that calls validating webhooks, all at once.
 func Validating() kind.Plugin {
-	return kind.Plugin{Name: "ValidatingAdmissionWebhook", Validate: validate}
+	return kind.Plugin{Name: "ValidatingAdmissionWebhook", Validate: validate, Connects: true}
 }
 
 func validate(w *kind.Write) error {
@@ -21,7 +21,7 @@ func validate(w *kind.Write) error {
 	}
 	var calls []*call
 	for _, h := range hooks {
-		c, err := h.match(w)
+		c, err := newCall(h, w)
 		if err != nil {
 			return err
 		}

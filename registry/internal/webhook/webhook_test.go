@@ -10,11 +10,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
+	"github.com/tidwall/gjson"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/match"
 )
 
 // These tests need no registry. Those that follow a write through its webhooks are in package registry.
@@ -26,12 +27,14 @@ type fakeCluster struct {
 
 func (c *fakeCluster) Settings() *kind.Settings { return &c.settings }
 
-// send calls a handler as a validating webhook with a timeout of ten seconds. The review has no uid.
+// send calls a handler as a validating webhook with a timeout of ten seconds.
 func send(ctx context.Context, handler http.HandlerFunc) error {
 	cluster := &fakeCluster{settings: kind.Settings{WebhookHandlers: map[string]http.Handler{"team/hooks": handler}}}
+	secrets := &kind.Kind{Plural: "secrets"}
+	write := &kind.Write{Call: kind.Call{Context: ctx, Cluster: cluster, Kind: secrets}, Options: &metav1.DeleteOptions{}}
+	request, _ := match.NewRequest(write, secrets)
 	c := call{
-		write:   &kind.Write{Call: kind.Call{Context: ctx, Cluster: cluster}},
-		request: &admissionv1.AdmissionRequest{},
+		Request: request,
 		hook: &hook{MutatingWebhook: admissionregistrationv1.MutatingWebhook{
 			ClientConfig:            clientConfig{Service: &admissionregistrationv1.ServiceReference{Namespace: "team", Name: "hooks"}},
 			TimeoutSeconds:          new(int32(10)),
@@ -40,6 +43,12 @@ func send(ctx context.Context, handler http.HandlerFunc) error {
 	}
 	_, err := c.send()
 	return err
+}
+
+// respond puts the review's uid in the place of $uid.
+func respond(w http.ResponseWriter, r *http.Request, response string) {
+	body, _ := io.ReadAll(r.Body)
+	_, _ = io.WriteString(w, strings.Replace(response, "$uid", gjson.GetBytes(body, "request.uid").Raw, 1))
 }
 
 func review(response string) string {
@@ -66,15 +75,12 @@ func TestOnlyABusyWebhookThatSaysWhenIsRetried(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			calls, start := 0, time.Now()
 			err := send(t.Context(), func(w http.ResponseWriter, r *http.Request) {
-				if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), "AdmissionReview") {
-					t.Errorf("%v: the body is %q", test, body)
-				}
 				calls++
 				if calls <= test.failures {
 					w.Header().Set("Retry-After", test.retryAfter)
 					w.WriteHeader(test.code)
 				}
-				_, _ = io.WriteString(w, review(`{"allowed":true}`))
+				respond(w, r, review(`{"uid":$uid,"allowed":true}`))
 			})
 			if calls != test.wantCalls || time.Since(start) != test.wantTime {
 				t.Errorf("%v: %d calls in %v", test, calls, time.Since(start))
@@ -116,13 +122,13 @@ func TestUnusableResponses(t *testing.T) {
 		"larger than 8 MiB":                     {200, strings.Repeat(" ", 9<<20)},
 		"webhook response was absent":           {200, "{}"},
 		"expected response.uid":                 {200, review(`{"uid":"other"}`)},
-		"expected webhook response of":          {200, `{"response":{}}`},
-		"may not return response.patch":         {200, review(`{"patch":"W10="}`)},
+		"expected webhook response of":          {200, `{"response":{"uid":$uid}}`},
+		"may not return response.patch":         {200, review(`{"uid":$uid,"patch":"W10="}`)},
 	} {
-		err := send(t.Context(), func(w http.ResponseWriter, _ *http.Request) {
+		err := send(t.Context(), func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Location", "/elsewhere")
 			w.WriteHeader(response.code)
-			_, _ = io.WriteString(w, response.body)
+			respond(w, r, response.body)
 		})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

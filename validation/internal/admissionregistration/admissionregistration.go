@@ -1,5 +1,5 @@
 // Package admissionregistration validates the kinds of admissionregistration.k8s.io, as far as
-// schemas/constraints/admissionregistration.yaml cannot.
+// schemas/constraints/admissionregistration.yaml cannot. CEL is compiled in the registry, which runs it.
 package admissionregistration
 
 import (
@@ -12,7 +12,6 @@ import (
 	webhookutil "k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/utils/ptr"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/matchconditions"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -46,26 +45,11 @@ func Rules() []rule.Set {
 			},
 		},
 		rule.For[*registrationv1.ValidatingAdmissionPolicy]{
-			AnyFinalizer: true,
-			Object: func(policy *registrationv1.ValidatingAdmissionPolicy) field.ErrorList {
-				if len(policy.Spec.Validations)+len(policy.Spec.AuditAnnotations) > 0 {
-					return nil
-				}
-				return field.ErrorList{field.Required(rule.Spec("validations"), "a policy needs validations or auditAnnotations")}
-			},
+			AnyFinalizer: true, Object: validatingPolicy, Subresources: rule.OnStatus(policyStatus),
 		},
-		rule.For[*registrationv1.ValidatingAdmissionPolicyBinding]{
-			AnyFinalizer: true,
-			Object: func(b *registrationv1.ValidatingAdmissionPolicyBinding) field.ErrorList {
-				return paramRef(b.Spec.ParamRef)
-			},
-		},
-		rule.For[*registrationv1.MutatingAdmissionPolicyBinding]{
-			AnyFinalizer: true,
-			Object: func(b *registrationv1.MutatingAdmissionPolicyBinding) field.ErrorList {
-				return paramRef(b.Spec.ParamRef)
-			},
-		},
+		rule.For[*registrationv1.MutatingAdmissionPolicy]{AnyFinalizer: true, Object: mutatingPolicy},
+		rule.For[*registrationv1.ValidatingAdmissionPolicyBinding]{AnyFinalizer: true, Object: validatingBinding},
+		rule.For[*registrationv1.MutatingAdmissionPolicyBinding]{AnyFinalizer: true, Object: mutatingBinding},
 	}
 }
 
@@ -81,15 +65,18 @@ func webhooks[Hook any](hooks []Hook, common func(Hook) webhook) field.ErrorList
 			reviewVersions(hook.reviewVersions, path.Child("admissionReviewVersions")),
 			matchConditions(hook.conditions, path.Child("matchConditions")))
 		for j, matched := range hook.rules {
-			path := path.Child("rules").Index(j)
-			errs = slices.Concat(errs,
-				wildcardAlone(matched.Operations, "*", path.Child("operations")),
-				wildcardAlone(matched.APIGroups, "*", path.Child("apiGroups")),
-				wildcardAlone(matched.APIVersions, "*", path.Child("apiVersions")),
-				matchedResources(matched.Resources, path.Child("resources")))
+			errs = append(errs, resourceRule(matched, path.Child("rules").Index(j))...)
 		}
 	}
 	return errs
+}
+
+func resourceRule(matched registrationv1.RuleWithOperations, path *field.Path) field.ErrorList {
+	return slices.Concat(
+		wildcardAlone(matched.Operations, "*", path.Child("operations")),
+		wildcardAlone(matched.APIGroups, "*", path.Child("apiGroups")),
+		wildcardAlone(matched.APIVersions, "*", path.Child("apiVersions")),
+		matchedResources(matched.Resources, path.Child("resources")))
 }
 
 func webhookClient(client registrationv1.WebhookClientConfig, path *field.Path) field.ErrorList {
@@ -118,14 +105,17 @@ func reviewVersions(versions []string, path *field.Path) (errs field.ErrorList) 
 func matchConditions(conditions []registrationv1.MatchCondition, path *field.Path) field.ErrorList {
 	errs := rule.Repeats(conditions, path, "name", func(c registrationv1.MatchCondition) string { return c.Name })
 	for i, condition := range conditions {
-		path := path.Index(i).Child("expression")
-		if strings.TrimSpace(condition.Expression) == "" {
-			errs = append(errs, field.Required(path, ""))
-		} else if _, err := matchconditions.Compile(condition.Expression); err != nil {
-			errs = append(errs, field.Invalid(path, condition.Expression, err.Error()))
-		}
+		errs = append(errs, notBlank(condition.Expression, path.Index(i).Child("expression"))...)
 	}
 	return errs
+}
+
+// notBlank refuses white space. The schema refuses an empty value.
+func notBlank(expression string, path *field.Path) field.ErrorList {
+	if expression != "" && strings.TrimSpace(expression) == "" {
+		return field.ErrorList{field.Required(path, "")}
+	}
+	return nil
 }
 
 func wildcardAlone[S ~string](items []S, wildcard S, path *field.Path) field.ErrorList {
@@ -155,15 +145,4 @@ func matchedResources(resources []string, path *field.Path) field.ErrorList {
 		errs = append(errs, field.Invalid(path, resources, "if '*' is present, must not specify other resources without subresources"))
 	}
 	return errs
-}
-
-func paramRef(params *registrationv1.ParamRef) field.ErrorList {
-	path := rule.Spec("paramRef")
-	switch {
-	case params == nil:
-		return nil
-	case (params.Name == "") == (params.Selector == nil):
-		return field.ErrorList{field.Required(path, "exactly one of name or selector is required")}
-	}
-	return rule.Selector(params.Selector, path.Child("selector"))
 }

@@ -5,11 +5,14 @@ package admissionregistration
 import (
 	"cmp"
 	"reflect"
+	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/admissionpolicy"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/webhook"
 )
 
 type (
@@ -37,7 +40,7 @@ func Group() kind.Group {
 		kind.Cells("Validations", "How many checks it makes.", func(p *validatingPolicy) int64 { return int64(len(p.Spec.Validations)) }),
 		paramKindColumn(func(p *validatingPolicy) *registrationv1.ParamKind { return p.Spec.ParamKind }))
 	validatingPolicies.Subresources = []kind.Subresource{kind.StatusOnly()}
-	return kind.Group{Kinds: []*kind.Kind{
+	kinds := []*kind.Kind{
 		webhookKind("validatingwebhookconfigurations", kind.TypeOf(version, defaultValidatingHooks),
 			func(c *validatingHooks) []registrationv1.ValidatingWebhook { return c.Webhooks }),
 		webhookKind("mutatingwebhookconfigurations", kind.TypeOf(version, defaultMutatingHooks),
@@ -58,16 +61,26 @@ func Group() kind.Group {
 		policyKind("mutatingadmissionpolicybindings",
 			kind.TypeOf(version, func(b *mutatingBinding) { defaultMatch(b.Spec.MatchResources) }),
 			bindingColumns(func(b *mutatingBinding) (string, *registrationv1.ParamRef) { return b.Spec.PolicyName, b.Spec.ParamRef })...),
-	}}
+	}
+	for _, k := range kinds {
+		if strings.HasPrefix(k.Plural, "mutatingadmission") {
+			kinds = append(kinds, k.InVersion("v1beta1", ""))
+		}
+	}
+	return kind.Group{Kinds: kinds}
 }
 
 func webhookKind[P kind.Object, Hook any](plural string, configuration kind.Type, hooks func(P) []Hook) *kind.Kind {
 	return &kind.Kind{
 		Type: configuration, Plural: plural, Categories: []string{"api-extensions"},
-		Strategy: kind.Strategy{NeedsResourceVersion: true, NewGeneration: func(object, old kind.Object) bool {
-			// As in Kubernetes, an empty list differs from the absent one that was stored for it.
-			return !reflect.DeepEqual(hooks(object.(P)), hooks(old.(P)))
-		}},
+		Strategy: kind.Strategy{
+			NeedsResourceVersion: true,
+			Validate:             webhook.ValidateConditions,
+			NewGeneration: func(object, old kind.Object) bool {
+				// As in Kubernetes, an empty list differs from the absent one that was stored for it.
+				return !reflect.DeepEqual(hooks(object.(P)), hooks(old.(P)))
+			},
+		},
 		Table: kind.TableOf(kind.Cells("Webhooks", "How many webhooks it has.", func(c P) int64 { return int64(len(hooks(c))) })),
 	}
 }
@@ -75,9 +88,8 @@ func webhookKind[P kind.Object, Hook any](plural string, configuration kind.Type
 func policyKind(plural string, policy kind.Type, columns ...kind.Column) *kind.Kind {
 	return &kind.Kind{
 		Type: policy, Plural: plural, Categories: []string{"api-extensions"},
-		NotActedOn: "mini-apiserver stores admission policies and their bindings but neither compiles nor enforces them",
-		Strategy:   kind.Strategy{NeedsResourceVersion: true, NewGeneration: kind.SpecChanged},
-		Table:      kind.TableOf(columns...),
+		Strategy: kind.Strategy{NeedsResourceVersion: true, NewGeneration: kind.SpecChanged, Validate: admissionpolicy.Validate},
+		Table:    kind.TableOf(columns...),
 	}
 }
 

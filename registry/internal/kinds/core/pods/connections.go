@@ -2,8 +2,10 @@ package pods
 
 import (
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -12,7 +14,10 @@ import (
 // their clients get a reason instead of a 404.
 func connections() []kind.Subresource {
 	refused := func(name, options string, verbs ...string) kind.Subresource {
-		return kind.Subresource{Name: name, Raw: &kind.Raw{Kind: options, Verbs: verbs, Serve: refuseForLackOfContainers}}
+		connect := func(call kind.RawCall) kind.Object { return connectOptions(options, call) }
+		return kind.Subresource{Name: name, Raw: &kind.Raw{
+			Kind: options, Verbs: verbs, Connect: connect, Serve: refuseForLackOfContainers,
+		}}
 	}
 	return []kind.Subresource{
 		refused("attach", "PodAttachOptions", "create", "get"),
@@ -20,6 +25,28 @@ func connections() []kind.Subresource {
 		refused("portforward", "PodPortForwardOptions", "create", "get"),
 		refused("proxy", "PodProxyOptions", "create", "delete", "get", "patch", "update"),
 	}
+}
+
+// connectOptions returns what admission sees of a request, so that a policy against exec can be tried.
+func connectOptions(optionsKind string, call kind.RawCall) kind.Object {
+	options := map[string]any{"apiVersion": "v1", "kind": optionsKind}
+	for name, values := range call.Query {
+		var list []any
+		for _, value := range values {
+			list = append(list, value)
+		}
+		switch name {
+		case "stdin", "stdout", "stderr", "tty":
+			if values[0] != "0" && !strings.EqualFold(values[0], "false") {
+				options[name] = true
+			}
+		case "container":
+			options[name] = values[0]
+		case "command":
+			options[name] = list
+		}
+	}
+	return &unstructured.Unstructured{Object: options}
 }
 
 func refuseForLackOfContainers(call kind.RawCall) (kind.RawResponse, error) {
