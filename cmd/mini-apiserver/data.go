@@ -3,24 +3,25 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 	"github.com/mini-apiserver/mini-apiserver/storage/etcd"
 )
 
 // dataFlags say where a server's data is.
 type dataFlags struct {
-	dir      string
-	inMemory bool
-	etcd     etcdFlags
+	dir string
+	// defaultDir takes the place of the user's data folder.
+	defaultDir string
+	inMemory   bool
+	etcd       etcdFlags
 }
 
 func (d *dataFlags) addFolderTo(command *cobra.Command) {
@@ -75,23 +76,12 @@ func (d *dataFlags) open(log *zap.Logger) (backend storage.Backend, where string
 }
 
 func (d *dataFlags) file() (string, error) {
-	if d.dir != "" {
-		return filepath.Abs(filepath.Join(d.dir, storage.FileName))
+	if dir := cmp.Or(d.dir, d.defaultDir); dir != "" {
+		return filepath.Abs(filepath.Join(dir, storage.FileName))
 	}
-	base, err := userDataDir()
+	base, err := sysutil.DataDir()
 	if err != nil {
-		return "", fmt.Errorf("find the user's data folder: %w; name one with --data-dir", err)
+		return "", fmt.Errorf("%w; name one with --data-dir", err)
 	}
-	return filepath.Join(base, "mini-apiserver", storage.FileName), nil
-}
-
-func userDataDir() (string, error) {
-	if dir := cmp.Or(os.Getenv("XDG_DATA_HOME"), os.Getenv("LOCALAPPDATA")); filepath.IsAbs(dir) {
-		return dir, nil
-	}
-	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
-		return os.UserConfigDir()
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "share"), err
+	return filepath.Join(base, storage.FileName), nil
 }

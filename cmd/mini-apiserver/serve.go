@@ -19,7 +19,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/server"
 )
 
-const defaultAddress = "127.0.0.1:8080"
+const defaultAddress, anyPort = "127.0.0.1:8080", "127.0.0.1:0"
 
 // serveFlags are the flags of serve. Most are parsed straight into options.
 type serveFlags struct {
@@ -45,6 +45,12 @@ func serveCommand() *cobra.Command {
 			return f.serve(command.Context(), command.OutOrStdout())
 		},
 	}
+	f.addTo(command)
+	return command
+}
+
+// addTo adds the flags that serve shares with up and run. For up, a flag that takes a path calls it FILE, FOLDER or PATH.
+func (f *serveFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.options.Listen, "listen", defaultAddress, "`HOST:PORT` to listen on; port 0 picks a free one")
@@ -78,7 +84,15 @@ func serveCommand() *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("test-controls", "data-dir")
 	command.MarkFlagsMutuallyExclusive("test-controls", "etcd-servers")
 	f.log.addTo(command)
-	return command
+}
+
+// changeDefaults gives flags other values, which do not count as given.
+func changeDefaults(flags *pflag.FlagSet, defaults map[string]string) {
+	for name, value := range defaults {
+		flag := flags.Lookup(name)
+		_ = flag.Value.Set(value) // the values are constants
+		flag.DefValue = value
+	}
 }
 
 // addSharedFlags adds the flags that mean the same to serve and to the stand-in for kube-apiserver.
@@ -101,33 +115,48 @@ func completeControllers(_ *cobra.Command, _ []string, typed string) (lists []st
 	return lists, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }
 
-func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
-	options := f.options
+// serverOptions opens nothing. It also returns the folder in which the credentials are kept, if they are.
+func (f *serveFlags) serverOptions() (options server.Options, tlsFolder string, err error) {
+	options = f.options
 	f.data.inMemory = f.data.inMemory || options.TestControls
 	options.Elect = len(f.data.etcd.Servers) > 0
 	if options.Log, err = f.log.logger(); err != nil {
-		return err
+		return options, "", err
 	}
-	folder, err := f.tls.applyTo(&options, &f.data)
+	tlsFolder, err = f.tls.applyTo(&options, &f.data)
 	if err != nil {
-		return err
+		return options, "", err
 	}
 	if options.TLS == nil {
 		options.RBAC, options.IgnoreUnknownTokens = !options.TestControls, true
 		options.OwnerOnly = !f.allowOtherUsers && guard.CanIdentifyPeers()
 	}
+	return options, tlsFolder, nil
+}
+
+// start also returns words for where the data is.
+func (f *serveFlags) start(ctx context.Context, options server.Options) (s *server.Server, where string, err error) {
+	if options.Backend, where, err = f.data.open(options.Log); err != nil {
+		return nil, "", err
+	}
+	s, err = server.Start(ctx, options)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		err = fmt.Errorf("%w; choose another port with --listen", err)
+	}
+	return s, where, err
+}
+
+func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
+	options, folder, err := f.serverOptions()
+	if err != nil {
+		return err
+	}
 	kubeconfig, err := checkKubeconfig(f.kubeconfig, folder)
 	if err != nil {
 		return err
 	}
-	var where string
-	if options.Backend, where, err = f.data.open(options.Log); err != nil {
-		return err
-	}
-	s, err := server.Start(ctx, options)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("%w; choose another port with --listen", err)
-	} else if err != nil {
+	s, where, err := f.start(ctx, options)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()

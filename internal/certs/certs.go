@@ -32,6 +32,9 @@ const (
 	authorityLife, certificateLife, renewBefore = 20 * year, 2 * year, year
 )
 
+// AuthorityName is the common name of every authority that [Open] makes.
+const AuthorityName = "mini-apiserver-ca"
+
 // Pair is a certificate with its key, parsed and as PEM.
 type Pair struct {
 	tls.Certificate
@@ -54,7 +57,7 @@ func Open(folder string) (*Authority, error) {
 	}
 	if err != nil || !isCurrent(a.Leaf) {
 		a.Pair, err = issue(&x509.Certificate{
-			Subject: pkix.Name{CommonName: "mini-apiserver-ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+			Subject: pkix.Name{CommonName: AuthorityName}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 		}, authorityLife, nil)
 		if err == nil && folder != "" {
 			err = sysutil.WritePrivateFile(a.path("ca.pem"), slices.Concat(a.CertPEM, a.KeyPEM))

@@ -34,12 +34,22 @@ func Check(path, name string) error {
 	if err != nil {
 		return err
 	}
-	return checkUnused(config, path, name, "")
+	return checkUnused(config, path, name)
 }
 
-// Add writes a context, a cluster and a user of one name, from a client's host and certificates.
+// Add writes a context, a cluster and a user of one name, from a client's host and credentials.
 // It keeps the file's other entries, and makes the context current if none is.
 func Add(path, name string, client *rest.Config) error {
+	return edit(path, func(config *v1.Config) error {
+		if err := checkUnused(config, path, name, client.Host); err != nil {
+			return err
+		}
+		setContext(config, name, client)
+		return nil
+	})
+}
+
+func edit(path string, change func(*v1.Config) error) error {
 	unlock, err := lock(path)
 	if err != nil {
 		return fmt.Errorf("lock the kubeconfig: %w", err)
@@ -49,10 +59,9 @@ func Add(path, name string, client *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	if err := checkUnused(config, path, name, client.Host); err != nil {
+	if err := change(config); err != nil {
 		return err
 	}
-	setContext(config, name, client)
 	data, err := yaml.Marshal(config)
 	if err == nil {
 		err = sysutil.WritePrivateFile(path, data)
@@ -75,7 +84,7 @@ func setContext(config *v1.Config, name string, client *rest.Config) {
 	*entry(&config.AuthInfos, func(u v1.NamedAuthInfo) bool { return u.Name == name }) = v1.NamedAuthInfo{
 		Name: name,
 		AuthInfo: v1.AuthInfo{
-			ClientCertificateData: client.CertData, ClientKeyData: client.KeyData,
+			ClientCertificateData: client.CertData, ClientKeyData: client.KeyData, Token: client.BearerToken,
 			Impersonate: client.Impersonate.UserName, ImpersonateGroups: client.Impersonate.Groups,
 		},
 	}

@@ -23,8 +23,8 @@ var ErrInUse = errors.New("another server is using it")
 
 const probeTimeout = time.Second
 
-// checkUnused returns [ErrInUse] if the named context or cluster leads to a running server other than the one at ownURL.
-func checkUnused(config *v1.Config, path, name, ownURL string) error {
+// checkUnused returns [ErrInUse] if the named context or cluster leads to a running server that is at none of ownURLs.
+func checkUnused(config *v1.Config, path, name string, ownURLs ...string) error {
 	clusters := []string{name}
 	for _, named := range config.Contexts {
 		if named.Name == name {
@@ -33,7 +33,7 @@ func checkUnused(config *v1.Config, path, name, ownURL string) error {
 	}
 	for _, named := range config.Clusters {
 		// Ports are compared, since one server goes by several host names.
-		isOwn := ownURL != "" && portOf(named.Cluster.Server) == portOf(ownURL)
+		isOwn := slices.ContainsFunc(ownURLs, func(own string) bool { return own != "" && portOf(own) == portOf(named.Cluster.Server) })
 		if slices.Contains(clusters, named.Name) && !isOwn && isRunning(named.Cluster) {
 			return fmt.Errorf("cannot take the context %q in %s: %w, at %s; stop that one, or use another kubeconfig",
 				name, path, ErrInUse, named.Cluster.Server)

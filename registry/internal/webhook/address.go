@@ -50,10 +50,13 @@ func clientFor(cluster kind.Cluster, config clientConfig) (*http.Client, *url.UR
 	if handler := settings.WebhookHandlers[name]; handler != nil {
 		return newClient(inProcess{handler}), &url.URL{Scheme: "https", Host: host, Path: path.Join("/", servicePath)}, nil
 	}
+	if base, caBundle := localPodFor(cluster, service); base != "" {
+		return clientForURL(cluster, base, servicePath, trust{caBundle: caBundle + string(config.CABundle), serverName: host})
+	}
 	withPort := fmt.Sprintf("%s:%d", name, *service.Port)
 	base := cmp.Or(settings.WebhookServices[withPort], settings.WebhookServices[name])
 	if base == "" {
-		return nil, nil, fmt.Errorf("service %s cannot be reached, as no pods run here: map it to a URL with --webhook-service %s=URL", withPort, name)
+		return nil, nil, fmt.Errorf("service %s cannot be reached, as no pods run here: serve it with 'mini-apiserver run --as', or map it to a URL with --webhook-service %s=URL", withPort, name)
 	}
 	// Whatever stands in for a Service must have that Service's certificate.
 	return clientForURL(cluster, base, servicePath, trust{caBundle: string(config.CABundle), serverName: host})
