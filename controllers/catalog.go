@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/admissionregistration"
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/apiservices"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/apps"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/autoscaling"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/batch"
@@ -50,6 +51,7 @@ func catalog() []controller {
 		{"volume-protection", volumes.Protection},
 		{"ephemeral-volume", volumes.Ephemeral},
 		{"simulated-provisioner", volumes.Provisioner},
+		{"apiservice-availability", apiservices.Availability},
 		{"scheduler", scheduler.SetUp},
 		{"simulated-nodes", simulator.SetUp},
 		{"nodelifecycle", nodelifecycle.Lifecycle},

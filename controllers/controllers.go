@@ -9,6 +9,7 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"sync/atomic"
 
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/simulator"
@@ -36,6 +38,14 @@ type Options struct {
 	Nodes int
 	// DefaultNodes is the number for data that has none stored, if Nodes is zero.
 	DefaultNodes int
+	// Zones are given to those nodes in turn. New data gets at least one node for each, if Nodes is zero.
+	Zones []string
+	// AssumeSecrets starts simulated pods whose Secrets are missing.
+	AssumeSecrets bool
+	// AnyPodFits runs a pod that fits no node on any of them, whatever its ResourceClaims, and evicts none.
+	AnyPodFits bool
+	// AnyClaimIsMet gives every PersistentVolumeClaim a volume, whatever its class, and ignores ResourceClaims.
+	AnyClaimIsMet bool
 	// Log is silent by default.
 	Log *zap.Logger
 	// RootCA is the PEM that is published in each namespace as kube-root-ca.crt.
@@ -107,6 +117,14 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	if options.Nodes > 1 && !slices.Contains(names, "simulated-nodes") {
 		return nil, fmt.Errorf(`%d nodes need the controller "simulated-nodes", which is not chosen`, options.Nodes)
 	}
+	for _, zone := range options.Zones {
+		if zone == "" || validation.IsValidLabelValue(zone) != nil {
+			return nil, fmt.Errorf("the zone %q is not a label's value, such as eu-west-1a", zone)
+		}
+	}
+	if len(options.Zones) > 0 && !slices.Contains(names, "simulated-nodes") {
+		return nil, errors.New(`zones need the controller "simulated-nodes", which is not chosen`)
+	}
 	m := &Manager{registry: r, started: make(chan struct{}), stopped: make(chan struct{})}
 	if len(names) == 0 || options.Elect {
 		close(m.started)
@@ -122,7 +140,11 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 		}
 		return certs.Open("")
 	})
-	settings.DefaultNodes = max(options.DefaultNodes, 0)
+	settings.Zones = slices.Clone(options.Zones)
+	settings.AssumeSecrets = options.AssumeSecrets
+	settings.AnyPodFits = options.AnyPodFits
+	settings.AnyClaimIsMet = options.AnyClaimIsMet
+	settings.DefaultNodes = max(options.DefaultNodes, len(options.Zones))
 	if options.Nodes != 0 {
 		settings.Nodes = new(max(options.Nodes, 0))
 	}

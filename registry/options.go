@@ -54,6 +54,9 @@ type Options struct {
 	// WebhookHandlers maps Services, as "NAMESPACE/NAME", to handlers that answer their webhooks in this process,
 	// without TLS. It comes before WebhookServices.
 	WebhookHandlers map[string]http.Handler
+	// SkipSimulatedWebhooks passes over, with a Warning, an admission webhook whose Service is not mapped and has a
+	// ready simulated pod. Without it such a webhook fails by its policy, which is what a test needs.
+	SkipSimulatedWebhooks bool
 
 	// RBAC limits users to what their roles grant, and makes the default roles. Without it, all may do anything.
 	RBAC bool
@@ -110,6 +113,7 @@ func (o Options) settings() (kind.Settings, error) {
 	}
 
 	settings.DisallowPrivileged = o.DisallowPrivileged
+	settings.SkipSimulatedWebhooks = o.SkipSimulatedWebhooks
 	settings.RBAC = o.RBAC
 	if settings.Credentials, err = o.credentials(); err != nil {
 		return settings, err

@@ -48,6 +48,10 @@ type Options struct {
 	Nodes int
 	// DefaultNodes is the number for new data, if Nodes is zero.
 	DefaultNodes int
+	// Zones are given to those nodes in turn, as topology.kubernetes.io/zone.
+	Zones []string
+	// AssumeSecrets starts simulated pods whose Secrets are missing, as when their own containers would make them.
+	AssumeSecrets bool
 	// Elect runs the controllers on only one at a time of the servers that share a backend.
 	Elect bool
 
@@ -80,6 +84,9 @@ type Options struct {
 	// WebhookServices maps the Services that webhooks name, as "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT",
 	// to the HTTPS URLs that stand in for them.
 	WebhookServices map[string]string
+	// SkipSimulatedWebhooks passes over, with a Warning, an admission webhook whose Service is not mapped and has a
+	// ready simulated pod. Without it such a webhook fails by its policy, which is what a test needs.
+	SkipSimulatedWebhooks bool
 
 	// ServiceClusterIPRange is where Services get their addresses. The default is "10.0.0.0/16".
 	ServiceClusterIPRange string
@@ -115,6 +122,7 @@ func (o Options) clusterConfig() cluster.Config {
 			DisallowPrivileged:    o.DisallowPrivileged,
 			Legacy:                o.Legacy,
 			WebhookServices:       o.WebhookServices,
+			SkipSimulatedWebhooks: o.SkipSimulatedWebhooks && !o.TestControls,
 			RBAC:                  o.RBAC || o.TLS != nil && !o.TLS.AlwaysAllow,
 			Tokens:                o.Tokens,
 			ServiceAccountKey:     o.ServiceAccountKey,
@@ -123,10 +131,12 @@ func (o Options) clusterConfig() cluster.Config {
 		},
 		Load: o.Load,
 		Controllers: controllers.Options{
-			Names:        o.Controllers,
-			Nodes:        o.Nodes,
-			DefaultNodes: o.DefaultNodes,
-			Elect:        o.Elect,
+			Names:         o.Controllers,
+			Nodes:         o.Nodes,
+			DefaultNodes:  o.DefaultNodes,
+			Zones:         o.Zones,
+			AssumeSecrets: o.AssumeSecrets,
+			Elect:         o.Elect,
 		},
 		IgnoreUnknownTokens:     o.IgnoreUnknownTokens,
 		ServiceAccountAdmission: o.ServiceAccountAdmission,

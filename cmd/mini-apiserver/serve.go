@@ -27,6 +27,7 @@ type serveFlags struct {
 	data            dataFlags
 	tls             tlsFlags
 	log             logFlags
+	strictWebhooks  bool
 	kubeconfig      string
 	allowOtherUsers bool
 }
@@ -67,6 +68,9 @@ func (f *serveFlags) addTo(command *cobra.Command) {
 			f.options.Nodes = cmp.Or(int(number), server.NoNodes)
 			return errors.Unwrap(err)
 		})
+	flags.StringSliceVar(&f.options.Zones, "zones", nil, "`LIST` of zones to spread those nodes over")
+	flags.BoolVar(&f.options.AssumeSecrets, "assume-secrets", false, "start simulated pods whose Secrets are missing")
+	flags.BoolVar(&f.strictWebhooks, "strict-webhooks", false, "fail a webhook whose pods are simulated, instead of passing over it")
 	flags.StringVar(&f.options.ServiceClusterIPRange, "service-cluster-ip-range", "10.0.0.0/16", "`CIDR` from which Services get addresses")
 	addSharedFlags(flags, &f.options)
 	flags.Func("eviction-hard", "`THRESHOLDS` at which pushed stats put a node under pressure, such as 'memory.available<1Gi,pid.available<10%' (default: the kubelet's)",
@@ -119,6 +123,7 @@ func completeControllers(_ *cobra.Command, _ []string, typed string) (lists []st
 func (f *serveFlags) serverOptions() (options server.Options, tlsFolder string, err error) {
 	options = f.options
 	f.data.inMemory = f.data.inMemory || options.TestControls
+	options.SkipSimulatedWebhooks = !f.strictWebhooks
 	options.Elect = len(f.data.etcd.Servers) > 0
 	if options.Log, err = f.log.logger(); err != nil {
 		return options, "", err

@@ -30,6 +30,9 @@ type Settings struct {
 	// Nodes is the number of nodes to simulate. Nil keeps the stored ones, and gives new data DefaultNodes.
 	Nodes        *int
 	DefaultNodes int
+	// These are as in the options of package controllers.
+	Zones                                    []string
+	AssumeSecrets, AnyPodFits, AnyClaimIsMet bool
 	// RootCA is the PEM of the authority behind the server's certificate, if it has one.
 	RootCA []byte
 	// Authority returns the authority that signs certificate requests.

@@ -1,132 +1,152 @@
 package scheduler
 
 import (
-	"encoding/json"
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
-// term is a rule of affinity or anti-affinity between pods. All pods that state the same one share its counts,
-// which are by the value that nodes have for its topology key.
-type term struct {
-	topologyKey string
-	selects     func(*corev1.Pod) bool
-	// selected counts the pods that the term selects, and repelling those that have it as an anti-affinity.
-	selected, repelling map[string]int
+// podAffinityTerms are a pod's rules about other pods. A preferred anti-affinity has a negative weight.
+type podAffinityTerms struct {
+	affinity, antiAffinity []corev1.PodAffinityTerm
+	preferred              []corev1.WeightedPodAffinityTerm
 }
 
-func podAffinities(spec *corev1.PodSpec) (attract corev1.PodAffinity, repel corev1.PodAntiAffinity) {
-	affinity := apiutil.Deref(spec.Affinity)
-	return apiutil.Deref(affinity.PodAffinity), apiutil.Deref(affinity.PodAntiAffinity)
+func podAffinityTermsOf(pod *corev1.Pod) podAffinityTerms {
+	all := apiutil.Deref(pod.Spec.Affinity)
+	affinity, anti := apiutil.Deref(all.PodAffinity), apiutil.Deref(all.PodAntiAffinity)
+	terms := podAffinityTerms{
+		affinity:     affinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		antiAffinity: anti.RequiredDuringSchedulingIgnoredDuringExecution,
+		preferred:    slices.Clip(affinity.PreferredDuringSchedulingIgnoredDuringExecution),
+	}
+	for _, term := range anti.PreferredDuringSchedulingIgnoredDuringExecution {
+		term.Weight = -term.Weight
+		terms.preferred = append(terms.preferred, term)
+	}
+	return terms
 }
 
-func (l *ledger) forgetTerms() { l.terms, l.removals = nil, 0 }
-
-// term returns the shared form of a pod's rule, which selects the pods that all of the given rules select.
-// Only the first pod to state it has the others visited.
-func (l *ledger) term(namespace, topologyKey string, rules ...corev1.PodAffinityTerm) *term {
-	key, _ := json.Marshal([]any{namespace, topologyKey, rules}) // plain data cannot fail
-	if t := l.terms[string(key)]; t != nil {
-		return t
-	}
-	var tests []func(*corev1.Pod) bool
-	for _, rule := range rules {
-		tests = append(tests, l.selector(namespace, rule))
-	}
-	t := &term{topologyKey: topologyKey, selected: map[string]int{}, repelling: map[string]int{}, selects: func(pod *corev1.Pod) bool {
-		return !slices.ContainsFunc(tests, func(test func(*corev1.Pod) bool) bool { return !test(pod) })
-	}}
-	for _, f := range l.pods {
-		t.count(f, +1)
-	}
-	l.terms[string(key)] = t
-	return t
-}
-
-func (l *ledger) selector(own string, rule corev1.PodAffinityTerm) func(*corev1.Pod) bool {
-	named := rule.Namespaces
-	if len(named) == 0 && rule.NamespaceSelector == nil {
-		named = []string{own}
-	}
-	selectsPod, selectsNamespace := loop.Selects(rule.LabelSelector), loop.Selects(rule.NamespaceSelector)
-	isSelected := func(name string) bool {
-		if namespace := l.namespaces.Get(loop.Key{Name: name}); namespace != nil {
-			return selectsNamespace(namespace)
+// forTerms returns the counter of the pods that all of the terms select.
+func (cs *counters) forTerms(namespace, topologyKey string, terms ...corev1.PodAffinityTerm) *counter {
+	return cs.get(func() *counter {
+		var tests []func(*corev1.Pod) bool
+		for _, term := range terms {
+			tests = append(tests, cs.termSelector(namespace, term))
 		}
-		return selectsNamespace(&metav1.ObjectMeta{})
-	}
-	return func(pod *corev1.Pod) bool {
-		return selectsPod(pod) && (slices.Contains(named, pod.Namespace) || rule.NamespaceSelector != nil && isSelected(pod.Namespace))
-	}
+		selects := func(pod *corev1.Pod) bool {
+			return !slices.ContainsFunc(tests, func(test func(*corev1.Pod) bool) bool { return !test(pod) })
+		}
+		return &counter{topologyKey: topologyKey, selects: selects, label: cs.rarestLabel(terms[0].LabelSelector)}
+	}, "affinity", namespace, topologyKey, terms)
 }
 
-func (t *term) count(f *footprint, change int) {
-	if domain, has := f.host.labels()[t.topologyKey]; has && t.selects(f.pod) {
-		tally(t.selected, domain, change)
+func (cs *counters) termSelector(ownNamespace string, term corev1.PodAffinityTerm) func(*corev1.Pod) bool {
+	named := term.Namespaces
+	if len(named) == 0 && term.NamespaceSelector == nil {
+		named = []string{ownNamespace}
 	}
+	selectsPod, selectsNamespace := loop.Selects(term.LabelSelector), loop.Selects(term.NamespaceSelector)
+	inScope := func(name string) bool {
+		if slices.Contains(named, name) {
+			return true
+		}
+		return term.NamespaceSelector != nil &&
+			selectsNamespace(cmp.Or(cs.namespaces.Get(loop.Key{Name: name}), &corev1.Namespace{}))
+	}
+	return func(pod *corev1.Pod) bool { return inScope(pod.Namespace) && selectsPod(pod) }
 }
 
-func (l *ledger) countRepulsion(f *footprint, change int) {
-	_, repel := podAffinities(&f.pod.Spec)
-	for _, rule := range repel.RequiredDuringSchedulingIgnoredDuringExecution {
-		if domain, has := f.host.labels()[rule.TopologyKey]; has {
-			tally(l.term(f.pod.Namespace, rule.TopologyKey, rule).repelling, domain, change)
+// countTermsOf counts a placed pod's own terms, which bear on the pods that come after it.
+// A change of zero only makes their counters.
+func (cs *counters) countTermsOf(p *podInfo, change int) {
+	if cs.byRule == nil || p.pod.Spec.Affinity == nil {
+		return
+	}
+	count := func(term corev1.PodAffinityTerm, repelling, weight int) {
+		k := cs.forTerms(p.pod.Namespace, term.TopologyKey, term)
+		k.stated = true
+		if domain, counts := k.domainOf(p.node.node); counts {
+			k.repelling.Add(domain, change*repelling)
+			k.weights.Add(domain, change*weight)
 		}
 	}
-}
-
-// neighbors are the terms that bear on one pod.
-type neighbors struct {
-	sought, shunned, shunning []*term
-	// first says that the pod seeks its own sort, of which there is none yet, so it may go anywhere.
-	first bool
-}
-
-func (l *ledger) neighborsOf(pod *corev1.Pod) neighbors {
-	if l.terms == nil {
-		l.terms = map[string]*term{}
-		for _, f := range l.pods {
-			l.countRepulsion(f, +1)
-		}
+	terms := podAffinityTermsOf(p.pod)
+	for _, term := range terms.antiAffinity {
+		count(term, 1, 0)
 	}
-	n := neighbors{first: true}
-	attract, repel := podAffinities(&pod.Spec)
-	for _, rule := range attract.RequiredDuringSchedulingIgnoredDuringExecution {
+	for _, term := range terms.affinity {
+		count(term, 0, 1) // kube-scheduler's hardPodAffinityWeight
+	}
+	for _, term := range terms.preferred {
+		count(term.PodAffinityTerm, 0, int(term.Weight))
+	}
+}
+
+// podAffinity has the counters that bear on one pod.
+type podAffinity struct {
+	affinity, antiAffinity []*counter
+	preferred              map[*counter]int
+	// ofOthers are the terms of placed pods that select this one.
+	ofOthers []*counter
+	// selectsItself lets the first pod of a group that keeps together go anywhere.
+	selectsItself bool
+}
+
+func (cs *counters) podAffinityOf(pod *corev1.Pod) podAffinity {
+	a := podAffinity{preferred: map[*counter]int{}}
+	terms := podAffinityTermsOf(pod)
+	for _, term := range terms.affinity {
 		// As in kube-scheduler, a neighbor counts only if it meets all of the pod's affinities.
-		t := l.term(pod.Namespace, rule.TopologyKey, attract.RequiredDuringSchedulingIgnoredDuringExecution...)
-		n.sought, n.first = append(n.sought, t), n.first && len(t.selected) == 0 && t.selects(pod)
+		k := cs.forTerms(pod.Namespace, term.TopologyKey, terms.affinity...)
+		a.affinity = append(a.affinity, k)
+		a.selectsItself = k.selects(pod)
 	}
-	for _, rule := range repel.RequiredDuringSchedulingIgnoredDuringExecution {
-		n.shunned = append(n.shunned, l.term(pod.Namespace, rule.TopologyKey, rule))
+	for _, term := range terms.antiAffinity {
+		a.antiAffinity = append(a.antiAffinity, cs.forTerms(pod.Namespace, term.TopologyKey, term))
 	}
-	for _, t := range l.terms {
-		if len(t.repelling) > 0 && t.selects(pod) {
-			n.shunning = append(n.shunning, t)
+	for _, weighted := range terms.preferred {
+		term := weighted.PodAffinityTerm
+		a.preferred[cs.forTerms(pod.Namespace, term.TopologyKey, term)] += int(weighted.Weight)
+	}
+	for k := range cs.selecting(pod) {
+		if k.stated {
+			a.ofOthers = append(a.ofOthers, k)
 		}
 	}
-	return n
+	return a
 }
 
-func (n *neighbors) objection(node *corev1.Node) string {
-	for _, t := range n.sought {
-		if domain, has := node.Labels[t.topologyKey]; !has || t.selected[domain] == 0 && !n.first {
-			return "node(s) didn't match pod affinity rules"
+func (a *podAffinity) filter(node *corev1.Node) *failure {
+	first := a.selectsItself && !slices.ContainsFunc(a.affinity, func(k *counter) bool { return len(k.matching) > 0 })
+	for _, k := range a.affinity {
+		if domain, has := node.Labels[k.topologyKey]; !has || k.matching[domain] == 0 && !first {
+			return unresolvable("node(s) didn't match pod affinity rules")
 		}
 	}
-	for _, t := range n.shunned {
-		if domain, has := node.Labels[t.topologyKey]; has && t.selected[domain] > 0 {
-			return "node(s) didn't match pod anti-affinity rules"
+	for _, k := range a.antiAffinity {
+		if k.at(k.matching, node) > 0 {
+			return unschedulable("node(s) didn't match pod anti-affinity rules")
 		}
 	}
-	for _, t := range n.shunning {
-		if domain, has := node.Labels[t.topologyKey]; has && t.repelling[domain] > 0 {
-			return "node(s) didn't satisfy existing pods anti-affinity rules"
+	for _, k := range a.ofOthers {
+		if k.at(k.repelling, node) > 0 {
+			return unschedulable("node(s) didn't satisfy existing pods anti-affinity rules")
 		}
 	}
-	return ""
+	return nil
+}
+
+func (a *podAffinity) score(node *corev1.Node) (score int) {
+	for k, weight := range a.preferred {
+		score += weight * k.at(k.matching, node)
+	}
+	for _, k := range a.ofOthers {
+		score += k.at(k.weights, node)
+	}
+	return score
 }

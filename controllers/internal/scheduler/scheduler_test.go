@@ -9,6 +9,14 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
 )
 
+// The messages and the choices that these tests expect are those of kube-scheduler 1.34.
+
+const (
+	background = metav1.DeletePropagationBackground
+	replicaSet = `{metadata: {name: %[1]s}, spec: {replicas: %[2]d, selector: {matchLabels: {app: %[1]s}},
+		template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: c, image: web}], %[3]s}}}}`
+)
+
 func podRule(sort, app string) string {
 	return fmt.Sprintf(`affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution:
 		[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: %s}}}]}}`, sort, app)
@@ -29,11 +37,14 @@ func TestWhyAPodIsUnschedulable(t *testing.T) {
 			{"noisy", "", "", "1 node(s) didn't satisfy existing pods anti-affinity rules"},
 		} {
 			f.CreatePod("pod", c.app, c.container, c.spec)
-			f.Expect("pods/pod", controllertest.Placement, "[0/3 nodes are available: "+c.want+", 1 node(s) had untolerated taint {team: db}, 1 node(s) were unschedulable.]")
+			f.Expect("pods/pod", "status.conditions.0.reason", "Unschedulable")
 			f.ExpectEvent("FailedScheduling", c.want)
 			f.Delete("pods/pod", metav1.DeletePropagationBackground)
 		}
 
+		f.ExpectEvent("FailedScheduling", "0/3 nodes are available: 1 Insufficient a.test/gpu, 1 node(s) had untolerated taint(s), "+
+			"1 node(s) were unschedulable. no new claims to deallocate, preemption: 0/3 nodes are available: "+
+			"3 Preemption is not helpful for scheduling.")
 		f.CreatePod("tolerant", "noisy", "", "tolerations: [{key: team, operator: Exists}]")
 		f.Expect("pods/tolerant", controllertest.Placement, "[sim-node-3]")
 		f.CreatePod("big", "web", "resources: {requests: {cpu: 2}}", "")
@@ -44,18 +55,16 @@ func TestWhyAPodIsUnschedulable(t *testing.T) {
 
 func TestPodsSpreadAndKeepCompany(t *testing.T) {
 	controllertest.RunOnNodes(t, 3, "replicaset", func(f *controllertest.Fixture) {
-		const set = `{metadata: {name: %[1]s}, spec: {replicas: %[2]d, selector: {matchLabels: {app: %[1]s}},
-			template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: c, image: web}], %[3]s}}}}`
 		nodesOf := func(app string) string { return `#(metadata.labels.app=="` + app + `")#.spec.nodeName` }
 		f.CreatePod("follower", "follower", "", podRule("podAffinity", "leader"))
 		f.CreatePod("leader", "leader", "", "nodeSelector: {kubernetes.io/hostname: sim-node-2}")
 		f.Expect("pods/follower", controllertest.Placement, "[sim-node-2]")
 
-		f.Create("replicasets", set, "web", 6, "")
+		f.Create("replicasets", replicaSet, "web", 6, "")
 		f.Expect("pods", nodesOf("web"), "sim-node-1 sim-node-1 sim-node-2 sim-node-2 sim-node-3 sim-node-3")
-		f.Create("replicasets", set, "loner", 4, podRule("podAntiAffinity", "loner"))
+		f.Create("replicasets", replicaSet, "loner", 4, podRule("podAntiAffinity", "loner"))
 		f.Expect("pods", nodesOf("loner"), "sim-node-1 sim-node-2 sim-node-3")
-		f.Create("replicasets", set, "herd", 3, podRule("podAffinity", "herd"))
+		f.Create("replicasets", replicaSet, "herd", 3, podRule("podAffinity", "herd"))
 		first := f.Read("pods", nodesOf("herd")).Array()[0].Str
 		f.Expect("pods", nodesOf("herd"), first+" "+first+" "+first)
 
@@ -64,7 +73,7 @@ func TestPodsSpreadAndKeepCompany(t *testing.T) {
 	})
 }
 
-func TestTheSchedulerLeavesSomePodsAndNamesWhatItSkips(t *testing.T) {
+func TestTheSchedulerLeavesGatedAndForeignPods(t *testing.T) {
 	controllertest.RunOnNodes(t, 0, "", func(f *controllertest.Fixture) {
 		f.CreatePod("early", "web", "", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]")
 		f.Expect("pods/early", controllertest.Placement, "[no nodes available to schedule pods]")
@@ -73,8 +82,21 @@ func TestTheSchedulerLeavesSomePodsAndNamesWhatItSkips(t *testing.T) {
 		f.CreatePod("foreign", "web", "", "schedulerName: other")
 		f.RestartWithNodes(1)
 		f.Expect("pods", "#.[metadata.name,spec.nodeName]", "[early,sim-node-1] [foreign] [gated]")
-		f.ExpectEvent("ConstraintNotEvaluated", "spec.topologySpreadConstraints")
+		f.Expect("events", `#(reason=="Scheduled")#.[action,source,firstTimestamp,count]`, "[Binding,{},null]")
 		f.Patch("pods/gated", `{spec: {schedulingGates: null}}`)
 		f.Expect("pods/gated", controllertest.Placement, "[sim-node-1]")
+	})
+}
+
+func TestAShrinkingPodHoldsItsRoomUntilItsStatusFollows(t *testing.T) {
+	controllertest.Run(t, "scheduler", func(f *controllertest.Fixture) {
+		addNodes(f, "a1")
+		const status = `{status: {containerStatuses: [{name: c, resources: {requests: {cpu: %[1]d}}, allocatedResources: {cpu: %[1]d}}]}}`
+		f.CreatePod("shrinking", "a", "resources: {requests: {cpu: 1}}", "")
+		f.Patch("pods/shrinking/status", status, 3)
+		f.CreatePod("next", "a", twoCPUs, "")
+		f.Expect("pods/next", "spec.nodeName", "")
+		f.Patch("pods/shrinking/status", status, 1)
+		f.Expect("pods/next", "spec.nodeName", "a1")
 	})
 }

@@ -136,7 +136,7 @@ func (c *container) start(since time.Time) {
 		c.failPull()
 	case missing != "":
 		if c.wait("CreateContainerConfigError", missing) {
-			c.event(corev1.EventTypeWarning, "Failed", "Error: %s", missing)
+			c.event(corev1.EventTypeWarning, "Failed", "Error: %s", withHint(missing))
 		}
 	case last != nil && c.Image == c.spec.Image && !p.reached(last.FinishedAt.Add(c.backOff())):
 		pod := fmt.Sprintf("%s_%s(%s)", p.pod.Name, p.pod.Namespace, p.pod.UID)
@@ -209,6 +209,9 @@ func (c *container) stop(atOnce bool) {
 	code := int32(0)
 	if c.sync.script.completes || atOnce {
 		code = exitTerminated // it was interrupted
+	}
+	if c.sync.eviction != "" {
+		code = exitKilled
 	}
 	if !atOnce {
 		grace := loop.Seconds(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))

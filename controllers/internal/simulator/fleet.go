@@ -11,11 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 const (
-	namePrefix     = "sim-node-"
-	simulatedLabel = prefix + "simulated"
+	namePrefix = "sim-node-"
 	// noNodesAnnotation is on the namespace kube-node-lease while the number of nodes that was last asked for is zero.
 	// Any other number can be told from the Nodes, but without it such data would look new.
 	noNodesAnnotation = prefix + "no-simulated-nodes"
@@ -25,8 +25,12 @@ const (
 	podHostBits = 10
 )
 
-// Fleet knows which nodes are simulated: those numbered from one to its size.
-type Fleet struct{ size atomic.Int64 }
+// Fleet knows which nodes are simulated: those numbered from one to its size, which it registers itself, and those
+// that users have labelled.
+type Fleet struct {
+	enabled bool
+	size    atomic.Int64
+}
 
 // FleetOf returns the manager's fleet, which is empty unless [SetUp] is called too. It is for set-up.
 func FleetOf(mgr *loop.Manager) *Fleet {
@@ -35,19 +39,22 @@ func FleetOf(mgr *loop.Manager) *Fleet {
 
 // Runs reports whether a node, which may be nil, is simulated and has not been told to stop.
 func (f *Fleet) Runs(node *corev1.Node) bool {
-	if node == nil || !f.simulates(node.Name) || !isSimulated(node) {
+	if !f.simulates(node) {
 		return false
 	}
 	script, _ := nodeScriptOf(node) // the node's own sync reports the errors
 	return !script.stopped
 }
 
-func (f *Fleet) simulates(name string) bool {
+func (f *Fleet) simulates(node *corev1.Node) bool {
+	return f.enabled && node != nil && apiutil.IsSimulated(node) && numberOf(node.Name) <= int(f.size.Load())
+}
+
+// includes reports whether a name is that of one of the numbered nodes.
+func (f *Fleet) includes(name string) bool {
 	number := numberOf(name)
 	return number > 0 && number <= int(f.size.Load())
 }
-
-func isSimulated(node *corev1.Node) bool { return node.Labels[simulatedLabel] == "true" }
 
 // numberOf returns the number in a simulated node's name, or zero.
 func numberOf(name string) int {
@@ -60,14 +67,17 @@ func numberOf(name string) int {
 }
 
 // syncFleet settles the number of nodes. If none was asked for, it is the highest among the stored Nodes, so that
-// none of them is lost, and for new data it is the default.
+// none of them is lost, and for data without any simulated Node it is the default.
 func (s *simulator) syncFleet(ctx context.Context, _ struct{}) error {
 	namespace := s.namespaces.Get(loop.Key{Name: corev1.NamespaceNodeLease})
 	markedEmpty := namespace != nil && metav1.HasAnnotation(namespace.ObjectMeta, noNodesAnnotation)
-	size := s.storedSize()
+	size := 0
+	for _, node := range s.simulated.List("") {
+		size = max(size, numberOf(node.Name))
+	}
 	if s.settings.Nodes != nil {
 		size = *s.settings.Nodes
-	} else if size == 0 && !markedEmpty {
+	} else if s.simulated.Count("") == 0 && !markedEmpty {
 		size = s.settings.DefaultNodes
 	}
 	s.grow(size)
@@ -82,15 +92,6 @@ func (s *simulator) syncFleet(ctx context.Context, _ struct{}) error {
 		metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, noNodesAnnotation, "true")
 	}
 	return s.namespaces.Update(ctx, namespace)
-}
-
-func (s *simulator) storedSize() (size int) {
-	for _, node := range s.nodes.All() {
-		if isSimulated(node) {
-			size = max(size, numberOf(node.Name))
-		}
-	}
-	return size
 }
 
 func (s *simulator) grow(size int) {

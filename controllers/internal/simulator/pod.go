@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -21,7 +22,7 @@ func (s *simulator) syncPod(ctx context.Context, key loop.Key) error {
 		return nil
 	}
 	node := s.nodes.Get(loop.Key{Name: pod.Spec.NodeName})
-	if !s.fleet.Runs(node) {
+	if !s.fleet.Runs(node) || !s.isRegistered(node) {
 		return nil
 	}
 	if apiutil.IsPodTerminal(pod) {
@@ -31,16 +32,30 @@ func (s *simulator) syncPod(ctx context.Context, key loop.Key) error {
 		return s.pods.As(fieldManager).DeleteWith(ctx, pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 	}
 
-	p := &podSync{pod: pod, status: pod.Status.DeepCopy(), sources: s.sources, now: metav1.Now().Rfc3339Copy()}
-	p.script, p.scriptErr = scriptOf(pod)
+	if r := s.admit(pod, node); r != nil {
+		return s.reject(ctx, pod, r)
+	}
+
+	p := s.newPodSync(pod)
 	if p.scriptErr != nil {
 		s.eventsOn(node.Name).Warning(pod, invalidScript, "%v", p.scriptErr)
 	}
-	s.prepareSandbox(p, numberOf(node.Name))
+	s.prepareSandbox(p, node)
 	p.advance()
 	if !p.next.IsZero() {
 		s.podQueue.AddAfter(key, time.Until(p.next))
 	}
+	return s.writeStatus(ctx, p)
+}
+
+func (s *simulator) newPodSync(pod *corev1.Pod) *podSync {
+	p := &podSync{pod: pod, status: pod.Status.DeepCopy(), sources: s.sources, now: metav1.Now().Rfc3339Copy()}
+	p.script, p.scriptErr = scriptOf(pod)
+	return p
+}
+
+func (s *simulator) writeStatus(ctx context.Context, p *podSync) error {
+	pod := p.pod
 	if equality.Semantic.DeepEqual(p.status, &pod.Status) {
 		return nil
 	}
@@ -48,12 +63,12 @@ func (s *simulator) syncPod(ctx context.Context, key loop.Key) error {
 	changed.Status = *p.status
 	if err := s.pods.As(fieldManager).UpdateStatus(ctx, &changed); err != nil {
 		if pod.Status.PodIP == "" && loop.IsRace(err) {
-			s.addresses.cancel(pod.UID)
+			s.addresses.release(pod.UID)
 		}
 		return err
 	}
 	for _, e := range p.events {
-		events := s.eventsOn(node.Name)
+		events := s.eventsOn(pod.Spec.NodeName)
 		events.FieldPath = e.fieldPath
 		events.Record(pod, e.eventType, e.reason, e.message)
 	}
@@ -61,13 +76,13 @@ func (s *simulator) syncPod(ctx context.Context, key loop.Key) error {
 }
 
 // prepareSandbox gives a pod its addresses once its volumes can be mounted.
-func (s *simulator) prepareSandbox(p *podSync, node int) {
+func (s *simulator) prepareSandbox(p *podSync, node *corev1.Node) {
 	status := p.status
 	if status.StartTime == nil {
 		status.StartTime = &p.now
 	}
 	if status.HostIP == "" {
-		status.HostIP = nodeAddress(node)
+		status.HostIP = internalIP(node)
 		status.HostIPs = []corev1.HostIP{{IP: status.HostIP}}
 	}
 	if status.PodIP != "" || p.pod.DeletionTimestamp != nil {
@@ -75,12 +90,15 @@ func (s *simulator) prepareSandbox(p *podSync, node int) {
 	}
 	p.sandboxFailure = s.sources.missingForVolumes(p.pod)
 	if p.sandboxFailure != "" {
-		p.event(corev1.EventTypeWarning, "FailedMount", p.sandboxFailure)
+		p.event(corev1.EventTypeWarning, "FailedMount", withHint(p.sandboxFailure))
 		return
 	}
 	status.PodIP = status.HostIP
 	if !p.pod.Spec.HostNetwork {
-		status.PodIP = s.addresses.assign(p.pod.UID, node)
+		status.PodIP = s.addresses.assign(p.pod.UID, cmp.Or(node.Spec.PodCIDR, sharedPodCIDR))
+	}
+	if status.PodIP == "" && s.settings.AnyPodFits {
+		status.PodIP = s.addresses.assign(p.pod.UID, sharedPodCIDR)
 	}
 	if status.PodIP == "" {
 		p.sandboxFailure = "the node has no pod IP left"

@@ -22,6 +22,8 @@ type podSync struct {
 	// No container starts while either of these is set.
 	scriptErr      error
 	sandboxFailure string
+	// eviction, if set, is the message with which the pod is killed.
+	eviction string
 
 	next   time.Time
 	events []event
@@ -51,7 +53,7 @@ func (p *podSync) advance() {
 	spec, status := &p.pod.Spec, p.status
 	overdue := spec.ActiveDeadlineSeconds != nil &&
 		p.reached(status.StartTime.Add(loop.Seconds(*spec.ActiveDeadlineSeconds)))
-	stopping := overdue || p.pod.DeletionTimestamp != nil
+	stopping := overdue || p.eviction != "" || p.pod.DeletionTimestamp != nil
 
 	var all []*container
 	// A container is blocked until the init containers before it have finished and the sidecars have started.
@@ -60,7 +62,7 @@ func (p *podSync) advance() {
 	for spec, role := range containersOf(spec) {
 		c := p.container(spec, role)
 		if stopping {
-			c.stop(overdue)
+			c.stop(overdue || p.eviction != "")
 		} else {
 			c.advance(blocked && role != ephemeral, since)
 		}
@@ -75,7 +77,14 @@ func (p *podSync) advance() {
 	}
 
 	status.Phase = phaseOf(all, stopping)
-	if overdue {
+	if p.eviction != "" {
+		status.Phase, status.Reason, status.Message = corev1.PodFailed, reasonEvicted, p.eviction
+		apiutil.SetPodCondition(status, corev1.PodCondition{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, ObservedGeneration: p.pod.Generation,
+			Reason: corev1.PodReasonTerminationByKubelet, Message: p.eviction,
+		})
+		p.event(corev1.EventTypeWarning, status.Reason, status.Message)
+	} else if overdue {
 		status.Phase, status.Reason = corev1.PodFailed, "DeadlineExceeded"
 		status.Message = "Pod was active on the node longer than the specified deadline"
 		p.event(corev1.EventTypeNormal, status.Reason, status.Message)

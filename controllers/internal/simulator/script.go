@@ -104,7 +104,8 @@ type nodeScript struct {
 }
 
 func nodeScriptOf(node *corev1.Node) (nodeScript, error) {
-	s := nodeScript{usage: usage{nanoCores: 50e6, bytes: 512 << 20}}
+	memory := uint64(max(node.Status.Capacity.Memory().Value(), 0))
+	s := nodeScript{usage: usage{nanoCores: 50e6, bytes: min(512<<20, memory/16)}}
 	err := readAnnotations(node.Annotations, func() readers {
 		return readers{
 			"stopped": choice(&s.stopped, "true", "false"),

@@ -3,10 +3,12 @@
 // loses nothing.
 //
 // Start reading at [SetUp]. fleet.go says which nodes there are, node.go and pod.go have the syncs, podstatus.go and
-// container.go work out a pod's next status, and script.go reads the annotations that direct them.
+// container.go work out a pod's next status, and script.go reads the annotations that direct them. admission.go rejects
+// the pods that do not fit, and eviction.go acts on pressure.
 package simulator
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 	"time"
@@ -15,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -26,6 +29,7 @@ type simulator struct {
 	fleet      *Fleet
 	namespaces *loop.Cache[*corev1.Namespace]
 	nodes      *loop.Cache[*corev1.Node]
+	simulated  *loop.Index[*corev1.Node] // all under ""
 	leases     *loop.Cache[*coordinationv1.Lease]
 	pods       *loop.Cache[*corev1.Pod]
 	podsOn     *loop.Index[*corev1.Pod]
@@ -39,11 +43,6 @@ type simulator struct {
 
 	mu       sync.Mutex
 	kubelets map[string]*kubelet
-}
-
-// kubelet is what one node keeps in memory.
-type kubelet struct {
-	cpu cpuCounter // used only by the node's sync
 }
 
 // SetUp adds the simulated nodes to a manager.
@@ -61,6 +60,13 @@ func SetUp(mgr *loop.Manager) {
 		addresses:  newAddresses(),
 		kubelets:   map[string]*kubelet{},
 	}
+	s.fleet.enabled = true
+	s.simulated = s.nodes.Index("simulated", func(node *corev1.Node) []string {
+		if apiutil.IsSimulated(node) {
+			return []string{""}
+		}
+		return nil
+	})
 	s.fleetQueue = loop.NewQueue(mgr, "simulated-fleet", s.syncFleet)
 	s.nodeQueue = loop.NewQueue(mgr, "simulated-node", s.syncNode)
 	s.podQueue = loop.NewQueue(mgr, "simulated-pod", s.syncPod)
@@ -74,32 +80,58 @@ func (s *simulator) kubeletOf(node string) *kubelet {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.kubelets[node] == nil {
-		s.kubelets[node] = &kubelet{}
+		s.kubelets[node] = newKubelet()
 	}
 	return s.kubelets[node]
 }
 
-func (s *simulator) podChanged(old, pod *corev1.Pod) {
-	s.addresses.observe(old, pod)
-	if pod == nil {
-		pod = old
+func (s *simulator) podChanged(old, current *corev1.Pod) {
+	pod := cmp.Or(current, old)
+	if current == nil || apiutil.IsPodTerminal(pod) {
+		s.addresses.release(pod.UID)
+	} else if !pod.Spec.HostNetwork {
+		s.addresses.hold(pod.UID, pod.Status.PodIP)
 	}
-	if s.fleet.simulates(pod.Spec.NodeName) {
+	if pod.Spec.NodeName == "" {
+		return
+	}
+	s.kubeletOf(pod.Spec.NodeName).observe(pod, current == nil)
+	node := s.nodes.Get(loop.Key{Name: pod.Spec.NodeName})
+	switch {
+	case node == nil:
+		s.dropKubeletIfUnused(pod.Spec.NodeName)
+	case s.fleet.simulates(node):
 		s.podQueue.Add(loop.KeyOf(pod))
-		s.nodeQueue.AddAfter(pod.Spec.NodeName, s.pushDelay())
+		s.nodeQueue.AddAfter(node.Name, s.pushDelay())
+	}
+}
+
+func (s *simulator) dropKubeletIfUnused(node string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.podsOn.Count(node) == 0 {
+		delete(s.kubelets, node)
 	}
 }
 
 func (s *simulator) nodeChanged(old, node *corev1.Node) {
-	switch {
-	case node == nil:
+	if node == nil {
+		s.addresses.release(old.UID)
+		s.dropKubeletIfUnused(old.Name)
 		s.nodeQueue.Add(old.Name)
-	case numberOf(node.Name) == 0:
-	case old == nil || isSimulated(old) != isSimulated(node) || !maps.Equal(old.Annotations, node.Annotations):
-		if !s.fleet.simulates(node.Name) {
+		return
+	}
+	s.addresses.hold(node.UID, internalIP(node))
+	switch {
+	case !apiutil.IsSimulated(node) && numberOf(node.Name) == 0:
+	case old == nil || !maps.Equal(old.Labels, node.Labels) || !maps.Equal(old.Annotations, node.Annotations) ||
+		!s.isRegistered(old) || !s.isRegistered(node):
+		if numberOf(node.Name) > 0 && !s.fleet.includes(node.Name) {
 			s.fleetQueue.Add(struct{}{})
 		}
 		s.enqueueWithPods(node.Name)
+	case len(pressuresOf(node)) > len(pressuresOf(old)):
+		s.nodeQueue.Add(node.Name)
 	}
 }
 
@@ -112,10 +144,10 @@ func (s *simulator) enqueueWithPods(node string) {
 
 // pushInterval is the time between heartbeats. It grows with the fleet, so that all pushes together stay cheap.
 func (s *simulator) pushInterval() time.Duration {
-	return max(time.Duration(s.fleet.size.Load())*60*time.Millisecond, 20*time.Second)
+	return max(time.Duration(s.simulated.Count(""))*60*time.Millisecond, 20*time.Second)
 }
 
 // pushDelay is the time from a change of a pod to its node's next push.
 func (s *simulator) pushDelay() time.Duration {
-	return time.Duration(s.fleet.size.Load()) * 100 * time.Millisecond
+	return time.Duration(s.simulated.Count("")) * 100 * time.Millisecond
 }

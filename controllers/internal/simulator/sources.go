@@ -16,10 +16,12 @@ import (
 type sources struct {
 	configMaps *loop.Cache[*corev1.ConfigMap]
 	secrets    *loop.Cache[*corev1.Secret]
+	// assumeSecrets takes every Secret, and every key of one, to be there.
+	assumeSecrets bool
 }
 
 func newSources(mgr *loop.Manager, pods *loop.Cache[*corev1.Pod], queue *loop.Queue[loop.Key]) *sources {
-	s := &sources{loop.Watch[*corev1.ConfigMap](mgr), loop.Watch[*corev1.Secret](mgr)}
+	s := &sources{loop.Watch[*corev1.ConfigMap](mgr), loop.Watch[*corev1.Secret](mgr), mgr.AssumeSecrets}
 	waiting := pods.Index("starting", func(pod *corev1.Pod) []string {
 		if pod.Spec.NodeName == "" || apiutil.IsPodReady(pod) || apiutil.IsPodTerminal(pod) {
 			return nil
@@ -61,7 +63,7 @@ func (s *sources) missingConfigMap(namespace, name string, optional *bool, keys 
 }
 
 func (s *sources) missingSecret(namespace, name string, optional *bool, keys ...corev1.KeyToPath) string {
-	if ptr.Deref(optional, false) {
+	if ptr.Deref(optional, false) || s.assumeSecrets {
 		return ""
 	}
 	key := loop.Key{Namespace: namespace, Name: name}
@@ -69,7 +71,15 @@ func (s *sources) missingSecret(namespace, name string, optional *bool, keys ...
 	return missingMessage("Secret", key, source != nil, keys, func(key string) bool { return hasKey(source.Data, key) })
 }
 
-func hasKey[V any](data map[string]V, key string) bool {
+// withHint adds the way out to a message about a missing Secret. It is for Events: a status has the kubelet's words.
+func withHint(missing string) string {
+	if !strings.Contains(missing, `secret "`) && !strings.Contains(missing, " in Secret ") {
+		return missing
+	}
+	return missing + " (no container runs here, so if one would make it, start the server with --assume-secrets)"
+}
+
+func hasKey[K comparable, V any](data map[K]V, key K) bool {
 	_, has := data[key]
 	return has
 }

@@ -62,10 +62,14 @@ func (s *simulator) push(ctx context.Context, node *corev1.Node, total usage) er
 	if err != nil {
 		return err
 	}
+	_, err = s.registry.Update(ctx, s.statsRequest(node), registry.Body{Data: data}, metav1.UpdateOptions{})
+	return err
+}
+
+func (s *simulator) statsRequest(node *corev1.Node) registry.Request {
 	request := s.nodes.As(fieldManager).Request(loop.KeyOf(node), "status")
 	request.Path = "stats"
-	_, err = s.registry.Update(ctx, request, registry.Body{Data: data}, metav1.UpdateOptions{})
-	return err
+	return request
 }
 
 func podStats(pod *corev1.Pod, now metav1.Time) (stats statsv1.PodStats, total usage) {
@@ -86,7 +90,8 @@ func podStats(pod *corev1.Pod, now metav1.Time) (stats statsv1.PodStats, total u
 		cpuTotal += *one.CPU.UsageCoreNanoSeconds
 		total.add(used)
 	}
-	stats.PodRef, stats.StartTime = statsv1.PodReference{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID)}, *pod.Status.StartTime
+	stats.PodRef = statsv1.PodReference{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID)}
+	stats.StartTime = *pod.Status.StartTime
 	stats.CPU, stats.Memory = total.stats(now, cpuTotal)
 	return stats, total
 }

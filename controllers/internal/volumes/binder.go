@@ -26,6 +26,8 @@ type binder struct {
 	events  loop.Recorder
 	// expandEvents stands for kube-controller-manager's expander, which only reports that it waits.
 	expandEvents loop.Recorder
+	// anyClaim says that the provisioner serves every claim, so there is nothing to report.
+	anyClaim bool
 }
 
 // Binder binds claims to volumes, and reclaims the volumes whose claims are gone.
@@ -33,7 +35,8 @@ func Binder(mgr *loop.Manager) {
 	b := &binder{
 		volumes: NewVolumeIndex(mgr), claims: loop.Watch[*corev1.PersistentVolumeClaim](mgr),
 		classes: loop.Watch[*storagev1.StorageClass](mgr), nodes: loop.Watch[*corev1.Node](mgr), pods: podsByClaim(mgr),
-		events: mgr.Recorder("persistentvolume-controller"), expandEvents: mgr.Recorder("volume_expand"),
+		events:   mgr.Recorder("persistentvolume-controller"),
+		anyClaim: mgr.AnyClaimIsMet, expandEvents: mgr.Recorder("volume_expand"),
 	}
 	claims := loop.NewQueue(mgr, "persistentvolumeclaim", b.syncClaim)
 	volumes := loop.NewQueue(mgr, "persistentvolume", b.syncVolume)
@@ -106,6 +109,7 @@ func (b *binder) findVolume(ctx context.Context, claim *corev1.PersistentVolumeC
 	case !namesClass && fallback != nil:
 		claim.Spec.StorageClassName = fallback
 		return b.claims.Update(ctx, claim)
+	case b.anyClaim:
 	case ClassOf(claim) == "":
 		b.events.Normal(claim, "FailedBinding", "no persistent volumes available for this claim and no storage class is set")
 	case class == nil:
@@ -121,9 +125,10 @@ func (b *binder) findVolume(ctx context.Context, claim *corev1.PersistentVolumeC
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, wantedProvisioner, class.Provisioner)
 		claim.Annotations[betaProvisioner] = class.Provisioner
 		return b.claims.Update(ctx, claim)
-	case class.Provisioner != provisionerName:
+	case !IsSimulatedClass(class):
 		b.events.Normal(claim, "ExternalProvisioning", "Waiting for a volume to be created either by the external "+
-			"provisioner '%s' or manually by the system administrator.", class.Provisioner)
+			"provisioner '%s' or manually by the system administrator. No container runs here; to have it simulated: "+
+			"kubectl label storageclass %s %s=true", class.Provisioner, class.Name, apiutil.SimulatedLabel)
 	}
 	return nil
 }
@@ -150,10 +155,7 @@ func (b *binder) reportWaiting(claim *corev1.PersistentVolumeClaim) {
 func (b *binder) bind(ctx context.Context, claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) error {
 	switch {
 	case volume.Spec.ClaimRef == nil || volume.Spec.ClaimRef.UID == "":
-		if volume.Spec.ClaimRef == nil {
-			metav1.SetMetaDataAnnotation(&volume.ObjectMeta, boundByController, "yes")
-		}
-		volume.Spec.ClaimRef = referenceTo(claim)
+		SetClaimRef(volume, claim)
 		return b.volumes.Update(ctx, volume)
 	case !IsBound(claim):
 		if claim.Spec.VolumeName == "" {
@@ -198,3 +200,11 @@ func notifyUnbound[T loop.Object](mgr *loop.Manager, cache *loop.Cache[T], queue
 }
 
 func anyClass(*storagev1.StorageClass) bool { return true }
+
+// SetClaimRef is the first write of a binding.
+func SetClaimRef(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) {
+	if volume.Spec.ClaimRef == nil {
+		metav1.SetMetaDataAnnotation(&volume.ObjectMeta, boundByController, "yes")
+	}
+	volume.Spec.ClaimRef = referenceTo(claim)
+}

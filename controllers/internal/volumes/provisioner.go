@@ -1,6 +1,7 @@
 package volumes
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -20,13 +21,23 @@ type provisioner struct {
 	volumes VolumeIndex
 	claims  *loop.Cache[*corev1.PersistentVolumeClaim]
 	classes *loop.Cache[*storagev1.StorageClass]
+	nodes   *loop.Cache[*corev1.Node]
 	events  loop.Recorder
+	// anyClaim has it serve every claim at once, whatever its class.
+	anyClaim bool
 }
 
 // Provisioner makes, grows and deletes the volumes of its classes, as a CSI driver would. At each start it adds a
 // default class if there is none.
 func Provisioner(mgr *loop.Manager) {
-	p := &provisioner{NewVolumeIndex(mgr), loop.Watch[*corev1.PersistentVolumeClaim](mgr), loop.Watch[*storagev1.StorageClass](mgr), mgr.Recorder(provisionerName)}
+	p := &provisioner{
+		volumes:  NewVolumeIndex(mgr),
+		claims:   loop.Watch[*corev1.PersistentVolumeClaim](mgr),
+		classes:  loop.Watch[*storagev1.StorageClass](mgr),
+		nodes:    loop.Watch[*corev1.Node](mgr),
+		events:   mgr.Recorder(provisionerName),
+		anyClaim: mgr.AnyClaimIsMet,
+	}
 	loop.NewQueue(mgr, "default-storageclass", p.addDefaultClass).Add("standard")
 	claims := loop.NewQueue(mgr, "provision", p.syncClaim)
 	p.claims.Notify(claims)
@@ -38,6 +49,11 @@ func Provisioner(mgr *loop.Manager) {
 		}
 		return nil
 	}))
+}
+
+// IsSimulatedClass reports whether a class, which may be nil, names this provisioner or is labelled for it.
+func IsSimulatedClass(class *storagev1.StorageClass) bool {
+	return class != nil && (class.Provisioner == provisionerName || apiutil.IsSimulated(class))
 }
 
 func isSimulated(volume *corev1.PersistentVolume) bool {
@@ -61,14 +77,19 @@ func (p *provisioner) syncClaim(ctx context.Context, key loop.Key) error {
 		return nil
 	}
 	size := corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()}
-	if claim.Spec.VolumeName != "" {
+	class := p.classes.Get(loop.Key{Name: ClassOf(claim)})
+	name := cmp.Or(claim.Spec.VolumeName, "pvc-"+string(claim.UID))
+	switch {
+	case p.volumes.Get(loop.Key{Name: name}) != nil:
 		return p.grow(ctx, claim, size)
-	}
-	class, name := p.classes.Get(loop.Key{Name: ClassOf(claim)}), "pvc-"+string(claim.UID)
-	if class == nil || claim.Annotations[wantedProvisioner] != provisionerName || p.volumes.Get(loop.Key{Name: name}) != nil {
+	case p.anyClaim:
+		if len(p.volumes.FindMatching(claim)) > 0 && claim.Spec.VolumeName == "" && !WaitsForConsumer(class) {
+			return nil
+		}
+		class = &storagev1.StorageClass{ReclaimPolicy: new(corev1.PersistentVolumeReclaimDelete)}
+	case claim.Spec.VolumeName != "" || !IsSimulatedClass(class) || claim.Annotations[wantedProvisioner] != class.Provisioner:
 		return nil
-	}
-	if claim.Spec.Selector != nil {
+	case claim.Spec.Selector != nil:
 		p.events.Warning(claim, "ProvisioningFailed", "a claim with a selector can only be bound to an existing volume")
 		return nil
 	}
@@ -77,14 +98,37 @@ func (p *provisioner) syncClaim(ctx context.Context, key loop.Key) error {
 		Spec: corev1.PersistentVolumeSpec{
 			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: provisionerName, VolumeHandle: name}},
 			Capacity:               size, AccessModes: claim.Spec.AccessModes, VolumeMode: claim.Spec.VolumeMode, ClaimRef: referenceTo(claim),
-			StorageClassName: class.Name, PersistentVolumeReclaimPolicy: *class.ReclaimPolicy, MountOptions: class.MountOptions,
-			VolumeAttributesClassName: claim.Spec.VolumeAttributesClassName,
+			StorageClassName: ClassOf(claim), PersistentVolumeReclaimPolicy: *class.ReclaimPolicy, MountOptions: class.MountOptions,
+			VolumeAttributesClassName: claim.Spec.VolumeAttributesClassName, NodeAffinity: p.topologyOf(claim, class),
 		},
 	})
 	if err == nil {
 		p.events.Normal(claim, "ProvisioningSucceeded", "Successfully provisioned volume %s", name)
 	}
 	return utilerrors.FilterOut(err, apierrors.IsAlreadyExists)
+}
+
+// topologyOf ties a volume to a zone as a cloud's disks are: to that of its first pod's node, or else to the first
+// topology that its class allows. A volume that many nodes may write is a file share, which has no zone.
+func (p *provisioner) topologyOf(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) *corev1.VolumeNodeAffinity {
+	var term corev1.NodeSelectorTerm
+	require := func(key, value string) {
+		term.MatchExpressions = append(term.MatchExpressions,
+			corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
+	}
+	if node := p.nodes.Get(loop.Key{Name: claim.Annotations[SelectedNode]}); node != nil {
+		if zone := node.Labels[corev1.LabelTopologyZone]; zone != "" {
+			require(corev1.LabelTopologyZone, zone)
+		}
+	} else if len(class.AllowedTopologies) > 0 {
+		for _, allowed := range class.AllowedTopologies[0].MatchLabelExpressions {
+			require(allowed.Key, allowed.Values[0])
+		}
+	}
+	if term.MatchExpressions == nil || slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
+		return nil
+	}
+	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}}
 }
 
 func (p *provisioner) grow(ctx context.Context, claim *corev1.PersistentVolumeClaim, size corev1.ResourceList) error {

@@ -17,7 +17,7 @@ const (
 func TestAClaimIsProvisionedGrownProtectedAndReclaimed(t *testing.T) {
 	controllertest.RunOnNodes(t, 1, "persistentvolume-binder,volume-protection,simulated-provisioner,ephemeral-volume", func(f *controllertest.Fixture) {
 		f.CreatePod("db", "db", "", mountsData)
-		f.Expect("pods/db", controllertest.Placement, `[0/1 nodes are available: persistentvolumeclaim \data\ not found.]`)
+		f.ExpectEvent("FailedScheduling", `0/1 nodes are available: persistentvolumeclaim \"data\" not found.`)
 		f.Create("persistentvolumeclaims", claimOfSize, "data", "1Gi", "")
 		f.Expect("pods/db", controllertest.PodState, "[Running,True]")
 		f.Patch("persistentvolumeclaims/data", `{spec: {resources: {requests: {storage: 2Gi}}}}`)

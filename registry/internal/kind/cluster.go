@@ -78,6 +78,8 @@ type Settings struct {
 	WebhookServices map[string]string
 	// WebhookHandlers maps "NAMESPACE/NAME" to the handler that stands in for that Service.
 	WebhookHandlers map[string]http.Handler
+	// SkipSimulatedWebhooks passes over the admission webhooks whose pods are simulated.
+	SkipSimulatedWebhooks bool
 	// DisallowPrivileged makes privileged containers a validation error.
 	DisallowPrivileged bool
 	// RBAC is off where every user may do anything.

@@ -56,7 +56,8 @@ func clientFor(cluster kind.Cluster, config clientConfig) (*http.Client, *url.UR
 	withPort := fmt.Sprintf("%s:%d", name, *service.Port)
 	base := cmp.Or(settings.WebhookServices[withPort], settings.WebhookServices[name])
 	if base == "" {
-		return nil, nil, fmt.Errorf("service %s cannot be reached, as no pods run here: serve it with 'mini-apiserver run --as', or map it to a URL with --webhook-service %s=URL", withPort, name)
+		return nil, nil, fmt.Errorf("service %s cannot be reached, as %w: serve it with 'mini-apiserver run --as', "+
+			"or map it to a URL with --webhook-service %s=URL", withPort, errNotMapped, name)
 	}
 	// Whatever stands in for a Service must have that Service's certificate.
 	return clientForURL(cluster, base, servicePath, trust{caBundle: string(config.CABundle), serverName: host})

@@ -56,6 +56,9 @@ func (c *call) send() (*admissionv1.AdmissionResponse, error) {
 	var reply admissionv1.AdmissionReview
 	target := endpoint{config: c.hook.ClientConfig, timeout: c.timeout(), maxBytes: maxResponseBytes}
 	if err := target.post(c.Write.Context, c.Write.Cluster, &review, &reply); err != nil {
+		if response := c.skipSimulated(err); response != nil {
+			return response, nil
+		}
 		return nil, fmt.Errorf("failed to call webhook: %w", err)
 	}
 	if err := c.verifyResponse(&review, &reply); err != nil {
