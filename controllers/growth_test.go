@@ -47,7 +47,43 @@ func growthCases() []growthCase {
 		  template: {spec: {restartPolicy: Never, containers: [{name: c, image: a}]}}}}`, n, parallelism)
 		c.await("jobs/w", "status.conditions.#", 2)
 	}
+	makeDeployment := func(c *growthCluster, n int) {
+		c.create("deployments", `{metadata: {name: w}, spec: {replicas: %d, selector: {matchLabels: {app: w}}, template: {
+		  metadata: {labels: {app: w}}, spec: {containers: [{name: c, image: a, resources: {requests: {cpu: 10m}}}]}}}}`, n)
+		c.await("deployments/w", "status.readyReplicas", n)
+		c.Check(c.Manager.Settle(c.Context()))
+	}
 	return []growthCase{
+		{name: "Deployment made, with all its Events", size: 500, work: func(c *growthCluster, n int) {
+			makeDeployment(c, n)
+			if got := c.Registry.Store().Count("events", c.Namespace); got < 2*n {
+				c.Fatalf("%d pods that were scheduled and started have %d Events", n, got)
+			}
+		}},
+		{
+			name: "Deployment under two quotas", size: 100, work: makeDeployment,
+			setUp: func(c *growthCluster, n int) {
+				c.create("resourcequotas", "{metadata: {name: cpu}, spec: {hard: {requests.cpu: %d}}}", n)
+				c.create("resourcequotas", "{metadata: {name: pods}, spec: {hard: {pods: %d}}}", n)
+				c.Check(c.Manager.Settle(c.Context()))
+			},
+		},
+		{name: "Deployment deleted in the foreground", size: 500, setUp: makeDeployment, work: func(c *growthCluster, _ int) {
+			c.delete("deployments/w", metav1.DeletePropagationForeground)
+			c.await("deployments", "#", 0)
+		}},
+		{
+			name: "namespace deleted", size: 2000,
+			setUp: func(c *growthCluster, n int) {
+				c.create("namespaces", "{metadata: {name: doomed}}")
+				c.Namespace = "doomed"
+				makeDeployment(c, n)
+			},
+			work: func(c *growthCluster, _ int) {
+				c.delete("namespaces/doomed", metav1.DeletePropagationBackground)
+				c.await("namespaces", `#(metadata.name=="doomed")#|#`, 0)
+			},
+		},
 		{name: "ordered StatefulSet made", size: 200, work: makeStatefulSet},
 		{name: "ordered StatefulSet rolled", size: 200, setUp: makeStatefulSet, work: func(c *growthCluster, n int) {
 			c.patch("statefulsets/w", growthNewImage)
@@ -107,6 +143,7 @@ func (c growthCase) cpu(b *testing.B, n int) time.Duration {
 		controllers.Options{Names: []string{"all"}, Nodes: nodes})
 	cluster.Check(err)
 	defer manager.Stop()
+	cluster.Manager = manager
 	cluster.await("serviceaccounts", "#", 1)
 	cluster.await("nodes", "#", nodes)
 	if c.setUp != nil {
@@ -136,6 +173,11 @@ func (c *growthCluster) create(path, format string, args ...any) {
 func (c *growthCluster) patch(path, patch string) {
 	body := c.Body(string(types.MergePatchType), "%s", patch)
 	_, err := c.Registry.Patch(c.Context(), c.Request(path), body, metav1.PatchOptions{})
+	c.Check(err)
+}
+
+func (c *growthCluster) delete(path string, policy metav1.DeletionPropagation) {
+	_, err := c.Registry.Delete(c.Context(), c.Request(path), metav1.DeleteOptions{PropagationPolicy: &policy})
 	c.Check(err)
 }
 

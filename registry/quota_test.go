@@ -64,6 +64,13 @@ func TestAFailedCreateCostsNoQuota(t *testing.T) {
 	a.quotaUses("b", "1")
 }
 
+func TestAQuotaCanLimitQuotas(t *testing.T) {
+	a := open(t, registry.Options{})
+	a.enforceQuota("q", "resourcequotas", "1", "")
+	a.create(defaultQuotas, "metadata: {name: a}").ok()
+	a.create(defaultQuotas, "metadata: {name: b}").fails(403, "exceeded quota")
+}
+
 func TestQuotaChargesWhatAnObjectUses(t *testing.T) {
 	const (
 		pod = `spec: {initContainers: [{name: i, image: i, resources: {limits: {cpu: 3, memory: 1Mi}}}],

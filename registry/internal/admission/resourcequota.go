@@ -42,13 +42,19 @@ func resourceQuota() kind.Plugin {
 		if len(charged) == 0 || w.DryRun {
 			return nil
 		}
-		// The write's own transaction can hold only one quota.
-		for _, further := range charged[1:] {
-			if err := chargeAhead(w, further.Name); err != nil {
+		// The write's own transaction can hold only one quota, which may be the object itself.
+		if w.Kind.Stored() != storedQuotas {
+			if err := w.StageObject(storedQuotas, charged[0]); err != nil {
+				return err
+			}
+			charged = charged[1:]
+		}
+		for _, q := range charged {
+			if err := chargeAhead(w, q.Name); err != nil {
 				return err
 			}
 		}
-		return w.StageObject(storedQuotas, charged[0])
+		return nil
 	}}
 }
 
