@@ -146,8 +146,8 @@ func TestLoadNamesABadDocumentAndKeepsNothing(t *testing.T) {
 		"{\"kind\": \"List\", \"items\": [\n\n{\"kind\": \"Pod\"}]}":                                "b.yaml:3: the document lacks its apiVersion",
 		"apiVersion: v1\nkind: Pod\nmetadata: {generateName: a}":                                    "b.yaml:1: the Pod has no metadata.name",
 		good + "colour: red": ".colour: field not declared",
-		good + good:          `line 4: mapping key "apiVersion" already defined`,
-		good + "\tdata: {}":  "b.yaml: yaml: line 4",
+		good + good:          `b.yaml:4: mapping key "apiVersion" already defined`,
+		good + "\tdata: {}":  "b.yaml:4: invalid YAML",
 		"just words":         "b.yaml:1: the document is not an object",
 	} {
 		s, err := server.Start(t.Context(), onDisk(t, path, folderOf(t, "a.yaml", good, "b.yaml", text)))

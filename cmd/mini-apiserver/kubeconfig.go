@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/kubeconfig"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/server"
 )
 
@@ -43,15 +44,6 @@ func writeKubeconfig(s *server.Server, path string) (kubectl string, cleanUp fun
 		cleanUp = func() { _ = os.RemoveAll(folder) }
 		path = filepath.Join(folder, "kubeconfig")
 	}
-	kubectl = fmt.Sprintf("kubectl --kubeconfig %s --context %s", shellQuote(path), kubeconfig.DefaultName)
+	kubectl = fmt.Sprintf("kubectl --kubeconfig %s --context %s", sysutil.ShellQuote(path), kubeconfig.DefaultName)
 	return kubectl, cleanUp, kubeconfig.Add(path, kubeconfig.DefaultName, s.Config())
-}
-
-// shellQuote quotes text so that it can be pasted into a shell as one word.
-func shellQuote(text string) string {
-	const harmless = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:"
-	if strings.Trim(text, harmless) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -58,7 +58,7 @@ func (f *serveFlags) addTo(command *cobra.Command) {
 	f.data.addTo(command)
 	addReleaseFlags(command, &f.options)
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "add a context for this server to `FILE`, and make it current if none is")
-	flags.StringArrayVar(&f.options.Load, "load", nil, "apply the manifests in the file or folder at `PATH` before serving; can be repeated")
+	flags.StringArrayVar(&f.options.Load, "load", nil, "apply the manifests in the file or folder at `PATH`, or - for standard input, before serving; can be repeated")
 	flags.StringSliceVar(&f.options.Controllers, "controllers", []string{"all"}, "built-in controllers to run: all, none, a `LIST` of names, or all,-NAME")
 	_ = command.RegisterFlagCompletionFunc("controllers", completeControllers) // fails only for an unknown flag
 	f.options.DefaultNodes = 1

@@ -26,6 +26,7 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/cmd/mini-apiserver/internal/named"
 	"github.com/mini-apiserver/mini-apiserver/internal/kubeconfig"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 const daemonName = "serve-named"
@@ -165,7 +166,7 @@ func up(ctx context.Context, cluster *named.Cluster, given flagValues, forget []
 	}
 	kubectl := "kubectl"
 	if flags["kubeconfig"] != nil {
-		kubectl += " --kubeconfig " + shellQuote(path)
+		kubectl += " --kubeconfig " + sysutil.ShellQuote(path)
 	}
 	_, err = fmt.Fprintf(stdout, "The cluster %q %s at %s\nContext: %s, now the current one in %s\nTry:     %s get nodes\n",
 		cluster.Name, headline, record.URL, cluster.Context(), path, kubectl)

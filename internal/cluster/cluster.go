@@ -43,6 +43,8 @@ type Config struct {
 	TLS func() (TLS, error)
 	// Routes, if set, adds routes behind authentication and authorization.
 	Routes func(chi.Router)
+
+	dataLasts bool
 }
 
 func (c Config) loadTLS() (TLS, error) {
@@ -78,6 +80,7 @@ type Cluster struct {
 // New returns a cluster that is ready. ctx bounds only the start. It takes over the backend, even if it fails.
 func New(ctx context.Context, config Config) (*Cluster, error) {
 	config.Log = cmp.Or(config.Log, zap.NewNop())
+	config.dataLasts = config.Backend != nil
 	if config.Backend == nil {
 		config.Backend = storage.NewMemory(storage.Snapshot{})
 	}
@@ -116,7 +119,7 @@ func (c *Cluster) start(ctx context.Context, config Config, backend *intercepted
 	if err != nil {
 		return err
 	}
-	if err := manifests.Load(ctx, c.Registry, config.Options, config.Load); err != nil {
+	if err := manifests.Load(ctx, c.Registry, config.Options, config.Load, config.dataLasts); err != nil {
 		return err
 	}
 	if config.Interceptor != nil {

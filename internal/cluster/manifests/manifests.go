@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -28,23 +29,23 @@ const (
 	progressInterval = 2 * time.Second
 )
 
-// Load applies files and folders to a registry that was opened with these options. It tries the whole load on a
-// copy first, so that a bad document leaves nothing behind.
-func Load(ctx context.Context, r *registry.Registry, options registry.Options, paths []string) error {
+// Load applies files and folders to a registry that was opened with these options. If the data lasts, it tries
+// the whole load on a copy first, so that a bad document leaves nothing behind.
+func Load(ctx context.Context, r *registry.Registry, options registry.Options, paths []string, dataLasts bool) error {
 	log := cmp.Or(options.Log, zap.NewNop())
 	progress := &rate.Sometimes{Interval: progressInterval}
 	progress.Do(func() {}) // a short load says nothing
 
-	var documents []*document
-	for _, path := range paths {
-		more, err := read(path)
-		if err == nil && len(more) == 0 {
-			err = fmt.Errorf("%s holds no objects; of a folder, the .yaml, .yml and .json files are read", path)
+	documents, err := Reader{Stdin: os.Stdin, Command: "mini-apiserver serve --load -"}.Read(paths...)
+	if err == nil {
+		var errs []error
+		for _, d := range documents {
+			errs = append(errs, d.loadable())
 		}
-		if err != nil {
-			return fmt.Errorf("nothing was loaded: %w", err)
-		}
-		documents = append(documents, more...)
+		err = summarize(errs)
+	}
+	if err != nil {
+		return fmt.Errorf("nothing was loaded: %w", err)
 	}
 	if len(documents) == 0 {
 		return nil
@@ -56,6 +57,12 @@ func Load(ctx context.Context, r *registry.Registry, options registry.Options, p
 		})
 	}
 
+	if !dataLasts {
+		if err := pass("loading manifests", r, log); err != nil {
+			return fmt.Errorf("nothing was loaded: %w", err)
+		}
+		return nil
+	}
 	options.Backend, options.Replicas, options.Log = storage.NewMemory(r.Store().Snapshot()), nil, nil
 	scratch, err := registry.Open(ctx, options)
 	if err != nil {
@@ -85,7 +92,7 @@ type loader struct {
 	uids map[types.UID]types.UID
 }
 
-func (l *loader) run(ctx context.Context, documents []*document, report func(done int)) error {
+func (l *loader) run(ctx context.Context, documents []*Document, report func(done int)) error {
 	l.discover()
 	documents, err := l.withoutTerminating(ctx, documents)
 	if err != nil {
@@ -119,7 +126,7 @@ func (l *loader) run(ctx context.Context, documents []*document, report func(don
 		if err := cmp.Or(writes.Wait(), summarize(errs)); err != nil {
 			return err
 		}
-		if batch[0].Kind == definitionKind {
+		if batch[0].Kind == crdKind {
 			l.discover()
 		}
 	}
@@ -139,13 +146,13 @@ func summarize(errs []error) error {
 	return errors.Join(errs...)
 }
 
-const definitionKind = "CustomResourceDefinition"
+const crdKind = "CustomResourceDefinition"
 
 // stageOf puts first what the admission of other objects reads. Quotas come last, as they refuse everything
 // until a controller has counted their usage.
 func stageOf(kind string) int {
 	switch kind {
-	case definitionKind:
+	case crdKind:
 		return 0
 	case "Namespace":
 		return 1
@@ -159,15 +166,15 @@ func stageOf(kind string) int {
 }
 
 // batches returns groups of documents that can be written together. An object that is given again waits its turn.
-func batches(documents []*document) [][]*document {
+func batches(documents []*Document) [][]*Document {
 	type turn struct{ stage, repeat int }
-	groups, seen := map[turn][]*document{}, map[identity]int{}
+	groups, seen := map[turn][]*Document{}, map[identity]int{}
 	for _, d := range documents {
 		t := turn{stageOf(d.Kind), seen[d.identity()]}
 		seen[d.identity()]++
 		groups[t] = append(groups[t], d)
 	}
-	var ordered [][]*document
+	var ordered [][]*Document
 	for _, t := range slices.SortedFunc(maps.Keys(groups), func(a, b turn) int { return cmp.Or(a.stage-b.stage, a.repeat-b.repeat) }) {
 		ordered = append(ordered, groups[t])
 	}

@@ -18,11 +18,11 @@ import (
 // The data changes between two starts with the same files. This file keeps that from failing the second.
 
 // withoutTerminating leaves out the objects of namespaces and CRDs that are being deleted, as none can be created.
-func (l *loader) withoutTerminating(ctx context.Context, documents []*document) ([]*document, error) {
+func (l *loader) withoutTerminating(ctx context.Context, documents []*Document) ([]*Document, error) {
 	kinds, namespaces := sets.New[schema.GroupKind](), map[string]bool{}
 	for _, d := range documents {
 		request, served := l.request(d)
-		if d.Kind == definitionKind && served {
+		if d.Kind == crdKind && served {
 			crd, err := l.get(ctx, request)
 			if err != nil {
 				return nil, d.blame(err)
@@ -38,7 +38,7 @@ func (l *loader) withoutTerminating(ctx context.Context, documents []*document) 
 			namespaces[d.namespace()] = isTerminating(namespace)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(documents), func(d *document) bool {
+	return slices.DeleteFunc(slices.Clone(documents), func(d *Document) bool {
 		request, served := l.request(d)
 		skip := kinds.Has(d.GroupVersionKind().GroupKind()) ||
 			namespaces[d.namespace()] && (request.Namespace != "" || !served)
@@ -55,14 +55,14 @@ func isTerminating(object gjson.Result) bool {
 
 // hasDiverged tells why a stored object refused a document: true if the object has been changed or made again by
 // others, and false if the document is invalid or has itself been edited.
-func (l *loader) hasDiverged(ctx context.Context, d *document, request registry.Request, object map[string]any, stored gjson.Result) bool {
+func (l *loader) hasDiverged(ctx context.Context, d *Document, request registry.Request, object map[string]any, stored gjson.Result) bool {
 	request.Warn = nil
 	// A create reports that the name is taken only once the object has passed validation.
 	err := l.restore(ctx, request, object, true)
 	if err != nil && !apierrors.IsAlreadyExists(err) && !isAllocated(err) {
 		return false
 	}
-	if d.isDump() || !stored.Get(`metadata.managedFields.#(manager=="`+fieldManager+`")`).Exists() {
+	if d.IsDump() || !stored.Get(`metadata.managedFields.#(manager=="`+fieldManager+`")`).Exists() {
 		return true
 	}
 	return apierrors.IsConflict(l.apply(ctx, request, object, false, false))

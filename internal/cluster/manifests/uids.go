@@ -25,12 +25,12 @@ func (l *loader) get(ctx context.Context, request registry.Request) (gjson.Resul
 }
 
 // matchUIDs works out the uid of each dumped object: its own, unless it exists here already.
-func (l *loader) matchUIDs(ctx context.Context, documents []*document) error {
+func (l *loader) matchUIDs(ctx context.Context, documents []*Document) error {
 	l.uids = map[types.UID]types.UID{}
-	holders := map[types.UID]*document{}
+	holders := map[types.UID]*Document{}
 	for _, d := range documents {
 		uid := d.Metadata.UID
-		if !d.isDump() {
+		if !d.IsDump() {
 			continue
 		}
 		if other := holders[uid]; other != nil && other.identity() != d.identity() {

@@ -45,7 +45,7 @@ func newRequest(resource schema.GroupVersionResource, namespace string) registry
 	}
 }
 
-func (l *loader) request(d *document) (request registry.Request, served bool) {
+func (l *loader) request(d *Document) (request registry.Request, served bool) {
 	resource, served := l.resources[d.GroupVersionKind()]
 	request = newRequest(resource.GroupVersion.WithResource(resource.Name), "")
 	request.Name, request.Warn = d.Metadata.Name, func(text string) { l.warnings.Warn(text, zap.String("at", d.place())) }
@@ -59,7 +59,7 @@ func (l *loader) request(d *document) (request registry.Request, served bool) {
 }
 
 // prepareNamespaces makes the namespaces that a dump left out, and the accounts that new pods need.
-func (l *loader) prepareNamespaces(ctx context.Context, batch []*document) error {
+func (l *loader) prepareNamespaces(ctx context.Context, batch []*Document) error {
 	made := map[identity]bool{}
 	ensure := func(resource string, object interface {
 		metav1.Object
@@ -78,7 +78,7 @@ func (l *loader) prepareNamespaces(ctx context.Context, batch []*document) error
 	}
 	for _, d := range batch {
 		var err error
-		if request, _ := l.request(d); d.isDump() && request.Namespace != "" {
+		if request, _ := l.request(d); d.IsDump() && request.Namespace != "" {
 			err = ensure("namespaces", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: request.Namespace}})
 		} else if l.needsAccounts && request.Resource == corev1.SchemeGroupVersion.WithResource("pods") {
 			err = ensure("serviceaccounts", &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: "default"}})
@@ -90,7 +90,7 @@ func (l *loader) prepareNamespaces(ctx context.Context, batch []*document) error
 	return nil
 }
 
-func (l *loader) write(ctx context.Context, d *document) error {
+func (l *loader) write(ctx context.Context, d *Document) error {
 	request, served := l.request(d)
 	if !served {
 		return fmt.Errorf("no such kind is served in %q, and no definition in the load adds it", d.APIVersion)
@@ -104,24 +104,24 @@ func (l *loader) write(ctx context.Context, d *document) error {
 		return nil
 	}
 	var object unstructured.Unstructured
-	if err := utiljson.Unmarshal(d.data, &object.Object); err != nil {
+	if err := utiljson.Unmarshal(d.Data, &object.Object); err != nil {
 		return err
 	}
 	object.SetGroupVersionKind(d.GroupVersionKind())
 	object.SetNamespace(request.Namespace)
 	object.SetResourceVersion("")
 	l.relink(object.Object)
-	if d.Kind == definitionKind {
+	if d.Kind == crdKind {
 		delete(object.Object, "status") // it says what a server serves, which is for this one to say
 	}
 
 	send := func() error {
-		if d.isDump() && !stored.Exists() {
+		if d.IsDump() && !stored.Exists() {
 			return l.restore(ctx, request, object.Object, false)
 		}
 		return l.apply(ctx, request, object.Object, !stored.Exists(), true)
 	}
-	if err = send(); d.isDump() && refusesClusterIP(err) {
+	if err = send(); d.IsDump() && refusesClusterIP(err) {
 		request.Warn("the Service cannot have its dumped cluster IP here, and gets another")
 		for _, name := range []string{"clusterIP", "clusterIPs", "ipFamilies"} {
 			unstructured.RemoveNestedField(object.Object, "spec", name)
@@ -183,14 +183,14 @@ func (l *loader) apply(ctx context.Context, request registry.Request, object map
 }
 
 // resumeDeletion deletes an object that was dumped on its way out. Its finalizers hold it as they did.
-func (l *loader) resumeDeletion(ctx context.Context, d *document) error {
-	if d.Metadata.DeletionTimestamp == nil || !d.isDump() {
+func (l *loader) resumeDeletion(ctx context.Context, d *Document) error {
+	if d.Metadata.DeletionTimestamp == nil || !d.IsDump() {
 		return nil
 	}
 	request, _ := l.request(d)
 	request.Warn = nil
 	options := *metav1.NewPreconditionDeleteOptions(string(d.Metadata.UID)) // it may have been made again since
-	if !slices.ContainsFunc(gjson.GetBytes(d.data, "metadata.finalizers").Array(), func(name gjson.Result) bool {
+	if !slices.ContainsFunc(gjson.GetBytes(d.Data, "metadata.finalizers").Array(), func(name gjson.Result) bool {
 		return name.Str == metav1.FinalizerOrphanDependents || name.Str == metav1.FinalizerDeleteDependents
 	}) {
 		options.PropagationPolicy = new(metav1.DeletePropagationBackground) // some kinds orphan by default
