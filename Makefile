@@ -76,13 +76,16 @@ KILLS ?= 200
 FUZZTIME ?= 1m
 LONG_TEST = go test -C integration -tags $(TAGS) -count=1 -timeout 2h -v
 
-long: histories crashes soak
+long: histories crashes crash-points soak
 
 histories:
 	$(LONG_TEST) -run '^TestHistories' -histories $(HISTORIES) -seed $(SEED)
 
 crashes:
 	$(LONG_TEST) -run '^TestCrashes' -kills $(KILLS) -seed $(SEED)
+
+crash-points:
+	go test ./controllers -count 1 -v -run '^TestACrashAfterAnyCommit' -crash-seeds 5
 
 soak:
 	$(LONG_TEST) -run '^TestSoak' -soak 10m
@@ -93,7 +96,7 @@ fuzz:
 		echo $$target; go test $$(dirname $$file) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $(FLAGS) || exit; \
 	done; done
 
-.PHONY: long histories crashes soak fuzz
+.PHONY: long histories crashes crash-points soak fuzz
 
 # Records what is new of the public surface. From then on it is promised for good.
 surface:

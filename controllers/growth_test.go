@@ -71,6 +71,7 @@ func growthCases() []growthCase {
 		{name: "Deployment deleted in the foreground", size: 500, setUp: makeDeployment, work: func(c *growthCluster, _ int) {
 			c.delete("deployments/w", metav1.DeletePropagationForeground)
 			c.await("deployments", "#", 0)
+			c.Check(c.Manager.Settle(c.Context()))
 		}},
 		{
 			name: "namespace deleted", size: 2000,

@@ -104,8 +104,8 @@ func (c *replicaSetController[O]) sync(ctx context.Context, owner O) error {
 		reason = workloads.FailedDelete
 		err = c.pods.DeletePods(ctx, owner, workloads.PodsToDelete(pods, -missing, c.deletionRanks(owner)))
 	}
-	if err != nil || max(missing, -missing) <= workloads.BurstReplicas { // after a full batch, go straight on
-		c.Queue.Throttle(loop.KeyOf(owner), len(pods))
+	if wroteFullBatch := reason != "" && err == nil && max(missing, -missing) > workloads.BurstReplicas; !wroteFullBatch {
+		c.Queue.Throttle(loop.KeyOf(owner), len(all))
 	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		err = nil
