@@ -14,9 +14,11 @@ type connectionFlags struct {
 
 func (f *connectionFlags) addTo(command *cobra.Command) {
 	flags := command.PersistentFlags()
-	flags.StringVar(&f.overrides.ClusterInfo.Server, "server", "", "`URL` of the server (default: the kubeconfig's, or http://"+defaultAddress+")")
+	flags.StringVar(&f.overrides.ClusterInfo.Server, "server", "",
+		"`URL` of the server (default: the kubeconfig's, or http://"+defaultAddress+")")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default: as for kubectl)")
-	flags.StringVar(&f.overrides.CurrentContext, "context", "", "`NAME` of the kubeconfig's context (default: the current one)")
+	flags.StringVar(&f.overrides.CurrentContext, "context", "",
+		"`NAME` of the kubeconfig's context (default: the current one)")
 }
 
 func (f *connectionFlags) config() (*rest.Config, error) {

@@ -25,7 +25,8 @@ type dataFlags struct {
 }
 
 func (d *dataFlags) addFolderTo(command *cobra.Command) {
-	command.Flags().StringVar(&d.dir, "data-dir", "", "`FOLDER` of the data file (default: mini-apiserver in the user's data folder)")
+	command.Flags().StringVar(&d.dir, "data-dir", "",
+		"`FOLDER` of the data file (default: mini-apiserver in the user's data folder)")
 	_ = command.MarkFlagDirname("data-dir") // fails only for an unknown flag
 }
 

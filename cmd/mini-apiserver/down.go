@@ -32,7 +32,8 @@ func downCommand() *cobra.Command {
 			return down(command.Context(), cluster, remove, command.OutOrStdout())
 		},
 	}
-	command.Flags().BoolVar(&remove, "delete", false, "also remove its context and the data that up made, but no folder or etcd that you named")
+	command.Flags().BoolVar(&remove, "delete", false,
+		"also remove its context and the data that up made, but no folder or etcd that you named")
 	return command
 }
 

@@ -45,7 +45,8 @@ func envtestCommand() *cobra.Command {
 		},
 	}
 	addReleaseFlags(command, &options)
-	command.Flags().StringVar(&folder, "cache-dir", "", "`FOLDER` below which to make it (default: mini-apiserver in the user's cache folder)")
+	command.Flags().StringVar(&folder, "cache-dir", "",
+		"`FOLDER` below which to make it (default: mini-apiserver in the user's cache folder)")
 	_ = command.MarkFlagDirname("cache-dir") // fails only for an unknown flag
 	return command
 }

@@ -61,15 +61,20 @@ func (f *apiserverFlags) addTo(command *cobra.Command) {
 	flags.StringVar(&f.port, "secure-port", "6443", "`PORT` to listen on")
 	flags.StringVar(&f.certDir, "cert-dir", "", "`FOLDER` of apiserver.crt and apiserver.key")
 	f.credentials.addTo(flags)
-	flags.StringSliceVar(&f.modes, "authorization-mode", []string{"AlwaysAllow"}, "`MODES` of authorization: RBAC or AlwaysAllow")
-	flags.StringSliceVar(&f.options.DisabledAdmission, "disable-admission-plugins", nil, "`NAMES` of admission plugins to leave out")
+	flags.StringSliceVar(&f.modes, "authorization-mode", []string{"AlwaysAllow"},
+		"`MODES` of authorization: RBAC or AlwaysAllow")
+	flags.StringSliceVar(&f.options.DisabledAdmission, "disable-admission-plugins", nil,
+		"`NAMES` of admission plugins to leave out")
 	flags.StringSliceVar(&f.enabledPlugins, "enable-admission-plugins", nil,
 		"`NAMES` of admission plugins that are needed; all that exist are on by default")
 	flags.StringArrayVar(&f.issuers, "service-account-issuer", nil, "`ISSUER` of service account tokens")
-	flags.StringVar(&f.signingKeyFile, "service-account-signing-key-file", "", "`FILE` of the key that signs and verifies those tokens")
+	flags.StringVar(&f.signingKeyFile, "service-account-signing-key-file", "",
+		"`FILE` of the key that signs and verifies those tokens")
 	flags.StringArrayVar(&f.publicKeyFiles, "service-account-key-file", nil, "`FILE` of that key's public half")
-	flags.StringSliceVar(&f.options.APIAudiences, "api-audiences", nil, "`AUDIENCES` of which a token must name one (default: the issuer)")
-	flags.StringSliceVar(&f.serviceRanges, "service-cluster-ip-range", []string{"10.0.0.0/24"}, "`CIDR` from which Services get addresses")
+	flags.StringSliceVar(&f.options.APIAudiences, "api-audiences", nil,
+		"`AUDIENCES` of which a token must name one (default: the issuer)")
+	flags.StringSliceVar(&f.serviceRanges, "service-cluster-ip-range", []string{"10.0.0.0/24"},
+		"`CIDR` from which Services get addresses")
 	addSharedFlags(flags, &f.options)
 	addAPIFlags(flags, &f.options) // a suite's values come after those of the folder
 	flags.BoolVar(&f.allowPrivileged, "allow-privileged", false, "allow privileged containers")

@@ -12,7 +12,8 @@ import (
 type logFlags struct{ level, format string }
 
 func (l *logFlags) addTo(command *cobra.Command) {
-	command.Flags().StringVar(&l.level, "log-level", "info", "`LEVEL` of the log on standard error: debug (each request), info, warn or error")
+	command.Flags().StringVar(&l.level, "log-level", "info",
+		"`LEVEL` of the log on standard error: debug (each request), info, warn or error")
 	command.Flags().StringVar(&l.format, "log-format", "console", "`FORMAT` of the log: console or json")
 	completeWith(command, "log-level", "debug", "info", "warn", "error")
 	completeWith(command, "log-format", "console", "json")

@@ -52,9 +52,11 @@ func runCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&f.cluster, "cluster", "", "use the cluster of this `NAME`, which up has started")
-	flags.StringVar(&f.as, "as", "", "stand in for the pod of `NAMESPACE/DEPLOYMENT`, with its identity, environment and webhooks")
+	flags.StringVar(&f.as, "as", "",
+		"stand in for the pod of `NAMESPACE/DEPLOYMENT`, with its identity, environment and webhooks")
 	flags.StringVar(&f.container, "container", "", "with --as, the `NAME` of the container whose environment to take")
-	flags.Uint16Var(&f.webhookPort, "webhook-port", 0, "with --as, the `PORT` on which the command serves webhooks (default: the container's)")
+	flags.Uint16Var(&f.webhookPort, "webhook-port", 0,
+		"with --as, the `PORT` on which the command serves webhooks (default: the container's)")
 	_ = command.RegisterFlagCompletionFunc("cluster", completeClusters) // fails only for an unknown flag
 	f.serve.addTo(command)
 	changeDefaults(flags, map[string]string{"listen": anyPort, "tls": "true", "log-level": "warn"})
@@ -175,7 +177,9 @@ func (f *runFlags) connect(ctx context.Context, dir string, after *cleanups, war
 }
 
 // standIn returns the configuration and the further variables of a command that takes the place of a workload's pod.
-func (f *runFlags) standIn(ctx context.Context, w *workload.Workload, dir string, after *cleanups, stderr io.Writer) (*rest.Config, []string, error) {
+func (f *runFlags) standIn(
+	ctx context.Context, w *workload.Workload, dir string, after *cleanups, stderr io.Writer,
+) (*rest.Config, []string, error) {
 	env, err := w.Env(ctx)
 	if err != nil {
 		return nil, nil, err

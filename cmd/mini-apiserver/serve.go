@@ -57,9 +57,12 @@ func (f *serveFlags) addTo(command *cobra.Command) {
 	flags.StringVar(&f.options.Listen, "listen", defaultAddress, "`HOST:PORT` to listen on; port 0 picks a free one")
 	f.data.addTo(command)
 	addReleaseFlags(command, &f.options)
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "add a context for this server to `FILE`, and make it current if none is")
-	flags.StringArrayVar(&f.options.Load, "load", nil, "apply the manifests in the file or folder at `PATH`, or - for standard input, before serving; can be repeated")
-	flags.StringSliceVar(&f.options.Controllers, "controllers", []string{"all"}, "built-in controllers to run: all, none, a `LIST` of names, or all,-NAME")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "",
+		"add a context for this server to `FILE`, and make it current if none is")
+	flags.StringArrayVar(&f.options.Load, "load", nil,
+		"apply the manifests in the file or folder at `PATH`, or - for standard input, before serving; can be repeated")
+	flags.StringSliceVar(&f.options.Controllers, "controllers", []string{"all"},
+		"built-in controllers to run: all, none, a `LIST` of names, or all,-NAME")
 	_ = command.RegisterFlagCompletionFunc("controllers", completeControllers) // fails only for an unknown flag
 	f.options.DefaultNodes = 1
 	flags.Func("nodes", "`NUMBER` of simulated nodes; a lower one removes the rest (default: as many as the data has, or 1)",
@@ -70,8 +73,10 @@ func (f *serveFlags) addTo(command *cobra.Command) {
 		})
 	flags.StringSliceVar(&f.options.Zones, "zones", nil, "`LIST` of zones to spread those nodes over")
 	flags.BoolVar(&f.options.AssumeSecrets, "assume-secrets", false, "start simulated pods whose Secrets are missing")
-	flags.BoolVar(&f.strictWebhooks, "strict-webhooks", false, "fail a webhook whose pods are simulated, instead of passing over it")
-	flags.StringVar(&f.options.ServiceClusterIPRange, "service-cluster-ip-range", "10.0.0.0/16", "`CIDR` from which Services get addresses")
+	flags.BoolVar(&f.strictWebhooks, "strict-webhooks", false,
+		"fail a webhook whose pods are simulated, instead of passing over it")
+	flags.StringVar(&f.options.ServiceClusterIPRange, "service-cluster-ip-range", "10.0.0.0/16",
+		"`CIDR` from which Services get addresses")
 	addSharedFlags(flags, &f.options)
 	flags.Func("eviction-hard", "`THRESHOLDS` at which pushed stats put a node under pressure, such as 'memory.available<1Gi,pid.available<10%' (default: the kubelet's)",
 		func(list string) error {
@@ -82,9 +87,11 @@ func (f *serveFlags) addTo(command *cobra.Command) {
 	flags.StringToStringVar(&f.options.WebhookServices, "webhook-service", nil,
 		"call the webhooks of a Service at an HTTPS URL, given as `NAMESPACE/NAME[:PORT]=URL`; can be repeated")
 	flags.BoolVar(&f.options.Legacy, "legacy", false, "fill in selfLink and a Node's externalID, as the API of 2015 did")
-	flags.BoolVar(&f.allowOtherUsers, "allow-other-users", false, "over plain HTTP, let every account of this machine in as an admin")
+	flags.BoolVar(&f.allowOtherUsers, "allow-other-users", false,
+		"over plain HTTP, let every account of this machine in as an admin")
 	f.tls.addTo(flags)
-	flags.BoolVar(&f.options.TestControls, "test-controls", false, "offer admins resets, snapshots, faults and a record of requests below /test; implies --in-memory")
+	flags.BoolVar(&f.options.TestControls, "test-controls", false,
+		"offer admins resets, snapshots, faults and a record of requests below /test; implies --in-memory")
 	command.MarkFlagsMutuallyExclusive("test-controls", "data-dir")
 	command.MarkFlagsMutuallyExclusive("test-controls", "etcd-servers")
 	f.log.addTo(command)
@@ -101,7 +108,8 @@ func changeDefaults(flags *pflag.FlagSet, defaults map[string]string) {
 
 // addSharedFlags adds the flags that mean the same to serve and to the stand-in for kube-apiserver.
 func addSharedFlags(flags *pflag.FlagSet, options *server.Options) {
-	flags.StringVar(&options.ServiceNodePortRange, "service-node-port-range", "30000-32767", "`RANGE` from which Services get node ports")
+	flags.StringVar(&options.ServiceNodePortRange, "service-node-port-range", "30000-32767",
+		"`RANGE` from which Services get node ports")
 	flags.DurationVar(&options.EventTTL, "event-ttl", time.Hour, "how long an Event is kept after its last write")
 }
 

@@ -18,9 +18,11 @@ type credentialFlags struct {
 }
 
 func (c *credentialFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringVar(&c.tls.CertFile, "tls-cert-file", "", "`FILE` of a serving certificate to use instead of the server's own")
+	flags.StringVar(&c.tls.CertFile, "tls-cert-file", "",
+		"`FILE` of a serving certificate to use instead of the server's own")
 	flags.StringVar(&c.tls.KeyFile, "tls-private-key-file", "", "`FILE` of that certificate's key")
-	flags.StringVar(&c.tls.ClientCAFile, "client-ca-file", "", "`FILE` of further authorities whose client certificates are accepted")
+	flags.StringVar(&c.tls.ClientCAFile, "client-ca-file", "",
+		"`FILE` of further authorities whose client certificates are accepted")
 	flags.StringVar(&c.tokenFile, "token-auth-file", "", "CSV `FILE` of bearer tokens: token,user,uid,\"group1,group2\"")
 	flags.BoolVar(&c.anonymous, "anonymous-auth", true,
 		"let RBAC authorize callers without credentials; if false, they get 401 except for health and the version")

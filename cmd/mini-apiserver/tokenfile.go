@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -29,7 +30,7 @@ func readTokenFile(path string) (map[string]authenticationv1.UserInfo, error) {
 	}
 	users := map[string]authenticationv1.UserInfo{}
 	firstLine := map[string]int{}
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range regexp.MustCompile(`\r\n?|\n`).Split(text, -1) {
 		line = strings.TrimSpace(line)
 		if strings.Trim(line, ", \t") == "" { // a spreadsheet saves an empty row as commas
 			continue

@@ -35,6 +35,7 @@ func TestATokenFileMeansTheSameHoweverItIsSaved(t *testing.T) {
 		"byte order mark": "\ufeff" + clean,
 		"UTF-16":          utf16,
 		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
 		"spaces":          " sesame , bob, 7,\t\"staff, ops ,\" \nopen, Zoë Lee ,8",
 		"empty lines":     "\n  \t\n" + clean + ",,,\n",
 		"empty columns":   strings.ReplaceAll(clean, "\n", ",,\n"),

@@ -97,7 +97,8 @@ func daemonCommand() *cobra.Command {
 func givenFlags(flags *pflag.FlagSet, args []string) (flagValues, error) {
 	given := flagValues{}
 	return given, flags.ParseAll(args, func(flag *pflag.Flag, value string) (err error) {
-		if placeholder, _ := pflag.UnquoteUsage(flag); value != "" && slices.Contains([]string{"FILE", "FOLDER", "PATH"}, placeholder) {
+		placeholder, _ := pflag.UnquoteUsage(flag)
+		if value != "" && value != "-" && slices.Contains([]string{"FILE", "FOLDER", "PATH"}, placeholder) {
 			value, err = filepath.Abs(value)
 		}
 		given[flag.Name] = append(given[flag.Name], value)
@@ -146,7 +147,7 @@ func up(ctx context.Context, cluster *named.Cluster, given flagValues, forget []
 	if state == named.Running {
 		headline = "is already running"
 		if !maps.EqualFunc(flags, record.Flags, slices.Equal) {
-			return fmt.Errorf("the cluster %q is already running, with other flags; first run 'mini-apiserver down %s'", cluster.Name, cluster.Name)
+			return fmt.Errorf("the cluster %q is already running, with other flags; first run 'mini-apiserver down %[1]s'", cluster.Name)
 		}
 	} else {
 		// One that is still starting was left by an up that was killed, and its flags are not known.
@@ -183,13 +184,17 @@ func kubeconfigPath(flags flagValues) (string, error) {
 // startNamed saves a new cluster first, so that no server runs unlisted, and deletes it again if it does not start.
 func startNamed(ctx context.Context, cluster *named.Cluster, record named.Record, isLoadGiven bool) error {
 	args := daemonArgs(cluster.Name, record, isLoadGiven)
+	var stdin io.Reader
+	if slices.Contains(args, "--load=-") {
+		stdin = os.Stdin
+	}
 	if cluster.Exists() {
-		return cluster.Start(ctx, args)
+		return cluster.Start(ctx, args, stdin)
 	}
 	if err := cluster.Save(record); err != nil {
 		return err
 	}
-	if err := cluster.Start(ctx, args); err != nil {
+	if err := cluster.Start(ctx, args, stdin); err != nil {
 		return errors.Join(err, cluster.Delete(userPaths(record)))
 	}
 	return nil
@@ -200,6 +205,8 @@ func daemonArgs(name string, record named.Record, isLoadGiven bool) []string {
 	// Loading again would undo what has been done to the objects since.
 	if !isLoadGiven && record.URL != "" && !isOn(flags["in-memory"]) && !isOn(flags["test-controls"]) {
 		delete(flags, "load")
+	} else if !isLoadGiven {
+		flags["load"] = slices.DeleteFunc(slices.Clone(flags["load"]), func(path string) bool { return path == "-" })
 	}
 	flags["listen"] = []string{withLastPort(last(append([]string{anyPort}, flags["listen"]...)), record.URL)}
 	args := []string{daemonName, name}

@@ -110,6 +110,17 @@ func TestAfterACrashNoOtherProcessIsSignalledAndTheUsersFolderStays(t *testing.T
 	a.check(err)
 }
 
+func TestUpLoadsStandardInput(t *testing.T) {
+	a := newAccount(t)
+	t.Cleanup(func() { a.do("down --delete", 0) })
+	command := a.command("up", "--in-memory", "--load", "-")
+	command.Stdin = strings.NewReader("apiVersion: v1\nkind: Namespace\nmetadata: {name: a}")
+	a.check(command.Run())
+	a.call("GET", "/api/v1/namespaces/a", 200)
+	a.do("down", 0)
+	a.do("up", 0, "mini-default")
+}
+
 func TestAnUpThatFailsLeavesNothing(t *testing.T) {
 	a := newAccount(t)
 	const foreign = `{kind: Config, users: [{name: mini-prod, user: {token: sesame}}]}`

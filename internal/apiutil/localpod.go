@@ -26,8 +26,9 @@ type LocalPod struct {
 // LocalPodOf returns what a Lease announces, or nil if that is nothing or it has expired.
 func LocalPodOf(lease *coordinationv1.Lease) *LocalPod {
 	duration := time.Duration(Deref(lease.Spec.LeaseDurationSeconds)) * time.Second
+	expired := time.Since(Deref(lease.Spec.RenewTime).Time) > duration
 	pod := &LocalPod{}
-	if time.Since(Deref(lease.Spec.RenewTime).Time) > duration || json.Unmarshal([]byte(lease.Annotations[LocalPodAnnotation]), pod) != nil {
+	if expired || json.Unmarshal([]byte(lease.Annotations[LocalPodAnnotation]), pod) != nil {
 		return nil
 	}
 	return pod

@@ -150,6 +150,7 @@ func validateKubeletServing(request *x509.CertificateRequest, usages []certifica
 }
 
 func validateKubelet(request *x509.CertificateRequest, usages []certificatesv1.KeyUsage, purpose certificatesv1.KeyUsage) error {
+	const nodePrefix = "system:node:"
 	allowed := []certificatesv1.KeyUsage{digitalSignature, keyEncipherment, purpose}
 	slices.Sort(allowed)
 	given := append(slices.Clone(usages), keyEncipherment) // that one is optional
@@ -161,8 +162,8 @@ func validateKubelet(request *x509.CertificateRequest, usages []certificatesv1.K
 		return errAltNames("Email")
 	case len(request.URIs) > 0:
 		return errAltNames("URI")
-	case !strings.HasPrefix(request.Subject.CommonName, "system:node:"):
-		return errors.New("subject common name does not begin with system:node:") //nolint:staticcheck,revive // the colon is part of the name
+	case !strings.HasPrefix(request.Subject.CommonName, nodePrefix):
+		return fmt.Errorf("subject common name does not begin with %s", nodePrefix)
 	case !slices.Equal(slices.Compact(given), allowed):
 		return fmt.Errorf("usages did not match %v", allowed)
 	default:

@@ -49,7 +49,9 @@ func (g *Gate) Authorize(refuse func(http.ResponseWriter, *http.Request, error))
 	return func(next http.Handler) http.Handler { return passIf(g.authorize, next, refuse) }
 }
 
-func passIf(check func(*http.Request, *route.Route) error, next http.Handler, refuse func(http.ResponseWriter, *http.Request, error)) http.Handler {
+func passIf(
+	check func(*http.Request, *route.Route) error, next http.Handler, refuse func(http.ResponseWriter, *http.Request, error),
+) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := check(r, route.Of(r)); err != nil {
 			refuse(w, r, err)

@@ -24,9 +24,10 @@ func localPodFor(cluster kind.Cluster, reference *admissionregistrationv1.Servic
 	if port == nil {
 		return "", ""
 	}
+	selector := labels.ValidatedSetSelector(service.Spec.Selector)
 	for _, lease := range kind.List[coordinationv1.Lease](cluster, "leases.coordination.k8s.io", metav1.NamespaceSystem) {
 		pod := apiutil.LocalPodOf(lease)
-		if pod == nil || pod.Namespace != service.Namespace || !labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
+		if pod == nil || pod.Namespace != service.Namespace || !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
 		if target := cmp.Or(port.TargetPort.IntVal, pod.NamedPorts[port.TargetPort.StrVal]); target != 0 {

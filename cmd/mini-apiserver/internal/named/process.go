@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -42,7 +43,7 @@ func (c *Cluster) Lock(ctx context.Context) (unlock func(), err error) {
 
 // Start runs this program in the background, with arguments that make it call [Cluster.Claim] and serve.
 // It returns once that is ready, or else with the reason from its log. The caller holds the [Cluster.Lock].
-func (c *Cluster) Start(ctx context.Context, args []string) error {
+func (c *Cluster) Start(ctx context.Context, args []string, stdin io.Reader) error {
 	// From here on, these files can only be the new server's.
 	for _, file := range []string{pidFile, kubeconfigFile, kubeconfigFile + ".lock"} {
 		if err := os.Remove(c.path(file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -60,7 +61,7 @@ func (c *Cluster) Start(ctx context.Context, args []string) error {
 	}
 	defer log.Close()
 	server := exec.Command(self, args...)
-	server.Dir, server.Stderr, server.SysProcAttr = c.dir, log, detached()
+	server.Dir, server.Stdin, server.Stderr, server.SysProcAttr = c.dir, stdin, log, detached()
 	if err := server.Start(); err != nil {
 		return err
 	}

@@ -166,7 +166,8 @@ func (w *Workload) findPod(ctx context.Context) *corev1.Pod {
 // resource returns a request or a limit in the divisor's units, rounded up. A missing limit is this machine's capacity.
 func (w *Workload) resource(ref *corev1.ResourceFieldSelector) (int64, error) {
 	spec, wanted := w.deployment.Spec.Template.Spec, cmp.Or(ref.ContainerName, w.container.Name)
-	container := apiutil.Find(slices.Concat(spec.Containers, spec.InitContainers), func(c corev1.Container) bool { return c.Name == wanted })
+	containers := slices.Concat(spec.Containers, spec.InitContainers)
+	container := apiutil.Find(containers, func(c corev1.Container) bool { return c.Name == wanted })
 	if container == nil {
 		return 0, fmt.Errorf("there is no container %q", wanted)
 	}

@@ -102,16 +102,20 @@ func (w *Workload) forwarder(report func(string)) (*httputil.ReverseProxy, error
 // explainRefusal turns the message of a 403 into the rule that would allow the request, or "" if RBAC did not refuse it.
 func explainRefusal(message string) string {
 	const quoted = `("(?:[^"\\]|\\.)*")`
-	find := func(pattern string) []string { return regexp.MustCompile(pattern).FindStringSubmatch(message) }
-	if m := find(`User ` + quoted + ` cannot (\w+) resource ` + quoted + ` in API group ` + quoted + `(?: in the namespace ` + quoted + `)?`); m != nil {
+	find := func(pattern string) []string {
+		return regexp.MustCompile(strings.ReplaceAll(pattern, "Q", quoted)).FindStringSubmatch(message)
+	}
+	if m := find(`User Q cannot (\w+) resource Q in API group Q(?: in the namespace Q)?`); m != nil {
 		role := "a ClusterRole"
 		if m[5] != "" {
 			role = "a Role in " + m[5] + ", or a ClusterRole,"
 		}
-		return fmt.Sprintf("RBAC refused %s: it needs %s with the rule {apiGroups: [%s], resources: [%s], verbs: [%q]}", m[1], role, m[4], m[3], m[2])
+		return fmt.Sprintf("RBAC refused %s: it needs %s with the rule {apiGroups: [%s], resources: [%s], verbs: [%q]}",
+			m[1], role, m[4], m[3], m[2])
 	}
-	if m := find(`User ` + quoted + ` cannot (\w+) path ` + quoted); m != nil {
-		return fmt.Sprintf("RBAC refused %s: it needs a ClusterRole with the rule {nonResourceURLs: [%s], verbs: [%q]}", m[1], m[3], m[2])
+	if m := find(`User Q cannot (\w+) path Q`); m != nil {
+		return fmt.Sprintf("RBAC refused %s: it needs a ClusterRole with the rule {nonResourceURLs: [%s], verbs: [%q]}",
+			m[1], m[3], m[2])
 	}
 	if _, rules, found := strings.Cut(message, "RBAC permissions not currently held:"); found {
 		return "RBAC refused to let it grant rules that it lacks: " + strings.Join(strings.Fields(rules), " ")

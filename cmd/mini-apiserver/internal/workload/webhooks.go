@@ -100,7 +100,8 @@ type lease struct {
 }
 
 func (l *lease) request(method string) *rest.Request {
-	return l.client.Verb(method).AbsPath("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases", l.name).Timeout(renewInterval)
+	const leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+	return l.client.Verb(method).AbsPath(leases, l.name).Timeout(renewInterval)
 }
 
 func (l *lease) renew(ctx context.Context) error {
@@ -108,7 +109,8 @@ func (l *lease) renew(ctx context.Context) error {
 	if err := decode(ctx, l.request("GET"), &current); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	if holder := apiutil.Deref(current.Spec.HolderIdentity); holder != l.holder && apiutil.LocalPodOf(&current) != nil && isPresent(holder) {
+	holder := apiutil.Deref(current.Spec.HolderIdentity)
+	if holder != l.holder && apiutil.LocalPodOf(&current) != nil && isPresent(holder) {
 		return nil
 	}
 	body, err := json.Marshal(coordinationv1.Lease{

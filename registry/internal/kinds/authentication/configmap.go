@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/certs"
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
@@ -46,13 +47,19 @@ func publishAuthorities(ctx context.Context, cluster kind.Cluster) error {
 		if err := cluster.Create(ctx, target, created); !apierrors.IsAlreadyExists(err) {
 			return err
 		}
-	} else if wanted := stored.DeepCopy(); addAuthorities(wanted, clientCA) == nil && maps.Equal(wanted.Data, stored.Data) {
-		return nil
-	} else if stored.Immutable != nil && *stored.Immutable {
-		return nil
+	} else {
+		wanted := stored.DeepCopy()
+		if err := addAuthorities(wanted, clientCA); err != nil {
+			return err
+		}
+		if maps.Equal(wanted.Data, stored.Data) || ptr.Deref(stored.Immutable, false) {
+			return nil
+		}
 	}
 	target.Name = configMapName
-	_, err = cluster.Update(ctx, target, func(w *kind.Write) error { return addAuthorities(w.Object.(*corev1.ConfigMap), clientCA) })
+	_, err = cluster.Update(ctx, target, func(w *kind.Write) error {
+		return addAuthorities(w.Object.(*corev1.ConfigMap), clientCA)
+	})
 	if err != nil {
 		return fmt.Errorf("update the ConfigMap %s: %w", configMapName, err)
 	}
@@ -92,8 +99,9 @@ func addAuthorities(configMap *corev1.ConfigMap, clientCA []byte) error {
 }
 
 func keepAuthoritiesPublished(ctx context.Context, cluster kind.Cluster) {
+	key := storage.Range{Resource: "configmaps", Namespace: metav1.NamespaceSystem, Name: configMapName}
 	for cluster.Settings().Credentials.ClientCA != nil && ctx.Err() == nil {
-		_, changes := cluster.Store().Follow(storage.Range{Resource: "configmaps", Namespace: metav1.NamespaceSystem, Name: configMapName})
+		_, changes := cluster.Store().Follow(key)
 		if err := publishAuthorities(ctx, cluster); err == nil {
 			select {
 			case <-changes.Ready():
