@@ -187,6 +187,17 @@ func TestBrokenMatchConditionFailsTheWrite(t *testing.T) {
 	a.create(hookedMaps, "metadata: {name: a}").fails(403, "no such key: absent")
 }
 
+func TestAMatchConditionMustCompile(t *testing.T) {
+	a := open(t, registry.Options{})
+	for _, sort := range []string{"mutating", "validating"} {
+		for _, expression := range []string{"object.metadata.name ==", "request.absent == 1", "1", "params.a == 1"} {
+			a.create("admissionregistration.k8s.io/v1 "+sort+"webhookconfigurations", fmt.Sprintf(`{metadata: {name: a},
+  webhooks: [{name: a.example.test, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: "https://127.0.0.1"},
+    matchConditions: [{name: c, expression: %q}]}]}`, expression)).fails(422, "webhooks[0].matchConditions[0].expression")
+		}
+	}
+}
+
 func TestMatchConditionAsksTheAuthorizer(t *testing.T) {
 	a, hook := open(t, registry.Options{RBAC: true}), newReviewer(t, answering(`{"allowed":false}`))
 	const mayGet = `matchConditions: [{name: x, expression: "authorizer.serviceAccount('a', 'b').path('/metrics').check('get').allowed()"}]`

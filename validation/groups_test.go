@@ -70,9 +70,6 @@ func TestWebhookConfigurationRules(t *testing.T) {
 		matching("resources: ['pods/*', pods/status]"):      "webhooks[0].rules[0].resources[1]:Invalid",
 		matching("operations: ['*', CREATE]"):               "webhooks[0].rules[0].operations:Invalid",
 		when(`authorizer.path("/").check("get").allowed()`): "",
-		when("object.metadata.name =="):                     "webhooks[0].matchConditions[0].expression:Invalid",
-		when("request.absent == 1"):                         "webhooks[0].matchConditions[0].expression:Invalid",
-		when("1"):                                           "webhooks[0].matchConditions[0].expression:Invalid",
 	}
 	ruletest.TemplateOf[registrationv1.ValidatingWebhookConfiguration](t, registrationv1.SchemeGroupVersion, hook).Creates(cases)
 	ruletest.TemplateOf[registrationv1.MutatingWebhookConfiguration](t, registrationv1.SchemeGroupVersion, hook).Creates(cases)
