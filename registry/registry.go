@@ -23,12 +23,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/profile"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/engine"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/apiextensions"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/quota"
 	"github.com/mini-apiserver/mini-apiserver/storage"
+)
+
+const (
+	// MaxBodyBytes is the limit on the body of a request.
+	MaxBodyBytes = bounds.MaxBytes
+	// ProtobufPrefix begins the envelope of every protobuf message.
+	ProtobufPrefix = engine.ProtobufPrefix
 )
 
 type (

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"mime"
@@ -16,8 +17,6 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
-
-const maxBodyBytes = 3 << 20
 
 // queryParser is the form of apimachinery's conversions from a query to options.
 type queryParser[O any] func(*url.Values, *O, conversion.Scope) error
@@ -66,20 +65,23 @@ func readBody(w http.ResponseWriter, r *http.Request) (registry.Body, error) {
 	// Room is made for what the client announces only up to a point: it may never send that much.
 	const trustedLength = 256 << 10
 	data := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), trustedLength)+bytes.MinRead))
-	if _, err := data.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes)); err != nil {
+	if _, err := data.ReadFrom(http.MaxBytesReader(w, r.Body, registry.MaxBodyBytes)); err != nil {
 		if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
-			return registry.Body{}, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", maxBodyBytes))
+			return registry.Body{}, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", registry.MaxBodyBytes))
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return registry.Body{}, apierrors.NewTimeoutError("the body did not arrive in time", 0)
 		}
 		return registry.Body{}, apierrors.NewBadRequest(fmt.Sprintf("the body could not be read: %v", err))
 	}
-	body := registry.Body{Data: data.Bytes(), MediaType: r.Header.Get("Content-Type")}
-	if body.MediaType != runtime.ContentTypeJSON {
-		if bare, _, err := mime.ParseMediaType(body.MediaType); err == nil {
-			body.MediaType = bare
-		}
+	return registry.Body{Data: data.Bytes(), MediaType: mediaTypeOf(r)}, nil
+}
+
+func mediaTypeOf(r *http.Request) string {
+	header := r.Header.Get("Content-Type")
+	if header == runtime.ContentTypeJSON {
+		return header
 	}
-	return body, nil
+	bare, _, _ := mime.ParseMediaType(header)
+	return cmp.Or(bare, header)
 }

@@ -6,12 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
-
-	"github.com/tidwall/gjson"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/route"
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/wire"
@@ -46,21 +40,10 @@ func (a *API) intercept(ctx context.Context, r *http.Request, serve func(context
 
 // peekName returns the name in the body of a create. It leaves the body, and any error in it, for the handler to read.
 func peekName(r *http.Request) string {
-	data, _ := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes))
+	data, _ := io.ReadAll(io.LimitReader(r.Body, registry.MaxBodyBytes))
 	r.Body = struct {
 		io.Reader
 		io.Closer
 	}{io.MultiReader(bytes.NewReader(data), r.Body), r.Body}
-
-	var object metav1.PartialObjectMetadata
-	if message, isProtobuf := bytes.CutPrefix(data, []byte("k8s\x00")); isProtobuf {
-		if envelope := (runtime.Unknown{}); envelope.Unmarshal(message) == nil {
-			_ = object.Unmarshal(envelope.Raw) // every kind has its metadata in the same field
-		}
-	} else if strings.HasPrefix(r.Header.Get("Content-Type"), runtime.ContentTypeYAML) {
-		_ = yaml.Unmarshal(data, &object)
-	} else {
-		object.Name = gjson.GetBytes(data, "metadata.name").Str
-	}
-	return strings.Clone(object.Name) // so that a record does not hold on to the body
+	return registry.Body{Data: data, MediaType: mediaTypeOf(r)}.Name()
 }

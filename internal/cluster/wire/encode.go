@@ -72,7 +72,7 @@ func toYAML(data []byte) ([]byte, error) {
 // appendEnvelope appends all that comes before a protobuf message of the given size.
 func appendEnvelope(to []byte, gvk schema.GroupVersionKind, size int) []byte {
 	version := gvk.GroupVersion().String()
-	to = append(to, "k8s\x00"...)
+	to = append(to, registry.ProtobufPrefix...)
 	to = appendFieldHead(to, envelopeType, fieldSize(len(version))+fieldSize(len(gvk.Kind)))
 	to = append(appendFieldHead(to, typeVersion, len(version)), version...)
 	to = append(appendFieldHead(to, typeKind, len(gvk.Kind)), gvk.Kind...)

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// MaxBytes is the most that aliases or copies may make of a body.
+	// MaxBytes is the limit on a body, and on what aliases or copies may make of it.
 	MaxBytes = 3 << 20
 	// Patching and indenting take time in proportion to size times depth, and decoding protobuf takes stack.
 	maxDepth = 128

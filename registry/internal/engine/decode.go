@@ -188,13 +188,29 @@ func (f form) adopt(object kind.Object, sent schema.GroupVersionKind) error {
 	return nil
 }
 
+// ProtobufPrefix begins the envelope of every protobuf message.
+const ProtobufPrefix = "k8s\x00"
+
 func openEnvelope(data []byte) (envelope runtime.Unknown, err error) {
-	message, ok := bytes.CutPrefix(data, []byte("k8s\x00"))
+	message, ok := bytes.CutPrefix(data, []byte(ProtobufPrefix))
 	if !ok {
 		return envelope, errors.New("the data lacks the prefix of a protobuf message")
 	}
 	err = envelope.Unmarshal(message)
 	return envelope, err
+}
+
+// Name returns the name of the object in a body, or "" if there is none to be read.
+func (b Body) Name() string {
+	if b.MediaType != runtime.ContentTypeProtobuf {
+		data, _, _ := toJSON(b.Data, b.MediaType == runtime.ContentTypeYAML)
+		return gjson.GetBytes(data, "metadata.name").Str
+	}
+	var object metav1.PartialObjectMetadata // every kind has its metadata in the same field
+	if envelope, err := openEnvelope(b.Data); err != nil || object.Unmarshal(envelope.Raw) != nil {
+		return ""
+	}
+	return object.Name
 }
 
 // DeleteOptions reads the body of a delete.
