@@ -1,11 +1,13 @@
 // Package gather joins the writes of an HTTP/2 connection, beneath TLS. Left alone, net/http makes a system call for
 // an answer's headers, for each watch's events and for each 16 KiB of a list, and those calls cost more than all else.
 //
-// Nothing waits for a timer: a write goes out at once, and those that come meanwhile go out together.
+// No write waits for a timer: one goes out at once, and those that come meanwhile go out together.
+// The window updates of a client that only reads are joined too: see [pacer].
 // Start reading at [Listener].
 package gather
 
 import (
+	"bufio"
 	"crypto/tls"
 	"net"
 	"sync"
@@ -38,7 +40,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Conn: accepted, listener: l}
+	c := &conn{Conn: accepted, listener: l, reader: bufio.NewReader(&pacer{from: accepted})}
 	c.progress.L = &c.mu
 	return c, nil
 }
@@ -54,6 +56,8 @@ type conn struct {
 	net.Conn
 	listener *Listener
 	gathers  atomic.Bool
+	// reader has more room than TLS gives a read, so that what has piled up comes in one piece.
+	reader *bufio.Reader
 
 	mu       sync.Mutex
 	progress sync.Cond
@@ -61,6 +65,8 @@ type conn struct {
 	sending  bool
 	err      error
 }
+
+func (c *conn) Read(into []byte) (int, error) { return c.reader.Read(into) }
 
 // Write reports a failure of an earlier write, and not its own.
 func (c *conn) Write(data []byte) (int, error) {
