@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/santhosh-tekuri/jsonschema/v5"
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -27,7 +25,7 @@ func ValidateSummary(summary []byte, nodeName string) (field.ErrorList, error) {
 	// Checking all of a Summary takes longer than a push may. Only one whose outline fails needs it,
 	// to find the errors' places.
 	var errs field.ErrorList
-	if short, ok := outline.Of(summary); !ok || !outlinePasses(validator, short) {
+	if short, ok := outline.Of(summary); !ok || validator.Validate(short) != nil {
 		whole, err := decodeSummary(summary)
 		if err != nil {
 			return nil, err
@@ -39,20 +37,6 @@ func ValidateSummary(summary []byte, nodeName string) (field.ErrorList, error) {
 			fmt.Sprintf("must be %q, the node that the Summary is pushed to", nodeName)))
 	}
 	return errs, nil
-}
-
-// lastPassed spares the check of an outline like the one before it, which is what a fleet of like nodes sends.
-var lastPassed atomic.Pointer[outline.Outline]
-
-func outlinePasses(validator *jsonschema.Schema, short outline.Outline) bool {
-	if last := lastPassed.Load(); last != nil && last.Equal(short) {
-		return true
-	}
-	passes := validator.Validate(short.Tree()) == nil
-	if passes {
-		lastPassed.Store(&short)
-	}
-	return passes
 }
 
 func decodeSummary(summary []byte) (map[string]any, error) {

@@ -41,7 +41,7 @@ func TestAnOutlinePassesOnlyIfItsSummaryDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		fault := validator.Validate(whole)
-		if short, ok := outline.Of(summary); ok && outlinePasses(validator, short) {
+		if short, ok := outline.Of(summary); ok && validator.Validate(short) == nil {
 			outlined++
 			if fault != nil {
 				t.Fatalf("the outline of %s hides %v", summary, fault)
@@ -88,4 +88,56 @@ func TestTheSummarySchemaAsksOnlyWhatAnOutlineCanAnswer(t *testing.T) {
 		}
 	}
 	visit(root)
+}
+
+const summaryPod = `{"podRef":{"name":"a","namespace":"b","uid":"c"},"startTime":"2026-01-02T03:04:05Z","containers":[{"name":"c",
+"cpu":{"time":"2026-01-02T03:04:05Z","usageNanoCores":1234567,"usageCoreNanoSeconds":123456789012,"psi":{"some":{"avg10":0.25}}},
+"memory":{"time":"2026-01-02T03:04:05Z","usageBytes":12345678,"workingSetBytes":12345678,"rssBytes":1234567,"pageFaults":12},
+"rootfs":{"time":"2026-01-02T03:04:05Z","availableBytes":12345678901,"capacityBytes":12345678901,"usedBytes":1,"inodes":123}}]}`
+
+func summaryOf(pods int) []byte {
+	return []byte(`{"node":{"nodeName":"n"},"pods":[` + strings.Repeat(summaryPod+",", pods-1) + summaryPod + "]}")
+}
+
+func FuzzOutline(f *testing.F) {
+	f.Add(summaryOf(2))
+	f.Add([]byte(`{"node":null}`))
+	f.Add([]byte(`{"node":{},"pods":[{"cpu":{"usageNanoCores":1}},{"cpu":{"usageNanoCores":0.5}},null]}`))
+	f.Add([]byte(`{"node":{},"pods":[{"startTime":"2026-01-02T03:04:05Z"},{"startTime":"2026-01-02T3:04:05,1Z"}]}`))
+	validator, err := schemas.SummaryValidator()
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, summary []byte) {
+		if short, ok := outline.Of(summary); !ok || validator.Validate(short) != nil {
+			return
+		}
+		whole, err := decodeSummary(summary)
+		if err == nil {
+			err = validator.Validate(whole)
+		}
+		if err != nil {
+			t.Fatalf("the outline hides %v", err)
+		}
+	})
+}
+
+// BenchmarkFastPath validates the Summary of a full node.
+func BenchmarkFastPath(b *testing.B) {
+	summary := summaryOf(110)
+	b.Run("ours", func(b *testing.B) {
+		for b.Loop() {
+			if errs, err := ValidateSummary(summary, "n"); len(errs) > 0 || err != nil {
+				b.Fatal(errs, err)
+			}
+		}
+	})
+	b.Run("library", func(b *testing.B) {
+		validator, _ := schemas.SummaryValidator()
+		for b.Loop() {
+			if whole, err := decodeSummary(summary); err != nil || validator.Validate(whole) != nil {
+				b.Fatal("not valid")
+			}
+		}
+	})
 }

@@ -117,12 +117,20 @@ func validateSchema(object, old runtime.Object) field.ErrorList {
 	return schemacheck.Validate(gvk, tree.(map[string]any))
 }
 
+// metadata spares a custom resource the conversion of its managed fields by reflection.
+type metadata struct{ metav1.Object }
+
+func (m metadata) GetManagedFields() []metav1.ManagedFieldsEntry {
+	return codec.ManagedFields(m.Object)
+}
+
 func validateMetadata(change Change, rules rule.Set) field.ErrorList {
 	path := field.NewPath("metadata")
 	object, err := meta.Accessor(change.Object)
 	if err != nil {
 		return field.ErrorList{field.InternalError(path, err)}
 	}
+	object = metadata{object}
 	nameRule, anyFinalizer := rules.Metadata()
 	errs := apivalidation.ValidateObjectMetaAccessor(object, change.Namespaced, nameRule, path)
 	if name := object.GetName(); len(errs) == 0 && (name == "." || name == ".." || strings.ContainsAny(name, "/%")) {

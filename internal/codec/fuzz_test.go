@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "sigs.k8s.io/json"
@@ -26,8 +27,10 @@ func FuzzCodec(f *testing.F) {
 		`{"data":{"a":"YQ==","b":""},"immutable":false,"stringData":{"a":"\n\u2028"}}`,
 		`{"eventTime":"2026-01-01T00:00:00.000001Z","count":1,"series":null}`,
 		`{"spec":{"versions":[{"schema":{"openAPIV3Schema":{"maximum":1.5,"default":{"a": 1},"items":[{}],"additionalProperties":true}}}]}}`,
+		`{"spec":{"versions":[{"schema":{"openAPIV3Schema":{"items":{"type":"object","additionalProperties":{"items":{"enum":[1]}}}}}}]}}`,
+		`{"spec":{"versions":[{"schema":{"openAPIV3Schema":{"items":{"unknown":1,"type":"a","type":"b"},"additionalItems":{}}}}]}}`,
 	} {
-		f.Add(uint8(i), []byte(seed))
+		f.Add(uint8(min(i, len(types)-1)), []byte(seed))
 	}
 	vastExponent := regexp.MustCompile(`[eE][-+]?\d{4}`)
 	f.Fuzz(func(t *testing.T, choice uint8, data []byte) {
@@ -39,6 +42,17 @@ func FuzzCodec(f *testing.F) {
 		readsAndWritesAlike(t, data, new(map[string]any), new(map[string]any))
 		if !readsAndWritesAlike(t, data, got, want) {
 			return
+		}
+
+		if entries := want.(metav1.Object).GetManagedFields(); entries != nil {
+			ours, theirs := &unstructured.Unstructured{}, &unstructured.Unstructured{}
+			ours.SetName("a")
+			theirs.SetName("a")
+			codec.SetManagedFields(ours, entries)
+			theirs.SetManagedFields(entries)
+			if !reflect.DeepEqual(ours, theirs) || !reflect.DeepEqual(codec.ManagedFields(theirs), theirs.GetManagedFields()) {
+				t.Fatalf("the managed fields are %v\nwant %v", ours, theirs)
+			}
 		}
 
 		wantTree, wantErr := runtime.DefaultUnstructuredConverter.ToUnstructured(want)

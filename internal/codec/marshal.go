@@ -95,7 +95,12 @@ func (e *encoder) structure(p place) {
 func (e *encoder) opaque(pointer any) {
 	if anything, ok := pointer.(*any); ok && e.tree(*anything) {
 		return
-	} else if own, ok := pointer.(json.Marshaler); ok {
+	}
+	if schema := nestedSchema(pointer); schema != nil {
+		e.value(placeOf(schema))
+		return
+	}
+	if own, ok := pointer.(json.Marshaler); ok {
 		if data, err := own.MarshalJSON(); err == nil && isTidy(data) {
 			e.out = append(e.out, data...)
 			return

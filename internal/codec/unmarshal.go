@@ -133,6 +133,12 @@ func (d *decoder) entries(p place) {
 }
 
 func (d *decoder) opaque(pointer any) {
+	if d.Peek() == '{' {
+		if schema := newNestedSchema(pointer); schema != nil {
+			d.value(placeOf(schema))
+			return
+		}
+	}
 	if when, ok := pointer.(*metav1.Time); ok && d.Peek() == '"' { // its own method starts a decoder of its own
 		parsed, err := time.Parse(time.RFC3339, string(d.Text()))
 		when.Time = parsed.Local()

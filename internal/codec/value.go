@@ -123,6 +123,9 @@ func (p place) value() Value {
 }
 
 func opaqueValue(pointer any) Value {
+	if schema := nestedSchema(pointer); schema != nil {
+		return placeOf(schema).value()
+	}
 	switch known := pointer.(type) {
 	case *resource.Quantity:
 		return OfTree(known.ToUnstructured())

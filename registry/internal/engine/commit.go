@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -153,7 +154,7 @@ func (c *call) committed(w *kind.Write) {
 // changesOnlyManagerTimes spots a write whose changes were all undone by defaults or by the strategy,
 // after the field manager had already stamped it.
 func changesOnlyManagerTimes(w *kind.Write, value, oldValue []byte) bool {
-	entries, oldEntries := w.Object.GetManagedFields(), w.Old.GetManagedFields()
+	entries, oldEntries := codec.ManagedFields(w.Object), codec.ManagedFields(w.Old)
 	if len(entries) != len(oldEntries) {
 		return false
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/ownership"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
@@ -32,7 +33,7 @@ func (m fieldManager) track(live, object kind.Object, manager string) kind.Objec
 	}
 	if writer, ok := m.writer(manager); ok {
 		if entries, ok := writer.Update(live, object); ok {
-			object.SetManagedFields(entries)
+			codec.SetManagedFields(object, entries)
 			return object
 		}
 	}
@@ -73,9 +74,9 @@ func (m fieldManager) applyQuickly(live kind.Object, applied *unstructured.Unstr
 	if !ok {
 		return nil
 	}
-	if len(live.GetManagedFields()) == 0 && live.GetUID() != "" { // what is there is first given to a manager of this name
+	if len(codec.ManagedFields(live)) == 0 && live.GetUID() != "" {
 		first := writer
-		first.Manager = "before-first-apply"
+		first.Manager = "before-first-apply" // gets the fields that are there already
 		live = live.DeepCopyObject().(kind.Object)
 		entries, _ := first.Update(m.form.empty(), live) // without any, the apply is declined
 		live.SetManagedFields(entries)
@@ -90,7 +91,7 @@ func (m fieldManager) applyQuickly(live kind.Object, applied *unstructured.Unstr
 	} else if changed {
 		m.Default(object)
 	}
-	object.(kind.Object).SetManagedFields(entries)
+	codec.SetManagedFields(object.(kind.Object), entries)
 	return object.(kind.Object)
 }
 

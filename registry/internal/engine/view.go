@@ -107,7 +107,7 @@ func (c *call) load(stored *storage.Record) (kind.Object, error) {
 
 // storedForm returns an object of a kind as it is stored. The result may be the object itself.
 func (e *Engine) storedForm(ctx context.Context, k *kind.Kind, object kind.Object) (kind.Object, error) {
-	if k.View == nil {
+	if k.View == nil || k.Custom != nil && k.Custom.IsStored {
 		return object, nil
 	}
 	return k.View.Store(ctx, e.cluster(), object.DeepCopyObject().(kind.Object))

@@ -202,6 +202,8 @@ type Custom struct {
 	Prune func(*unstructured.Unstructured) (unknown []string, err error)
 	// Version returns the kind of one of the CRD's versions, served or not, or nil.
 	Version func(name string) *Kind
+	// IsStored marks the storage version.
+	IsStored bool
 	// Convert changes objects of other versions into this one. It neither prunes nor defaults.
 	Convert func(ctx context.Context, cluster Cluster, objects ...*unstructured.Unstructured) error
 }

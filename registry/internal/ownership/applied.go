@@ -117,6 +117,6 @@ func (a *applier) descend(prefix, element string, step codec.Step, ref schema.Ty
 	a.removed.leave(removed, false)
 }
 
-func (a *applier) typed(ref schema.TypeRef, tree any) *typed.TypedValue {
-	return typed.AsTypedUnvalidated(value.NewValueInterface(tree), a.schema, ref) //nolint:staticcheck // the walks have seen that it fits
+func (w *walker) typed(ref schema.TypeRef, tree any) *typed.TypedValue {
+	return typed.AsTypedUnvalidated(value.NewValueInterface(tree), w.schema, ref) //nolint:staticcheck // the walks have seen that it fits
 }

@@ -20,6 +20,8 @@ type write struct {
 	// asked is nil but for an apply.
 	asked paths
 	force bool
+	// pruned says that written and removed already cover the values that the apply gives up.
+	pruned bool
 }
 
 // outcome is what a write comes to.
@@ -28,15 +30,17 @@ type outcome struct {
 	fields []string
 	// gained says that an update added or changed a field that its writer can own.
 	gained bool
+	// removals is set, in place of all else, if an apply must first remove the values that it gives up.
+	removals *fieldpath.Set
 	// ok is false if the write is one for the library.
 	ok bool
 }
 
 type outcomeKey struct {
 	typeKey
-	ownable      fieldpath.Filter
-	apply, force bool
-	digest       [sha256.Size]byte
+	ownable              fieldpath.Filter
+	apply, force, pruned bool
+	digest               [sha256.Size]byte
 }
 
 // unowned are the fields that never have a manager.
@@ -63,7 +67,10 @@ func (w Writer) outcomeOf(change write) outcome {
 	for _, e := range change.entries {
 		add(e.FieldsV1.GetRawBytes())
 	}
-	key := outcomeKey{keyOfType(change.typ), w.Ownable, change.asked != nil, change.force, [sha256.Size]byte(digest.Sum(nil))}
+	key := outcomeKey{
+		typeKey: keyOfType(change.typ), ownable: w.Ownable, digest: [sha256.Size]byte(digest.Sum(nil)),
+		apply: change.asked != nil, force: change.force, pruned: change.pruned,
+	}
 	result, _ := remembered(w.Cache, key, size, func() (outcome, error) { return w.workOut(change), nil })
 	return result
 }
@@ -88,8 +95,11 @@ func (w Writer) workOut(change write) (result outcome) {
 		own.become(own.set.Difference(written).Difference(removed).Union(gained))
 		result.gained = !gained.Empty()
 	} else {
+		if dropped := own.set.Difference(asked); !dropped.Empty() && !change.pruned {
+			return outcome{removals: removals(dropped, asked, others)}
+		}
 		conflicts := func(other fields) bool { return !other.set.Intersection(written).Empty() }
-		if !own.set.Difference(asked).Empty() || !change.force && slices.ContainsFunc(others, conflicts) {
+		if !change.force && slices.ContainsFunc(others, conflicts) {
 			return outcome{}
 		}
 		own.become(asked)

@@ -1,6 +1,6 @@
 // Package ownership is the fast path beside apimachinery's FieldManager. It works out metadata.managedFields for
 // the usual write, with the library's result, and declines any other: managers of other API versions, a conflict,
-// an apply that gives fields up, and whatever is malformed.
+// an apply that gives up a shared field or all of a container, and whatever is malformed.
 //
 // A walk through the objects says which fields the write touches. What follows from that for each manager is
 // remembered, since the writes of one controller are alike. Start reading at [Writer.Update].
@@ -34,9 +34,9 @@ type Writer struct {
 
 // Update returns the managed fields of an object that takes the place of live.
 func (w Writer) Update(live, object kind.Object) (_ []metav1.ManagedFieldsEntry, ok bool) {
-	encoded := object.GetManagedFields()
+	encoded := codec.ManagedFields(object)
 	if encoded == nil || w.Subresource != "" {
-		encoded = live.GetManagedFields()
+		encoded = codec.ManagedFields(live)
 	} else if len(encoded) == 0 {
 		return nil, false // a request to forget all managers
 	}
@@ -58,8 +58,8 @@ func (w Writer) Update(live, object kind.Object) (_ []metav1.ManagedFieldsEntry,
 // Apply merges a configuration into a copy of live, and returns that, its new managed fields, and whether any value
 // changed. The copy is nil if the apply is one for the library, and may be unstructured though live is not.
 func (w Writer) Apply(live kind.Object, applied *unstructured.Unstructured, force bool) (merged kind.Object, _ []metav1.ManagedFieldsEntry, changed bool) {
-	typ, entries, ok := w.begin(live, live.GetManagedFields(), metav1.ManagedFieldsOperationApply)
-	if !ok || !w.isOfKind(applied) || applied.GetManagedFields() != nil ||
+	typ, entries, ok := w.begin(live, codec.ManagedFields(live), metav1.ManagedFieldsOperationApply)
+	if !ok || !w.isOfKind(applied) || codec.ManagedFields(applied) != nil ||
 		w.Manager == "kubectl" && (hasLastApplied(live) || hasLastApplied(applied)) {
 		return nil, nil, false
 	}
@@ -79,14 +79,29 @@ func (w Writer) Apply(live kind.Object, applied *unstructured.Unstructured, forc
 	if a.merge(typ.TypeRef(), before, configuration); a.unusual {
 		return nil, nil, false
 	}
-	if changed = len(a.edits) > 0; changed {
-		entries[len(entries)-1].Time = now()
-	} else {
+	change := write{typ: typ, entries: entries, written: a.written, removed: a.removed, asked: a.asked, force: force}
+	result := w.outcomeOf(change)
+	if !result.ok && result.removals == nil {
+		return nil, nil, false
+	}
+	if changed = len(a.edits) > 0; !changed {
 		editable = live
 	}
-	entries, ok = w.outcomeOf(write{typ: typ, entries: entries, written: a.written, removed: a.removed, asked: a.asked, force: force}).encode(entries)
 	merged = editable.DeepCopyObject().(kind.Object)
-	if !ok || slices.ContainsFunc(a.edits, func(e edit) bool { return !codec.Set(merged, e.path, e.tree) }) {
+	if slices.ContainsFunc(a.edits, func(e edit) bool { return !codec.Set(merged, e.path, e.tree) }) {
+		return nil, nil, false
+	}
+	if result.removals != nil {
+		if merged = prune(&change, before, merged, result.removals); merged == nil {
+			return nil, nil, false
+		}
+		result = w.outcomeOf(change)
+		changed = changed || len(change.removed) > 0
+	}
+	if changed {
+		entries[len(entries)-1].Time = now()
+	}
+	if entries, ok = result.encode(entries); !ok {
 		return nil, nil, false
 	}
 	return merged, entries, changed

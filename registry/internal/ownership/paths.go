@@ -104,9 +104,12 @@ func (k *keyed) inOrder() iter.Seq2[int, string] {
 	if k.places == nil {
 		return slices.All(k.keys)
 	}
-	digits := func(key string) int { // of a first field that is a number, such as a port
-		_, value, _ := strings.Cut(key, ":")
-		return strings.IndexFunc(value, func(r rune) bool { return r < '0' || r > '9' })
+	digits := func(key string) int { // of a value or a first field that is a number, such as a port
+		value := key
+		if key[0] == '{' {
+			_, value, _ = strings.Cut(key, ":")
+		}
+		return len(value) - len(strings.TrimLeft(value, "0123456789"))
 	}
 	return func(yield func(int, string) bool) {
 		for _, key := range slices.SortedFunc(slices.Values(k.keys), func(a, b string) int { return cmp.Or(digits(a)-digits(b), strings.Compare(a, b)) }) {

@@ -201,3 +201,20 @@ func FuzzPatch(f *testing.F) {
 		}
 	})
 }
+
+// BenchmarkFastPath changes one item of a list, from JSON to JSON.
+func BenchmarkFastPath(b *testing.B) {
+	const patch = `{"parts":[{"name":"b","args":["b"]}]}`
+	b.Run("ours", func(b *testing.B) {
+		for b.Loop() {
+			if _, ok := strategic.Patch([]byte(sample), decoded(patch).(map[string]any), reflect.TypeFor[*thing]()); !ok {
+				b.Fatal("declined")
+			}
+		}
+	})
+	b.Run("library", func(b *testing.B) {
+		for b.Loop() {
+			encoded(must(byLibrary(sample, patch)))
+		}
+	})
+}

@@ -44,26 +44,14 @@ type node struct {
 	lastTime string
 }
 
-// Of returns the outline of a JSON document. Each list is folded into one item that has the fields of all,
+// Of returns the outline of a JSON document, as a schema validator takes it.
+// Each list is folded into one item that has the fields of all,
 // each field holds the least acceptable of the values found there, and null fields are left out.
 // There is none if the document is not JSON, repeats a field, or has a value that no other can stand for.
-func Of(document []byte) (_ Outline, ok bool) {
+func Of(document []byte) (tree any, ok bool) {
 	s, root := jsonscan.New(document), &node{}
 	root.fold(&s)
-	return Outline{root}, s.Finished()
-}
-
-// Outline is a reduced document.
-type Outline struct{ root *node }
-
-// Tree returns the outline as a schema validator takes it.
-func (o Outline) Tree() any { return o.root.tree() }
-
-// Equal reports that two outlines have the same fields, in the same order, and the same values.
-func (o Outline) Equal(other Outline) bool { return o.root.equal(other.root) }
-
-func (n *node) equal(other *node) bool {
-	return n.name == other.name && n.class == other.class && slices.EqualFunc(n.below, other.below, (*node).equal)
+	return root.tree(), s.Finished()
 }
 
 // fold reads one value, and merges it with the earlier ones at its place.

@@ -1,12 +1,16 @@
 package schemacheck
 
 import (
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 )
 
 const typicalPod = `
@@ -67,11 +71,39 @@ func TestFaultsAreFoundThroughSharedDefinitions(t *testing.T) {
 	}
 }
 
-func BenchmarkCheckPod(b *testing.B) {
-	tree := podTree(b, func(*corev1.Container) {})
-	for b.Loop() {
-		if errs := Validate(corev1.SchemeGroupVersion.WithKind("Pod"), tree); errs != nil {
-			b.Fatal(errs)
+func FuzzAccepts(f *testing.F) {
+	f.Add(typicalPod)
+	f.Add(strings.NewReplacer("8080", "70000", "name: web", "name: ''").Replace(typicalPod))
+	f.Add("spec: {containers: [{name: a, image: i, ports: [{containerPort: 0}], resources: {limits: {cpu: -1}}}]}")
+	gvk := corev1.SchemeGroupVersion.WithKind("Pod")
+	vastExponent := regexp.MustCompile(`[eE][-+]?\d{4}`) // the server refuses such a quantity before it is decoded
+	f.Fuzz(func(t *testing.T, text string) {
+		pod := &corev1.Pod{}
+		if vastExponent.MatchString(text) || yaml.Unmarshal([]byte(text), pod) != nil {
+			return
 		}
+		tree, _ := codec.Of(pod).Tree()
+		if errs := Validate(gvk, tree.(map[string]any)); Accepts(gvk, codec.Of(pod), codec.Value{}) && len(errs) > 0 {
+			t.Fatalf("accepted in spite of %v", errs)
+		}
+	})
+}
+
+// BenchmarkFastPath validates a new Pod.
+func BenchmarkFastPath(b *testing.B) {
+	pod, gvk := &corev1.Pod{}, corev1.SchemeGroupVersion.WithKind("Pod")
+	if err := yaml.Unmarshal([]byte(typicalPod), pod); err != nil || !Accepts(gvk, codec.Of(pod), codec.Value{}) {
+		b.Fatal("not accepted: ", err)
 	}
+	b.Run("ours", func(b *testing.B) {
+		for b.Loop() {
+			Accepts(gvk, codec.Of(pod), codec.Value{})
+		}
+	})
+	b.Run("library", func(b *testing.B) {
+		for b.Loop() {
+			tree, _ := codec.Of(pod).Tree()
+			Validate(gvk, tree.(map[string]any))
+		}
+	})
 }

@@ -3,7 +3,6 @@ package apiextensions
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -20,6 +19,7 @@ import (
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -80,11 +80,11 @@ func validateNotBuiltIn(cluster kind.Cluster, d *crd) field.ErrorList {
 var validCRDs = sync.OnceValue(func() *lru.Cache { return lru.New(1024) })
 
 func validateCreate(ctx context.Context, d *crd) (field.ErrorList, []string, error) {
-	content, err := json.Marshal([]any{d.Name, d.Annotations[apiextensionsv1.KubeAPIApprovedAnnotation], &d.Spec})
+	content, err := codec.Marshal(&d.Spec)
 	if err != nil {
 		return nil, nil, err
 	}
-	digest := sha256.Sum256(content)
+	digest := sha256.Sum256(fmt.Appendf(content, "%q%q", d.Name, d.Annotations[apiextensionsv1.KubeAPIApprovedAnnotation]))
 	if warnings, passed := validCRDs().Get(digest); passed {
 		return nil, warnings.([]string), nil
 	}

@@ -1,7 +1,6 @@
 package apiextensions
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/tidwall/gjson"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -21,7 +21,7 @@ type shape = structuralschema.Structural
 
 func (v *version) parseSchema() (*apiextensions.JSONSchemaProps, error) {
 	var external apiextensionsv1.JSONSchemaProps
-	if err := json.Unmarshal(v.Schema.OpenAPIV3Schema, &external); err != nil {
+	if err := codec.Pick(v.Schema.OpenAPIV3Schema, &external); err != nil {
 		return nil, err
 	}
 	internal := new(apiextensions.JSONSchemaProps)

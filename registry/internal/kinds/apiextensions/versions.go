@@ -11,6 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	kubeversion "k8s.io/apimachinery/pkg/version"
@@ -90,12 +91,13 @@ func newVersionSet(key storage.Key, content []byte) *versionSet {
 			Table:  v.table(),
 			View:   v.view(),
 			Custom: &kind.Custom{
-				CRD:     key,
-				Schema:  func() []byte { return v.Schema.OpenAPIV3Schema },
-				Types:   mergeTypes,
-				Prune:   v.prune,
-				Version: f.kindOf,
-				Convert: v.convert,
+				CRD:      key,
+				Schema:   func() []byte { return v.Schema.OpenAPIV3Schema },
+				Types:    mergeTypes,
+				Prune:    v.prune,
+				Version:  f.kindOf,
+				IsStored: v.Storage,
+				Convert:  v.convert,
 			},
 		}
 	}
@@ -189,11 +191,14 @@ func (v *version) subresources() []kind.Subresource {
 
 // keepMetadata is where a custom resource's status differs from a built-in kind's: it cannot change labels and the like.
 func keepMetadata(_ *kind.Write, object, old *unstructured.Unstructured) error {
-	managers := object.GetManagedFields()
-	metadata, _, err := unstructured.NestedFieldCopy(old.Object, "metadata")
+	metadata := maps.Clone(old.Object["metadata"].(map[string]any))
+	delete(metadata, "managedFields")
+	metadata = runtime.DeepCopyJSON(metadata)
+	if managers, found, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "managedFields"); found {
+		metadata["managedFields"] = managers
+	}
 	object.Object["metadata"] = metadata
-	object.SetManagedFields(managers)
-	return err
+	return nil
 }
 
 // pathSteps splits a path such as ".spec.replicas".

@@ -62,12 +62,9 @@ func (v *version) servesUnchanged(stored []byte) bool {
 	return err == nil && fits(object, s, true)
 }
 
+// store is never asked of the storage version.
 func (v *version) store(ctx context.Context, cluster kind.Cluster, object kind.Object) (kind.Object, error) {
-	custom := object.(*unstructured.Unstructured)
-	if custom.GetAPIVersion() == v.set.storage.apiVersion() {
-		return custom, nil
-	}
-	return custom, v.set.storage.convertAndPrune(ctx, cluster, custom)
+	return object, v.set.storage.convertAndPrune(ctx, cluster, object.(*unstructured.Unstructured))
 }
 
 func (v *version) convertAndPrune(ctx context.Context, cluster kind.Cluster, objects ...*unstructured.Unstructured) error {
