@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/authorizer"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/authentication"
 )
@@ -51,6 +52,12 @@ func (r *Registry) HasSigned(token string) bool {
 // only what depends on the object: that an update may create it, and that a role grants nothing new.
 func (r *Registry) Authorize(ctx context.Context, wanted Access) error {
 	return r.confirmRefusal(ctx, func() error { return r.engine.Cluster().Authorize(wanted) })
+}
+
+// Allows is [Registry.Authorize] for a caller that filters many objects: it never waits for the backend.
+func (r *Registry) Allows(wanted Access) bool {
+	allowed, _ := authorizer.Decide(r.engine.Cluster(), wanted)
+	return allowed
 }
 
 // confirmRefusal repeats a failed check if the store was behind, since another replica may just have granted

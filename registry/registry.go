@@ -25,6 +25,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/engine"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/apiextensions"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/nodestats"
@@ -58,6 +59,8 @@ type (
 	Resource = engine.Resource
 	// DeletedKinds is a set of kinds whose CRDs have been deleted.
 	DeletedKinds = apiextensions.DeletedKinds
+	// Threshold is an eviction threshold.
+	Threshold = kind.Threshold
 )
 
 var catalog = sync.OnceValue(func() *engine.Catalog {
@@ -122,6 +125,14 @@ func (r *Registry) QuotaUsage(ctx context.Context, of *corev1.ResourceQuota) (co
 			return served.Stored == counted && served.Namespaced
 		})
 	}), nil
+}
+
+// StoredSummaries is the storage resource of each node's latest Summary: its JSON, as one Snappy block.
+const StoredSummaries = nodestats.Summaries
+
+// EvictionThresholds returns the limits below which a Summary puts its node under pressure.
+func (r *Registry) EvictionThresholds() []Threshold {
+	return r.engine.Cluster().Settings().EvictionHard
 }
 
 // DeletedKinds returns the kinds whose CRDs have been deleted since [Registry.ForgetDeletedKinds] was called for them.

@@ -15,7 +15,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
+	"github.com/mini-apiserver/mini-apiserver/internal/cluster"
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/guard"
+	"github.com/mini-apiserver/mini-apiserver/internal/ui"
 	"github.com/mini-apiserver/mini-apiserver/server"
 )
 
@@ -168,7 +170,7 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	s, where, err := f.start(ctx, options)
+	s, where, err := f.start(cluster.WithPage(ctx, ui.New), options)
 	if err != nil {
 		return err
 	}
@@ -183,7 +185,8 @@ func (f *serveFlags) serve(ctx context.Context, out io.Writer) (err error) {
 	if options.TLS == nil && !options.OwnerOnly {
 		access = "Open: every account of this machine can connect, as an admin; --tls asks for credentials\n"
 	}
-	fmt.Fprintf(out, "Listening on %s\nData: %s\n%sTry:  %s get namespaces\n", s.URL(), where, access, kubectl)
+	fmt.Fprintf(out, "Listening on %s\nPage: %s\nData: %s\n%sTry:  %s get namespaces\n",
+		s.URL(), pageHint(s.URL(), kubectl), where, access, kubectl)
 	<-ctx.Done()
 	return nil
 }

@@ -169,7 +169,8 @@ func up(ctx context.Context, cluster *named.Cluster, given flagValues, forget []
 	if flags["kubeconfig"] != nil {
 		kubectl += " --kubeconfig " + sysutil.ShellQuote(path)
 	}
-	_, err = fmt.Fprintf(stdout, "The cluster %q %s at %s\nContext: %s, now the current one in %s\nTry:     %s get nodes\n",
+	_, err = fmt.Fprintf(stdout, "The cluster %q %s at %s\nContext: %s, now the current one in %s\n"+
+		"Page:    mini-apiserver ui %[1]s\nTry:     %[6]s get nodes\n",
 		cluster.Name, headline, record.URL, cluster.Context(), path, kubectl)
 	return err
 }

@@ -39,6 +39,8 @@ type Config struct {
 	IgnoreUnknownTokens bool
 	// Interceptor may be nil.
 	Interceptor registry.Interceptor
+	// NewPage, if set, makes the cluster's web page. Only serve sets it, so tests neither record for one nor link it.
+	NewPage NewPageFunc
 	// TLS is nil for plain HTTP. It is a function so that a server can make its certificates while the registry opens.
 	TLS func() (TLS, error)
 	// Routes, if set, adds routes behind authentication and authorization.
@@ -74,6 +76,8 @@ type Cluster struct {
 	Registry *registry.Registry
 
 	controllers *controllers.Manager
+	page        Page // nil if there is none
+	interceptor registry.Interceptor
 	endWatches  context.CancelFunc
 }
 
@@ -122,13 +126,19 @@ func (c *Cluster) start(ctx context.Context, config Config, backend *intercepted
 	if err := manifests.Load(ctx, c.Registry, config.Options, config.Load, config.dataLasts); err != nil {
 		return err
 	}
-	if config.Interceptor != nil {
-		config.Interceptor.Begin(c.Registry.Store())
-		backend.interceptor.Store(&config.Interceptor)
+	c.interceptor = config.Interceptor
+	if config.NewPage != nil {
+		c.page = config.NewPage(c.Registry)
+		c.interceptor = nest(config.Interceptor, c.page)
+	}
+	if c.interceptor != nil {
+		c.interceptor.Begin(c.Registry.Store())
+		backend.interceptor.Store(&c.interceptor)
 	}
 	config.Controllers.Log, config.Controllers.RootCA = config.Log, tls.RootCA
 	config.Controllers.Authority = tls.Authority
-	if c.controllers, err = controllers.Start(ctx, c.Registry.ForControllers(config.Interceptor), config.Controllers); err != nil {
+	c.controllers, err = controllers.Start(ctx, c.Registry.ForControllers(c.interceptor), config.Controllers)
+	if err != nil {
 		return err
 	}
 	closing, endWatches := context.WithCancel(context.Background())

@@ -16,7 +16,8 @@ import (
 
 // routes returns all that a request passes, in its order.
 func (c *Cluster) routes(closing context.Context, config Config, tls TLS, counters *metrics.Metrics) http.Handler {
-	handlers := &api.API{Registry: c.Registry, Closing: closing, Bodies: guard.NewBodyBudget(), Interceptor: config.Interceptor}
+	handlers := &api.API{Registry: c.Registry, Closing: closing, Bodies: guard.NewBodyBudget()}
+	handlers.Interceptor, handlers.NameCreates = c.interceptor, config.Interceptor != nil
 	gate := &auth.Gate{Registry: c.Registry}
 	router := chi.NewRouter()
 	router.Use(
@@ -37,6 +38,11 @@ func (c *Cluster) routes(closing context.Context, config Config, tls TLS, counte
 		guard.DefaultCapacity().Limit,
 		guard.Deadline,
 		gate.Identify,
+	)
+	if c.page != nil {
+		router.Use(c.page.Serve)
+	}
+	router.Use(
 		gate.Authorize(handlers.Refuse),
 		middleware.GetHead,
 	)

@@ -26,6 +26,8 @@ type API struct {
 	Bodies guard.BodyBudget
 	// Interceptor may be nil.
 	Interceptor registry.Interceptor
+	// NameCreates gives the interceptor the name in the body of a create, which costs reading that twice.
+	NameCreates bool
 
 	mu     sync.Mutex
 	served *served

@@ -28,7 +28,7 @@ func (a *API) intercept(ctx context.Context, r *http.Request, serve func(context
 	rt := route.Of(r)
 	call := registry.Call{Request: requestOf(r), Verb: rt.Verb, InitialEvents: rt.Verb == "watch" && rt.Flag("sendInitialEvents")}
 	call.Name = rt.SelectedName()
-	if rt.Verb == "create" && rt.Name == "" {
+	if a.NameCreates && rt.Verb == "create" && rt.Name == "" {
 		call.Name = peekName(r)
 	}
 	result := a.Interceptor.Intercept(ctx, call, serve)

@@ -17,11 +17,11 @@ import (
 
 // The storage resources, both keyed by the node's name. Their names and contents are part of the data format.
 const (
-	summaries = kind.PrivatePrefix + "summaries"
+	Summaries = kind.PrivatePrefix + "summaries"
 	digests   = kind.PrivatePrefix + "summarydigests"
 )
 
-func summaryKey(node string) storage.Key { return storage.Key{Resource: summaries, Name: node} }
+func summaryKey(node string) storage.Key { return storage.Key{Resource: Summaries, Name: node} }
 func digestKey(node string) storage.Key  { return storage.Key{Resource: digests, Name: node} }
 
 // Group returns the kinds of metrics.k8s.io.
