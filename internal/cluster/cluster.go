@@ -46,7 +46,7 @@ type Config struct {
 	// Routes, if set, adds routes behind authentication and authorization.
 	Routes func(chi.Router)
 
-	dataLasts bool
+	target manifests.Target
 }
 
 func (c Config) loadTLS() (TLS, error) {
@@ -84,7 +84,7 @@ type Cluster struct {
 // New returns a cluster that is ready. ctx bounds only the start. It takes over the backend, even if it fails.
 func New(ctx context.Context, config Config) (*Cluster, error) {
 	config.Log = cmp.Or(config.Log, zap.NewNop())
-	config.dataLasts = config.Backend != nil
+	config.target.DataLasts = config.Backend != nil
 	if config.Backend == nil {
 		config.Backend = storage.NewMemory(storage.Snapshot{})
 	}
@@ -92,6 +92,7 @@ func New(ctx context.Context, config Config) (*Cluster, error) {
 	if err != nil {
 		return nil, errors.Join(err, config.Backend.Close())
 	}
+	config.target.Controllers = names
 	if !config.ServiceAccountAdmission && !slices.Contains(names, "serviceaccount") {
 		// Nothing would make the account that this plugin asks for.
 		config.Profile.DisabledAdmission = append(slices.Clip(config.Profile.DisabledAdmission), "ServiceAccount")
@@ -123,7 +124,7 @@ func (c *Cluster) start(ctx context.Context, config Config, backend *intercepted
 	if err != nil {
 		return err
 	}
-	if err := manifests.Load(ctx, c.Registry, config.Options, config.Load, config.dataLasts); err != nil {
+	if err := manifests.Load(ctx, c.Registry, config.Options, config.Load, config.target); err != nil {
 		return err
 	}
 	c.interceptor = config.Interceptor

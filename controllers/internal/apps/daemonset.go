@@ -84,7 +84,7 @@ func (c *daemonSetController) sync(ctx context.Context, ds *appsv1.DaemonSet) er
 	if !ok {
 		return err
 	}
-	revisions, err := c.history.syncRevisions(ctx, ds)
+	revisions, err := c.history.syncRevisions(ctx, ds, "") // its pods are also known by the template's generation
 	if revisions == nil {
 		return err
 	}

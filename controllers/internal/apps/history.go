@@ -8,6 +8,7 @@ import (
 	"hash/fnv"
 	"slices"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -68,7 +69,10 @@ func (h history[O]) hasPods(owner O, revision string) bool {
 
 // syncRevisions returns an owner's revisions in order, the last being that of its present template.
 // If it has to write to make that so it returns none, and the write brings the next sync.
-func (h history[O]) syncRevisions(ctx context.Context, owner O) ([]*appsv1.ControllerRevision, error) {
+//
+// knownName, if set, is what the present template was called before. It names the first revision, since a dump may
+// lack the revisions of a cluster whose hashes differ from ours.
+func (h history[O]) syncRevisions(ctx context.Context, owner O, knownName string) ([]*appsv1.ControllerRevision, error) {
 	revisions, ok, err := h.Claim(ctx, owner)
 	if !ok {
 		return nil, err
@@ -95,6 +99,9 @@ func (h history[O]) syncRevisions(ctx context.Context, owner O) ([]*appsv1.Contr
 	revision := &appsv1.ControllerRevision{
 		ObjectMeta: workloads.ChildMeta(owner, hashedName(owner.GetName(), hash), template.Labels, owner.GetAnnotations()),
 		Revision:   number,
+	}
+	if len(revisions) == 0 && knownName != "" && h.Get(loop.Key{Namespace: owner.GetNamespace(), Name: knownName}) == nil {
+		revision.Name, hash = knownName, knownName[strings.LastIndex(knownName, "-")+1:]
 	}
 	metav1.SetMetaDataLabel(&revision.ObjectMeta, h.hashLabel, hash)
 	if revision.Data.Raw, err = revisionPatch(template); err != nil {

@@ -113,7 +113,11 @@ func (c *statefulSetController) sync(ctx context.Context, sts *appsv1.StatefulSe
 	if !ok {
 		return err
 	}
-	revisions, err := c.history.syncRevisions(ctx, sts)
+	var knownName string
+	if sts.Status.ObservedGeneration == sts.Generation && c.history.hasPods(sts, sts.Status.UpdateRevision) {
+		knownName = sts.Status.UpdateRevision
+	}
+	revisions, err := c.history.syncRevisions(ctx, sts, knownName)
 	if revisions == nil {
 		return err
 	}

@@ -110,7 +110,11 @@ func (c *autoscalerController) reconcile(ctx context.Context, s hpaState) {
 			return
 		}
 		desired, why = s.normalize(s.stabilize(recommendation)), metric+" above target"
-		if desired < current {
+		if desired < current && s.Annotations[apiutil.NoScaleDownAnnotation] == "true" {
+			desired = current
+			s.setCondition(autoscalingv2.ScalingLimited, true, "LoadedFromDump",
+				"simulated pods are idle, so it does not scale down while it has the annotation "+apiutil.NoScaleDownAnnotation)
+		} else if desired < current {
 			why = "All metrics below target"
 		}
 	}

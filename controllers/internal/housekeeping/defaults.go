@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
 // ServiceAccounts keeps a default ServiceAccount in each namespace.
@@ -25,7 +26,7 @@ func ServiceAccounts(mgr *loop.Manager) {
 func RootCA(mgr *loop.Manager) {
 	const key, description = "kubernetes.io/description", "The authority by which to verify this API server's certificate."
 	configMaps, data := loop.Watch[*corev1.ConfigMap](mgr), map[string]string{"ca.crt": string(mgr.RootCA)}
-	keepInEachNamespace(mgr, configMaps, loop.RootCAName, func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ConfigMap) error {
+	keepInEachNamespace(mgr, configMaps, apiutil.RootCAName, func(ctx context.Context, meta metav1.ObjectMeta, found *corev1.ConfigMap) error {
 		wanted := &corev1.ConfigMap{ObjectMeta: meta}
 		if found != nil {
 			if maps.Equal(found.Data, data) && found.Annotations[key] == description {

@@ -148,9 +148,12 @@ func (c *gcSync) collect(object *metadata) error {
 		if err != nil {
 			return utilerrors.FilterOut(err, func(err error) bool { return errors.Is(err, errUnresolvable) })
 		}
-		if owner.isDeletingDependents() {
+		switch wasAbsent := slices.Contains(object.absentOwners, string(reference.UID)); {
+		case wasAbsent && owner != nil: // a later load has brought it, and from now on its deletion counts
+			return c.forgetAbsentOwner(object, reference.UID)
+		case owner.isDeletingDependents():
 			ownerWaits = true
-		} else if owner != nil {
+		case owner != nil || wasAbsent:
 			kept = append(kept, reference)
 		}
 	}
@@ -164,6 +167,15 @@ func (c *gcSync) collect(object *metadata) error {
 	default:
 		return c.delete(object, defaultPolicy(object))
 	}
+}
+
+func (c *gcSync) forgetAbsentOwner(object *metadata, uid types.UID) error {
+	var rest any // null removes the annotation
+	if uids := apiutil.Without(object.absentOwners, string(uid)); len(uids) > 0 {
+		rest = strings.Join(uids, ",")
+	}
+	c.queue.Add(object.ref)
+	return c.patch(object, "annotations", map[string]any{apiutil.AbsentOwnersAnnotation: rest})
 }
 
 // deleteForWaitingOwner passes a foreground deletion down.

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
@@ -30,18 +32,25 @@ type metadata struct {
 	graceOver  bool
 	finalizers []string
 	owners     []metav1.OwnerReference
+	// absentOwners are the uids of those owners that were left out of the dump that it came from.
+	absentOwners []string
 }
 
 // metadataOf decodes only those fields, at a fraction of the cost of the whole object.
 func metadataOf(resource string, object registry.Object) *metadata {
 	data := object.AppendJSON(nil)
 	fields := []byte{'{'}
+	var absentOwners []string
 	// Stored objects begin with their kind, apiVersion and metadata, and the iteration ends where the metadata does.
 	const key = `"metadata":`
 	gjson.ParseBytes(data[bytes.Index(data, []byte(key))+len(key):]).ForEach(func(name, value gjson.Result) bool {
 		switch name.Str {
 		case "uid", "finalizers", "ownerReferences", "deletionTimestamp", "deletionGracePeriodSeconds":
 			fields = fmt.Appendf(fields, "%s:%s,", name.Raw, value.Raw)
+		case "annotations":
+			if strings.Contains(value.Raw, apiutil.AbsentOwnersAnnotation) {
+				absentOwners = strings.Split(value.Map()[apiutil.AbsentOwnersAnnotation].Str, ",")
+			}
 		}
 		return true
 	})
@@ -51,7 +60,8 @@ func metadataOf(resource string, object registry.Object) *metadata {
 	return &metadata{
 		ref: objectRef{resource, loop.KeyOfStored(object)}, uid: meta.UID, resourceVersion: object.ResourceVersion(),
 		terminating: meta.DeletionTimestamp != nil, finalizers: meta.Finalizers, owners: meta.OwnerReferences,
-		graceOver: meta.DeletionGracePeriodSeconds != nil && *meta.DeletionGracePeriodSeconds == 0,
+		absentOwners: absentOwners,
+		graceOver:    meta.DeletionGracePeriodSeconds != nil && *meta.DeletionGracePeriodSeconds == 0,
 	}
 }
 

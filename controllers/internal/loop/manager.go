@@ -20,9 +20,6 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
-// RootCAName is the name of the ConfigMap that has [Settings.RootCA] in each namespace.
-const RootCAName = "kube-root-ca.crt"
-
 // Settings are what controllers know of their server.
 type Settings struct {
 	Registry *registry.Registry

@@ -127,7 +127,7 @@ func (c *container) advance(blocked bool, since time.Time) {
 func (c *container) start(since time.Time) {
 	p := c.sync
 	last := c.LastTerminationState.Terminated
-	switch missing := p.sources.missingForEnv(p.pod.Namespace, c.spec); {
+	switch missing := p.sources.missing(p.pod.Namespace, apiutil.EnvSources(c.spec)); {
 	case p.scriptErr != nil:
 		c.wait(invalidScript, p.scriptErr.Error())
 	case p.sandboxFailure != "" || last == nil && !p.reached(since.Add(c.behavior.startDelay)):

@@ -1,12 +1,11 @@
 package simulator
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
@@ -16,12 +15,16 @@ import (
 type sources struct {
 	configMaps *loop.Cache[*corev1.ConfigMap]
 	secrets    *loop.Cache[*corev1.Secret]
+	namespaces *loop.Cache[*corev1.Namespace]
 	// assumeSecrets takes every Secret, and every key of one, to be there.
 	assumeSecrets bool
 }
 
 func newSources(mgr *loop.Manager, pods *loop.Cache[*corev1.Pod], queue *loop.Queue[loop.Key]) *sources {
-	s := &sources{loop.Watch[*corev1.ConfigMap](mgr), loop.Watch[*corev1.Secret](mgr), mgr.AssumeSecrets}
+	s := &sources{
+		configMaps: loop.Watch[*corev1.ConfigMap](mgr), secrets: loop.Watch[*corev1.Secret](mgr),
+		namespaces: loop.Watch[*corev1.Namespace](mgr), assumeSecrets: mgr.AssumeSecrets,
+	}
 	waiting := pods.Index("starting", func(pod *corev1.Pod) []string {
 		if pod.Spec.NodeName == "" || apiutil.IsPodReady(pod) || apiutil.IsPodTerminal(pod) {
 			return nil
@@ -38,37 +41,40 @@ func newSources(mgr *loop.Manager, pods *loop.Cache[*corev1.Pod], queue *loop.Qu
 	return s
 }
 
-func missingMessage(kind string, name loop.Key, found bool, keys []corev1.KeyToPath, has func(key string) bool) string {
-	if !found {
-		return fmt.Sprintf("%s %q not found", strings.ToLower(kind), name.Name)
-	}
-	for _, item := range keys {
-		if !has(item.Key) {
-			return fmt.Sprintf("couldn't find key %s in %s %s", item.Key, kind, name)
+// missing says which of the sources, or of their keys, is the first that does not exist, or returns "".
+func (s *sources) missing(namespace string, needed []apiutil.Source) string {
+	for _, source := range needed {
+		key := loop.Key{Namespace: namespace, Name: source.Name}
+		has := s.keysOf(source.Kind, key)
+		if source.Kind == "Secret" && s.assumeSecrets || has == nil && s.wasAbsentFromDump(namespace, source) {
+			continue
+		}
+		if has == nil {
+			return fmt.Sprintf("%s %q not found", strings.ToLower(source.Kind), source.Name)
+		}
+		for _, item := range source.Keys {
+			if !has(item.Key) {
+				return fmt.Sprintf("couldn't find key %s in %s %s", item.Key, source.Kind, key)
+			}
 		}
 	}
 	return ""
 }
 
-func (s *sources) missingConfigMap(namespace, name string, optional *bool, keys ...corev1.KeyToPath) string {
-	// Every pod mounts kube-root-ca.crt, but the controller that publishes it may be switched off.
-	if ptr.Deref(optional, false) || name == loop.RootCAName {
-		return ""
+// keysOf returns a test for the keys of a Secret or a ConfigMap, or nil if there is no such object.
+func (s *sources) keysOf(kind string, name loop.Key) func(string) bool {
+	if secret := s.secrets.Get(name); kind == "Secret" && secret != nil {
+		return func(key string) bool { return hasKey(secret.Data, key) }
 	}
-	key := loop.Key{Namespace: namespace, Name: name}
-	source := s.configMaps.Get(key)
-	return missingMessage("ConfigMap", key, source != nil, keys, func(key string) bool {
-		return hasKey(source.Data, key) || hasKey(source.BinaryData, key)
-	})
+	if configMap := s.configMaps.Get(name); kind == "ConfigMap" && configMap != nil {
+		return func(key string) bool { return hasKey(configMap.Data, key) || hasKey(configMap.BinaryData, key) }
+	}
+	return nil
 }
 
-func (s *sources) missingSecret(namespace, name string, optional *bool, keys ...corev1.KeyToPath) string {
-	if ptr.Deref(optional, false) || s.assumeSecrets {
-		return ""
-	}
-	key := loop.Key{Namespace: namespace, Name: name}
-	source := s.secrets.Get(key)
-	return missingMessage("Secret", key, source != nil, keys, func(key string) bool { return hasKey(source.Data, key) })
+func (s *sources) wasAbsentFromDump(namespace string, source apiutil.Source) bool {
+	absent := apiutil.Deref(s.namespaces.Get(loop.Key{Name: namespace})).Annotations[apiutil.AbsentSourcesAnnotation]
+	return slices.Contains(strings.Split(absent, ","), source.Kind+"/"+source.Name)
 }
 
 // withHint adds the way out to a message about a missing Secret. It is for Events: a status has the kubelet's words.
@@ -88,47 +94,9 @@ func hasKey[K comparable, V any](data map[K]V, key K) bool {
 func (s *sources) missingForVolumes(pod *corev1.Pod) string {
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
-		var missing string
-		if source := volume.ConfigMap; source != nil {
-			missing = s.missingConfigMap(pod.Namespace, source.Name, source.Optional, source.Items...)
-		} else if source := volume.Secret; source != nil {
-			missing = s.missingSecret(pod.Namespace, source.SecretName, source.Optional, source.Items...)
-		} else if volume.Projected != nil {
-			for _, projection := range volume.Projected.Sources {
-				if source := projection.ConfigMap; source != nil {
-					missing = cmp.Or(missing, s.missingConfigMap(pod.Namespace, source.Name, source.Optional, source.Items...))
-				} else if source := projection.Secret; source != nil {
-					missing = cmp.Or(missing, s.missingSecret(pod.Namespace, source.Name, source.Optional, source.Items...))
-				}
-			}
-		}
-		if missing != "" {
+		if missing := s.missing(pod.Namespace, apiutil.VolumeSources(volume)); missing != "" {
 			return fmt.Sprintf("MountVolume.SetUp failed for volume %q : %s", volume.Name, missing)
 		}
 	}
 	return ""
-}
-
-// missingForEnv says why a container's environment cannot be made, or returns "".
-func (s *sources) missingForEnv(namespace string, container *corev1.Container) (missing string) {
-	for _, from := range container.EnvFrom {
-		if source := from.ConfigMapRef; source != nil {
-			missing = cmp.Or(missing, s.missingConfigMap(namespace, source.Name, source.Optional))
-		} else if source := from.SecretRef; source != nil {
-			missing = cmp.Or(missing, s.missingSecret(namespace, source.Name, source.Optional))
-		}
-	}
-	for _, variable := range container.Env {
-		if variable.ValueFrom == nil {
-			continue
-		}
-		if source := variable.ValueFrom.ConfigMapKeyRef; source != nil {
-			key := corev1.KeyToPath{Key: source.Key}
-			missing = cmp.Or(missing, s.missingConfigMap(namespace, source.Name, source.Optional, key))
-		} else if source := variable.ValueFrom.SecretKeyRef; source != nil {
-			key := corev1.KeyToPath{Key: source.Key}
-			missing = cmp.Or(missing, s.missingSecret(namespace, source.Name, source.Optional, key))
-		}
-	}
-	return missing
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
-const provisionerName = "simulated.mini-apiserver.io"
+const provisionerName = apiutil.SimulatedProvisioner
 
 type provisioner struct {
 	volumes VolumeIndex

@@ -1,6 +1,6 @@
 // Package manifests loads files of objects into a registry: manifests as people write them, and dumps as
 // kubectl prints them. Start reading at [Load]; read.go finds the objects, write.go writes one,
-// and uids.go keeps the links between those of a dump.
+// uids.go keeps the links between those of a dump, and dumps.go keeps a dump from decaying.
 package manifests
 
 import (
@@ -29,9 +29,16 @@ const (
 	progressInterval = 2 * time.Second
 )
 
-// Load applies files and folders to a registry that was opened with these options. If the data lasts, it tries
-// the whole load on a copy first, so that a bad document leaves nothing behind.
-func Load(ctx context.Context, r *registry.Registry, options registry.Options, paths []string, dataLasts bool) error {
+// Target is what a load must know of the cluster that it goes into.
+type Target struct {
+	// DataLasts has the whole load tried on a copy first, so that a bad document leaves nothing behind.
+	DataLasts bool
+	// Controllers names those that will run. A dump is completed and marked so that they leave it as it is.
+	Controllers []string
+}
+
+// Load applies files and folders to a registry that was opened with these options.
+func Load(ctx context.Context, r *registry.Registry, options registry.Options, paths []string, target Target) error {
 	log := cmp.Or(options.Log, zap.NewNop())
 	progress := &rate.Sometimes{Interval: progressInterval}
 	progress.Do(func() {}) // a short load says nothing
@@ -50,14 +57,17 @@ func Load(ctx context.Context, r *registry.Registry, options registry.Options, p
 	if len(documents) == 0 {
 		return nil
 	}
-	pass := func(activity string, target *registry.Registry, warnings *zap.Logger) error {
-		l := &loader{registry: target, warnings: warnings, needsAccounts: r.Profile().AdmissionEnabled("ServiceAccount")}
+	pass := func(activity string, into *registry.Registry, warnings *zap.Logger) error {
+		l := &loader{
+			registry: into, warnings: warnings, controllers: target.Controllers,
+			needsAccounts: r.Profile().AdmissionEnabled("ServiceAccount"),
+		}
 		return l.run(ctx, documents, func(done int) {
 			progress.Do(func() { log.Info(activity, zap.Int("done", done), zap.Int("objects", len(documents))) })
 		})
 	}
 
-	if !dataLasts {
+	if !target.DataLasts {
 		if err := pass("loading manifests", r, log); err != nil {
 			return fmt.Errorf("nothing was loaded: %w", err)
 		}
@@ -83,6 +93,8 @@ type loader struct {
 	warnings *zap.Logger
 	// needsAccounts says that admission wants each namespace's default ServiceAccount, which no controller has made yet.
 	needsAccounts bool
+	// controllers names those that will act on what is loaded.
+	controllers []string
 
 	resources map[schema.GroupVersionKind]registry.Resource
 	hasStatus map[schema.GroupVersionResource]bool
@@ -94,7 +106,7 @@ type loader struct {
 
 func (l *loader) run(ctx context.Context, documents []*Document, report func(done int)) error {
 	l.discover()
-	documents, err := l.withoutTerminating(ctx, documents)
+	documents, err := l.withoutTerminating(ctx, l.withoutUnstorable(documents))
 	if err != nil {
 		return err
 	}
@@ -105,6 +117,9 @@ func (l *loader) run(ctx context.Context, documents []*Document, report func(don
 		}
 	}
 	if err := l.matchUIDs(ctx, documents); err != nil {
+		return err
+	}
+	if documents, err = l.preserve(ctx, documents); err != nil {
 		return err
 	}
 	done := 0
@@ -135,7 +150,7 @@ func (l *loader) run(ctx context.Context, documents []*Document, report func(don
 			return d.blame(err)
 		}
 	}
-	return nil
+	return l.markAbsentSources(ctx, documents)
 }
 
 func summarize(errs []error) error {

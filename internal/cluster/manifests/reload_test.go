@@ -32,7 +32,7 @@ func (r reloaded) check(_ registry.Response, err error) {
 func (r reloaded) load(text string) error {
 	path := filepath.Join(r.TempDir(), "load.yaml")
 	r.check(registry.Response{}, os.WriteFile(path, []byte(text), 0o600))
-	return manifests.Load(r.Context(), r.registry, r.options, []string{path}, true)
+	return manifests.Load(r.Context(), r.registry, r.options, []string{path}, manifests.Target{DataLasts: true})
 }
 
 func requestAt(path string) registry.Request {

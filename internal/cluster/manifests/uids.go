@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/tidwall/gjson"
-	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -42,15 +41,6 @@ func (l *loader) matchUIDs(ctx context.Context, documents []*Document) error {
 				return d.blame(err)
 			} else if stored.Exists() {
 				l.uids[uid] = types.UID(stored.Get("metadata.uid").Str)
-			}
-		}
-	}
-	for _, d := range documents {
-		for _, owner := range d.Metadata.OwnerReferences {
-			if holders[owner.UID] == nil {
-				holders[owner.UID] = d // one warning for each owner
-				l.warnings.Warn("an owner is not in the load; unless it exists, the garbage collector deletes what it owns",
-					zap.String("at", d.place()), zap.String("kind", owner.Kind), zap.String("name", owner.Name))
 			}
 		}
 	}

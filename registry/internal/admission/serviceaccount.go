@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
@@ -106,7 +107,7 @@ func mountToken(spec *corev1.PodSpec, name string) {
 func tokenProjection() *corev1.ProjectedVolumeSource {
 	token := &corev1.ServiceAccountTokenProjection{Path: corev1.ServiceAccountTokenKey, ExpirationSeconds: new(int64(3607))}
 	authority := &corev1.ConfigMapProjection{
-		LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
+		LocalObjectReference: corev1.LocalObjectReference{Name: apiutil.RootCAName},
 		Items:                []corev1.KeyToPath{{Key: corev1.ServiceAccountRootCAKey, Path: corev1.ServiceAccountRootCAKey}},
 	}
 	namespace := &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{{
