@@ -117,11 +117,7 @@ func (f *runFlags) run(ctx context.Context, args []string, stderr io.Writer) err
 		return err
 	}
 
-	// Inside a pod, or beside a leftover setting, clients would find another cluster by these.
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "KUBERNETES_SERVICE_") || strings.HasPrefix(variable, "KUBERNETES_MASTER=") ||
-			strings.HasPrefix(variable, "HELM_KUBE")
-	})
+	env := environWithoutClusters()
 	var namespace string
 	if f.as != "" {
 		w, err := workload.Load(ctx, config, f.as, f.container)
@@ -199,4 +195,12 @@ func (f *runFlags) standIn(
 	}
 	after.add(giveBack)
 	return config, append(env, "TMPDIR="+dir, "TMP="+dir, "TEMP="+dir), nil
+}
+
+// environWithoutClusters leaves out what would lead a client to another cluster, inside a pod or as a leftover setting.
+func environWithoutClusters() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "KUBERNETES_SERVICE_") || strings.HasPrefix(variable, "KUBERNETES_MASTER=") ||
+			strings.HasPrefix(variable, "HELM_KUBE")
+	})
 }

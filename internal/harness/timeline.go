@@ -62,14 +62,14 @@ func (r *record) Summary() string {
 
 // Excerpt is the timeline cut to the first faults, and the first and latest of the entries that matter.
 func (r *record) Excerpt(matters func(Entry) bool) string {
-	const maxFaults, first, latest = 4, 4, 4
+	const maxFaults, first, latest = 4, 3, 3
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	shown, faults := map[*entry]bool{}, 0
 	var others []*entry
 	for _, e := range r.entries {
 		switch {
-		case !e.isNotable():
+		case !e.isNotable(), e.note == goesOn:
 		case e.isFault():
 			faults++
 			shown[e] = faults <= maxFaults

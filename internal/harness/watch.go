@@ -12,6 +12,9 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
+// goesOn is the note for the end of a hold.
+const goesOn = "goes on"
+
 // hitWatch applies a fault to a watch. It needs the lock of faults.
 func (h *Harness) hitWatch(x *request, r *activeFault) {
 	h.setFault(x, r.Effect)
@@ -75,7 +78,7 @@ func (w *faultyWatch) hold(ctx context.Context, first registry.Event) bool {
 		if !r.wait(ctx) {
 			return false
 		}
-		h.addNote(x, "goes on")
+		h.addNote(x, goesOn)
 	}
 	return true
 }

@@ -81,6 +81,7 @@ func (d *failingTest) Failed() bool                    { return d.failed }
 func (d *failingTest) Logf(format string, args ...any) { fmt.Fprintf(&d.output, format+"\n", args...) }
 func (d *failingTest) Error(args ...any)               { d.failed = true; fmt.Fprintln(&d.output, args...) }
 func (d *failingTest) Fatal(args ...any)               { d.Error(args...); runtime.Goexit() }
+func (d *failingTest) Errorf(f string, args ...any)    { d.Error(fmt.Sprintf(f, args...)) }
 func (d *failingTest) Fatalf(f string, args ...any)    { d.Fatal(fmt.Sprintf(f, args...)) }
 
 // failure returns the output of a test that must fail.

@@ -89,7 +89,7 @@ func (w *Workload) forwarder(report func(string)) (*httputil.ReverseProxy, error
 			response.Body = io.NopCloser(bytes.NewReader(body))
 			var status metav1.Status
 			_, _, _ = w.codecs.UniversalDeserializer().Decode(body, nil, &status) // any other body leaves it empty
-			if text := explainRefusal(status.Message); text != "" {
+			if text := ExplainRefusal(status.Message); text != "" {
 				if _, known := reported.LoadOrStore(text, nil); !known {
 					report(text)
 				}
@@ -99,8 +99,8 @@ func (w *Workload) forwarder(report func(string)) (*httputil.ReverseProxy, error
 	}, nil
 }
 
-// explainRefusal turns the message of a 403 into the rule that would allow the request, or "" if RBAC did not refuse it.
-func explainRefusal(message string) string {
+// ExplainRefusal turns the message of a 403 into the rule that would allow the request, or "" if RBAC did not refuse it.
+func ExplainRefusal(message string) string {
 	const quoted = `("(?:[^"\\]|\\.)*")`
 	find := func(pattern string) []string {
 		return regexp.MustCompile(strings.ReplaceAll(pattern, "Q", quoted)).FindStringSubmatch(message)
