@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/admissionregistration"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/apiregistration"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/apps"
@@ -45,6 +46,8 @@ import (
 
 // Change is a write to be validated.
 type Change struct {
+	// Profile is the release, with its feature gates, whose rules apply.
+	Profile profile.Profile
 	// Object has its defaults, its apiVersion and its kind. Of an Unstructured, only the metadata is validated.
 	Object runtime.Object
 	// Old is nil for a create.
@@ -58,21 +61,28 @@ type Change struct {
 	DisallowPrivileged bool
 }
 
-var ruleSets = sync.OnceValue(func() map[reflect.Type]rule.Set {
+// ruleSets caches the result of newRuleSets for each profile.Key.
+var ruleSets sync.Map
+
+func newRuleSets(p profile.Profile) map[reflect.Type]rule.Set {
 	sets := map[reflect.Type]rule.Set{}
 	for _, set := range slices.Concat(
-		admissionregistration.Rules(), apiregistration.Rules(), apps.Rules(), authentication.Rules(), authorization.Rules(),
-		autoscaling.Rules(), batch.Rules(), certificates.Rules(), core.Rules(), discovery.Rules(),
-		events.Rules(), flowcontrol.Rules(), networking.Rules(), node.Rules(), policy.Rules(),
-		rbac.Rules(), resource.Rules(), scheduling.Rules(), storage.Rules(), storagemigration.Rules(),
+		admissionregistration.Rules(), apiregistration.Rules(), apps.Rules(p), authentication.Rules(), authorization.Rules(),
+		autoscaling.Rules(p), batch.Rules(p), certificates.Rules(), core.Rules(p), discovery.Rules(p),
+		events.Rules(), flowcontrol.Rules(), networking.Rules(p), node.Rules(), policy.Rules(),
+		rbac.Rules(), resource.Rules(), scheduling.Rules(), storage.Rules(p), storagemigration.Rules(),
 	) {
 		sets[set.Type()] = set
 	}
 	return sets
-})
+}
 
-func rulesFor(object runtime.Object) rule.Set {
-	if set := ruleSets()[reflect.TypeOf(object)]; set != nil {
+func rulesFor(change Change) rule.Set {
+	sets, found := ruleSets.Load(change.Profile.Key())
+	if !found {
+		sets, _ = ruleSets.LoadOrStore(change.Profile.Key(), newRuleSets(change.Profile))
+	}
+	if set := sets.(map[reflect.Type]rule.Set)[reflect.TypeOf(change.Object)]; set != nil {
 		return set
 	}
 	return rule.For[runtime.Object]{AnyFinalizer: true}
@@ -80,13 +90,14 @@ func rulesFor(object runtime.Object) rule.Set {
 
 // Validate returns every validation error of a change.
 func Validate(change Change) field.ErrorList {
-	rules := rulesFor(change.Object)
+	rules := rulesFor(change)
 	var errs field.ErrorList
 	if !change.Transient {
 		errs = validateMetadata(change, rules)
 	}
 	errs = append(errs, validateSchema(change.Object, change.Old)...)
 	errs = append(errs, rules.Validate(change.Object, change.Old, change.Subresource)...)
+	errs = rules.WithoutExempt(errs, change.Object, change.Old)
 	if change.DisallowPrivileged && change.Subresource != "status" {
 		errs = append(errs, pods.ValidateUnprivileged(change.Object)...)
 	}
@@ -95,7 +106,7 @@ func Validate(change Change) field.ErrorList {
 
 // Warnings returns what a client should be told about a valid change.
 func Warnings(change Change) []string {
-	return rulesFor(change.Object).Warn(change.Object, change.Old, change.Subresource)
+	return rulesFor(change).Warn(change.Object, change.Old, change.Subresource)
 }
 
 func validateSchema(object, old runtime.Object) field.ErrorList {

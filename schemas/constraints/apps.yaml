@@ -66,7 +66,6 @@ apps.v1.StatefulSetSpec:
   properties:
     replicas: *count
     minReadySeconds: *count
-    serviceName: {format: dns-label}
     podManagementPolicy: {pattern: '^(OrderedReady|Parallel)$', description: must be 'OrderedReady' or 'Parallel'}
 
 apps.v1.StatefulSetOrdinals:

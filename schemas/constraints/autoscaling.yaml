@@ -12,7 +12,7 @@ autoscaling.v1.ScaleSpec:
 autoscaling.v2.HorizontalPodAutoscalerSpec:
   properties:
     scaleTargetRef: *reference
-    minReplicas: {minimum: 1}
+    minReplicas: {minimum: 0}
     maxReplicas: {minimum: 1}
 autoscaling.v2.MetricSpec:
   required: [type]

@@ -20,7 +20,7 @@ networking.v1.IngressBackend:
       properties: {apiGroup: *subdomain, kind: *segment, name: *segment}
 networking.v1.IngressServiceBackend:
   required: [name]
-  properties: {name: {format: dns-1035-label}}
+  properties: {name: {format: dns-label}}
 networking.v1.ServiceBackendPort:
   properties: {name: {format: port-name}, number: *port}
 networking.v1.IngressLoadBalancerIngress:

@@ -47,9 +47,12 @@ var securityEvaluator = sync.OnceValue(func() policy.Evaluator {
 	return evaluator
 })
 
-func evaluateSecurity(standard psa.LevelVersion, metadata *metav1.ObjectMeta, spec *corev1.PodSpec) policy.AggregateCheckResult {
+func evaluateSecurity(w *kind.Write, standard psa.LevelVersion, metadata *metav1.ObjectMeta, spec *corev1.PodSpec) policy.AggregateCheckResult {
 	if standard.Level == psa.LevelPrivileged {
 		return policy.AggregateCheckResult{Allowed: true}
+	}
+	if release := psa.MajorMinorVersion(1, w.Cluster.Settings().Profile.Minor()); release.Older(standard.Version) {
+		standard.Version = release
 	}
 	return policy.AggregateCheckResults(securityEvaluator().EvaluatePod(standard, metadata, spec))
 }
@@ -78,7 +81,7 @@ func imagesOf(pod *corev1.Pod) (images []string) {
 
 func enforceSecurity(w *kind.Write, pod *corev1.Pod) error {
 	standards := namespaceStandards(w)
-	if result := evaluateSecurity(standards.Enforce, &pod.ObjectMeta, &pod.Spec); !result.Allowed {
+	if result := evaluateSecurity(w, standards.Enforce, &pod.ObjectMeta, &pod.Spec); !result.Allowed {
 		return w.Forbidden(fmt.Errorf("violates PodSecurity %q: %s", standards.Enforce, result.ForbiddenDetail()))
 	}
 	if standards.Warn != standards.Enforce {
@@ -88,7 +91,7 @@ func enforceSecurity(w *kind.Write, pod *corev1.Pod) error {
 }
 
 func warnAboutViolations(w *kind.Write, standard psa.LevelVersion, metadata *metav1.ObjectMeta, spec *corev1.PodSpec) {
-	if result := evaluateSecurity(standard, metadata, spec); !result.Allowed {
+	if result := evaluateSecurity(w, standard, metadata, spec); !result.Allowed {
 		w.Warn(fmt.Sprintf("would violate PodSecurity %q: %s", standard, result.ForbiddenDetail()))
 	}
 }
@@ -113,7 +116,7 @@ func checkSecurityLabels(w *kind.Write, namespace *corev1.Namespace) error {
 func warnAboutExistingPods(w *kind.Write, namespace string, standard psa.LevelVersion) {
 	offenders := map[string][]string{}
 	for _, pod := range kind.List[corev1.Pod](w.Cluster, "pods", namespace) {
-		if result := evaluateSecurity(standard, &pod.ObjectMeta, &pod.Spec); !result.Allowed {
+		if result := evaluateSecurity(w, standard, &pod.ObjectMeta, &pod.Spec); !result.Allowed {
 			reasons := result.ForbiddenReason()
 			offenders[reasons] = append(offenders[reasons], pod.Name)
 		}

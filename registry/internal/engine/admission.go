@@ -69,8 +69,10 @@ func (c *call) admit(w *kind.Write) error {
 
 // validate validates the finished object: by package validation, by its kind, and by validating admission.
 func (c *call) validate(w *kind.Write) error {
-	change := validation.Change{Object: w.Object, Namespaced: c.Kind.Namespaced}
-	change.DisallowPrivileged = c.engine.config.Settings.DisallowPrivileged
+	settings := &c.engine.config.Settings
+	change := validation.Change{
+		Profile: settings.Profile, Object: w.Object, Namespaced: c.Kind.Namespaced, DisallowPrivileged: settings.DisallowPrivileged,
+	}
 	if w.Old != nil {
 		change.Old = w.Old
 	}

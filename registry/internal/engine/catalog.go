@@ -4,11 +4,13 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -27,6 +29,8 @@ type Catalog struct {
 	builtIn map[schema.GroupVersionResource]*kind.Kind
 	indexed map[string]kind.Field
 	custom  CustomKinds
+	// releases caches the result of inRelease for each profile.Key.
+	releases sync.Map
 }
 
 // NewCatalog returns the catalog of these groups.
@@ -44,6 +48,25 @@ func NewCatalog(custom CustomKinds, groups ...kind.Group) *Catalog {
 		}
 	}
 	return c
+}
+
+// inRelease returns the catalog with its kinds as a profile has them.
+func (c *Catalog) inRelease(p profile.Profile) *Catalog {
+	if known, found := c.releases.Load(p.Key()); found {
+		return known.(*Catalog)
+	}
+	groups := slices.Clone(c.groups)
+	for i := range groups {
+		groups[i].Kinds = slices.Clone(groups[i].Kinds)
+		for j, k := range groups[i].Kinds {
+			if k.InRelease != nil {
+				groups[i].Kinds[j] = new(*k)
+				k.InRelease(groups[i].Kinds[j], p)
+			}
+		}
+	}
+	known, _ := c.releases.LoadOrStore(p.Key(), NewCatalog(c.custom, groups...))
+	return known.(*Catalog)
 }
 
 // IsBuiltIn reports whether a resource is served by every engine.

@@ -141,7 +141,8 @@ func (c *call) act(w *kind.Write, f form, action kind.Action, body kind.Object) 
 		return Response{}, err
 	}
 	f.lost.Drop(w.Object, nil)
-	if err := w.Invalid(validation.Validate(validation.Change{Object: w.Object, Transient: true})...); err != nil {
+	change := validation.Change{Profile: c.engine.config.Settings.Profile, Object: w.Object, Transient: true}
+	if err := w.Invalid(validation.Validate(change)...); err != nil {
 		return Response{}, err
 	}
 	if err := c.admit(w); err != nil {

@@ -27,6 +27,7 @@ var releaseKey = storage.Key{Resource: kind.PrivatePrefix + "release", Name: "ku
 
 // adoptRelease settles the profile between the options and the data, and records it before anything else is written.
 func (e *Engine) adoptRelease(ctx context.Context) error {
+	all := e.config.Catalog
 	for {
 		record := e.store.Get(releaseKey)
 		p, stored, err := e.resumeProfile(record)
@@ -36,7 +37,7 @@ func (e *Engine) adoptRelease(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		e.config.Settings.Profile = p
+		e.config.Settings.Profile, e.config.Catalog = p, all.inRelease(p)
 		wanted := storedRelease{p.Release(), p.FeatureGates()}
 		if record != nil && wanted == stored {
 			e.releaseRevision.Store(record.Revision)

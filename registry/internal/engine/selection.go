@@ -43,7 +43,8 @@ func (c *call) newSelection(options metav1.ListOptions) (*selection, error) {
 	if err := internalversion.Convert_v1_ListOptions_To_internalversion_ListOptions(&options, &parsed, nil); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
-	if err := errOptions("ListOptions", listvalidation.ValidateListOptions(&parsed, true)); err != nil {
+	errs := listvalidation.ValidateListOptions(&parsed, c.engine.config.Settings.Profile.Enabled("WatchList"))
+	if err := errOptions("ListOptions", errs); err != nil {
 		return nil, err
 	}
 	s := &selection{call: c, labels: parsed.LabelSelector, within: storage.Range{

@@ -16,6 +16,15 @@ func FillPointer[T any](field **T, value T) {
 	}
 }
 
+// AlsoDefault adds to the defaults of a kind that has some.
+func AlsoDefault[P Object](k *Kind, setDefaults func(P)) {
+	first := k.Default
+	k.Default = func(object Object) {
+		first(object)
+		setDefaults(object.(P))
+	}
+}
+
 // NilIfEmpty stores an empty list as a real server gives it back. It is for fields without omitempty.
 func NilIfEmpty[T any](list *[]T) {
 	if len(*list) == 0 {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -67,6 +68,9 @@ type Kind struct {
 	Deprecation string
 	// NotActedOn is sent as a warning with every write: what a real server would do with the object, and we don't.
 	NotActedOn string
+
+	// InRelease, if set, changes a shallow copy of the kind to suit a release and its gates.
+	InRelease func(*Kind, profile.Profile)
 
 	Strategy
 	Deletion     Deletion

@@ -64,6 +64,11 @@ func (s *Set) clear(value reflect.Value, goes func(*profile.LostField) bool) (co
 			}
 		}
 	default:
+		for _, v := range s.values {
+			if object := value.Addr().Interface(); v.isUsed(object) && goes(&profile.LostField{Gate: v.gate}) {
+				v.drop(object)
+			}
+		}
 		for _, f := range s.fields {
 			if f.index == nil {
 				continue

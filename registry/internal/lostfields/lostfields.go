@@ -16,6 +16,7 @@ import (
 // Set is the lost fields of a struct type, and the fields that lead to more. A nil Set has none.
 type Set struct {
 	fields []field
+	values []gatedValue
 	// hasUnknown is set if this set or one below has a field that no gate can bring back.
 	hasUnknown bool
 }
@@ -63,7 +64,7 @@ func (b builder) build(t reflect.Type) *Set {
 		return set
 	}
 	b.built[t] = nil // for a type that contains itself
-	set, lost := &Set{}, b.lostOf(t)
+	set, lost := &Set{values: lostValues(b.profile, b.kind, t)}, b.lostOf(t)
 	for _, goField := range reflect.VisibleFields(t) {
 		name, _, _ := strings.Cut(goField.Tag.Get("json"), ",")
 		if name == "" || name == "-" || !isInline(t, goField.Index) {
@@ -79,7 +80,7 @@ func (b builder) build(t reflect.Type) *Set {
 	for _, name := range slices.Sorted(maps.Keys(lost)) {
 		set.add(field{name: name, lost: new(lost[name])})
 	}
-	if len(set.fields) > 0 {
+	if len(set.fields)+len(set.values) > 0 {
 		b.built[t] = set
 	}
 	return b.built[t]

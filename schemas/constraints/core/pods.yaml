@@ -177,7 +177,7 @@ core.v1.PodCondition:
   required: [type]
   properties: {type: *qualified, observedGeneration: *count}
 core.v1.LinuxContainerUser:
-  properties: {uid: *id, gid: *id, supplementalGroups: {items: *id}}
+  properties: {uid: {minimum: 0, maximum: 4294967295}, gid: *id, supplementalGroups: {items: *id}}
 core.v1.PodResourceClaimStatus:
   properties: {resourceClaimName: *subdomain}
 core.v1.PodExtendedResourceClaimStatus:

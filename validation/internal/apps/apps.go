@@ -8,13 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 // Rules returns the rules of the API group's kinds.
-func Rules() []rule.Set {
-	return []rule.Set{controllerRevisionRules(), daemonSetRules(), deploymentRules(), replicaSetRules(), statefulSetRules()}
+func Rules(p profile.Profile) []rule.Set {
+	return []rule.Set{controllerRevisionRules(), daemonSetRules(p), deploymentRules(p), replicaSetRules(p), statefulSetRules(p)}
 }
 
 // validateReplicaTemplate is [validateSelectorAndTemplate] for the kinds with replicas, which also blame a bad selector as a whole.

@@ -4,11 +4,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func daemonSetRules() rule.Set {
+func daemonSetRules(p profile.Profile) rule.Set {
 	type set = appsv1.DaemonSet
 	return rule.For[*set]{
 		Object: func(s *set) field.ErrorList {
@@ -17,6 +18,9 @@ func daemonSetRules() rule.Set {
 		Update: func(s, old *set) field.ErrorList {
 			return rule.Immutable(s.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))
 		},
+		Gated: func(s *set) field.ErrorList {
+			return pods.ValidateGatedTemplate(p, &s.Spec.Template, rule.Spec("template"))
+		},
 		Subresources: rule.OnStatus(func(s, old *set) field.ErrorList {
 			return validateCollisionCount(s.Status.CollisionCount, old.Status.CollisionCount)
 		}),
@@ -24,7 +28,7 @@ func daemonSetRules() rule.Set {
 			if old != nil && rule.Equal(&s.Spec.Template, &old.Spec.Template) {
 				return nil
 			}
-			return pods.TemplateWarnings(&s.Spec.Template, rule.Spec("template"))
+			return pods.TemplateWarnings(p, &s.Spec.Template, rule.Spec("template"))
 		},
 	}
 }

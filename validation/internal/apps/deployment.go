@@ -4,11 +4,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func deploymentRules() rule.Set {
+func deploymentRules(p profile.Profile) rule.Set {
 	type deployment = appsv1.Deployment
 	return rule.For[*deployment]{
 		Object: func(d *deployment) field.ErrorList {
@@ -21,13 +22,16 @@ func deploymentRules() rule.Set {
 		Update: func(d, old *deployment) field.ErrorList {
 			return rule.Immutable(d.Spec.Selector, old.Spec.Selector, rule.Spec("selector"))
 		},
+		Gated: func(d *deployment) field.ErrorList {
+			return pods.ValidateGatedTemplate(p, &d.Spec.Template, rule.Spec("template"))
+		},
 		Subresources: rule.OnStatus(func(d, old *deployment) field.ErrorList {
 			return append(validateCollisionCount(d.Status.CollisionCount, old.Status.CollisionCount),
 				pods.ValidateReplicaCounts(d.Status.Replicas, d.Status.ReadyReplicas, d.Status.AvailableReplicas,
 					pods.ReplicaCount{Field: "updatedReplicas", Value: d.Status.UpdatedReplicas})...)
 		}),
 		Warnings: rule.OnSpecChange(func(d *deployment, isNew bool) []string {
-			return pods.WorkloadWarnings(d.Name, isNew, &d.Spec.Template, rule.Spec("template"))
+			return pods.WorkloadWarnings(p, d.Name, isNew, &d.Spec.Template, rule.Spec("template"))
 		}),
 	}
 }

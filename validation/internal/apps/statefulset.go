@@ -2,6 +2,7 @@ package apps
 
 import (
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -10,12 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/volumes"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func statefulSetRules() rule.Set {
+func statefulSetRules(p profile.Profile) rule.Set {
 	type set = appsv1.StatefulSet
 	return rule.For[*set]{
 		Name: apivalidation.NameIsDNSLabel,
@@ -29,29 +31,49 @@ func statefulSetRules() rule.Set {
 			}
 			return errs
 		},
-		Update: validateStatefulSetUpdate,
+		Update: func(s, old *set) field.ErrorList { return validateStatefulSetUpdate(p, s, old) },
+		Gated: func(s *set) field.ErrorList {
+			errs := pods.ValidateGatedTemplate(p, &s.Spec.Template, rule.Spec("template"))
+			if name := s.Spec.ServiceName; name != "" && p.Enabled("StatefulSetServiceNameValidation") {
+				errs = append(errs, rule.Invalid(rule.Spec("serviceName"), name, apivalidation.NameIsDNSLabel(name, false)...)...)
+			}
+			return errs
+		},
+		Exempt: func(err *field.Error, s, old *set) bool {
+			// What an earlier release let in does not block other changes.
+			return isInTemplates(err) &&
+				(!p.Enabled("StatefulSetTemplateValidation") || old != nil && rule.Equal(&s.Spec.Template, &old.Spec.Template))
+		},
 		Subresources: rule.OnStatus(func(s, old *set) field.ErrorList {
 			return append(validateCollisionCount(s.Status.CollisionCount, old.Status.CollisionCount),
 				pods.ValidateReplicaCounts(s.Status.Replicas, s.Status.ReadyReplicas, s.Status.AvailableReplicas,
 					pods.ReplicaCount{Field: "currentReplicas", Value: s.Status.CurrentReplicas}, pods.ReplicaCount{Field: "updatedReplicas", Value: s.Status.UpdatedReplicas})...)
 		}),
-		Warnings: statefulSetWarnings,
+		Warnings: func(s, old *set, subresource string) []string { return statefulSetWarnings(p, s, old, subresource) },
 	}
 }
 
-func statefulSetWarnings(set, old *appsv1.StatefulSet, subresource string) []string {
+// isInTemplates picks the errors of the pod spec and the PVC templates, which StatefulSets once left unvalidated.
+func isInTemplates(err *field.Error) bool {
+	if name, inPodSpec := strings.CutPrefix(err.Field, "spec.template.spec"); inPodSpec {
+		return name != ".restartPolicy" && name != ".activeDeadlineSeconds"
+	}
+	return strings.HasPrefix(err.Field, "spec.volumeClaimTemplates")
+}
+
+func statefulSetWarnings(p profile.Profile, set, old *appsv1.StatefulSet, subresource string) []string {
 	if subresource != "" {
 		return nil
 	}
 	var warnings rule.Warnings
 	if old == nil || set.Generation != old.Generation {
-		warnings = pods.TemplateWarnings(&set.Spec.Template, rule.Spec("template"))
+		warnings = pods.TemplateWarnings(p, &set.Spec.Template, rule.Spec("template"))
 	}
 	for i := range set.Spec.VolumeClaimTemplates {
 		path := rule.Spec("volumeClaimTemplates").Index(i).Child("spec")
 		volumes.WarnAboutPVCSpec(&warnings, &set.Spec.VolumeClaimTemplates[i].Spec, path)
 	}
-	if ptr.Deref(set.Spec.RevisionHistoryLimit, 0) < 0 {
+	if ptr.Deref(set.Spec.RevisionHistoryLimit, 0) < 0 && p.Enabled("StatefulSetMutableHistoryLimit") {
 		warnings.Add(rule.Spec("revisionHistoryLimit"), "a negative value keeps every revision; 0 or more is recommended")
 	}
 	return warnings
@@ -103,13 +125,20 @@ func validateStatefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) fiel
 	return nil
 }
 
-func validateStatefulSetUpdate(set, old *appsv1.StatefulSet) field.ErrorList {
+func validateStatefulSetUpdate(p profile.Profile, set, old *appsv1.StatefulSet) field.ErrorList {
 	fixed := func(spec *appsv1.StatefulSetSpec) []any {
 		return []any{spec.Selector, spec.VolumeClaimTemplates, spec.ServiceName, spec.PodManagementPolicy}
 	}
-	if equality.Semantic.DeepEqual(fixed(&set.Spec), fixed(&old.Spec)) {
+	unchanged := equality.Semantic.DeepEqual(fixed(&set.Spec), fixed(&old.Spec))
+	mutable := "'replicas', 'ordinals', 'template', 'updateStrategy', "
+	if p.Enabled("StatefulSetMutableHistoryLimit") {
+		mutable += "'revisionHistoryLimit', "
+	} else if !ptr.Equal(set.Spec.RevisionHistoryLimit, old.Spec.RevisionHistoryLimit) {
+		unchanged = false
+	}
+	if unchanged {
 		return nil
 	}
-	return field.ErrorList{field.Forbidden(rule.Spec(), "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', "+
-		"'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")}
+	return field.ErrorList{field.Forbidden(rule.Spec(), "updates to statefulset spec for fields other than "+mutable+
+		"'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")}
 }

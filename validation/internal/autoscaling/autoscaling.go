@@ -9,18 +9,40 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 // Rules returns the rules of the API group's kinds.
-func Rules() []rule.Set {
-	return []rule.Set{rule.For[*autoscalingv2.HorizontalPodAutoscaler]{Object: validateAutoscaler}}
+func Rules(p profile.Profile) []rule.Set {
+	return []rule.Set{rule.For[*autoscalingv2.HorizontalPodAutoscaler]{
+		Object: validateAutoscaler,
+		Gated:  func(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList { return validateGated(p, &a.Spec) },
+	}}
 }
 
-func validateAutoscaler(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList {
-	spec, target := &a.Spec, a.Spec.ScaleTargetRef
-	errs := validateApiVersion(target, rule.Spec("scaleTargetRef"), target.Kind != "ReplicationController")
+func validateGated(p profile.Profile, spec *autoscalingv2.HorizontalPodAutoscalerSpec) (errs field.ErrorList) {
+	if ptr.Equal(spec.MinReplicas, new(int32(0))) && !p.Enabled("HPAScaleToZero") {
+		errs = rule.Invalid(rule.Spec("minReplicas"), 0, "must be greater than or equal to 1")
+	}
+	if !p.Enabled("HPAAPIVersionValidation") {
+		return errs
+	}
+	target := spec.ScaleTargetRef
+	errs = append(errs, validateAPIVersion(target, rule.Spec("scaleTargetRef"), target.Kind != "ReplicationController")...)
+	for i, metric := range spec.Metrics {
+		if metric.Object != nil {
+			path := rule.Spec("metrics").Index(i).Child("object", "describedObject")
+			errs = append(errs, validateAPIVersion(metric.Object.DescribedObject, path, false)...)
+		}
+	}
+	return errs
+}
+
+func validateAutoscaler(a *autoscalingv2.HorizontalPodAutoscaler) (errs field.ErrorList) {
+	spec := &a.Spec
 	if spec.MinReplicas != nil && spec.MaxReplicas < *spec.MinReplicas {
 		errs = append(errs, field.Invalid(rule.Spec("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`"))
 	}
@@ -37,7 +59,7 @@ func validateAutoscaler(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorLis
 	return errs
 }
 
-func validateApiVersion(reference autoscalingv2.CrossVersionObjectReference, path *field.Path, needsGroup bool) field.ErrorList {
+func validateAPIVersion(reference autoscalingv2.CrossVersionObjectReference, path *field.Path, needsGroup bool) field.ErrorList {
 	version, err := schema.ParseGroupVersion(reference.APIVersion)
 	if err != nil {
 		return field.ErrorList{field.Invalid(path.Child("apiVersion"), reference.APIVersion, err.Error())}
@@ -85,7 +107,7 @@ func metricSource(metric autoscalingv2.MetricSpec, path *field.Path) (errs field
 	switch {
 	case metric.Object != nil:
 		path = path.Child("object")
-		return append(validateApiVersion(metric.Object.DescribedObject, path.Child("describedObject"), false), validateValueTarget(metric.Object.Target, path)...)
+		return validateValueTarget(metric.Object.Target, path)
 	case metric.External != nil:
 		path = path.Child("external")
 		if target := metric.External.Target; target.Value != nil && target.AverageValue != nil {

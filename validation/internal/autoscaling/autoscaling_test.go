@@ -15,7 +15,7 @@ func TestAutoscalerRules(t *testing.T) {
 	const cpu = "resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}"
 	ruletest.RunPatchCases[autoscalingv2.HorizontalPodAutoscaler](t, base, []ruletest.PatchCase{
 		{"maximum below minimum", "", "spec: {maxReplicas: 1}", "spec.maxReplicas Invalid"},
-		{"scaling to zero", "", "spec: {minReplicas: 0}", "spec.metrics Forbidden, spec.minReplicas Invalid"},
+		{"scaling to zero", "", "spec: {minReplicas: 0}", "spec.metrics Forbidden"},
 		{"target without a group", "", "spec: {scaleTargetRef: {apiVersion: v1}}", "spec.scaleTargetRef.apiVersion Invalid"},
 		{"a core target", "", "spec: {scaleTargetRef: {apiVersion: v1, kind: ReplicationController}}", ""},
 		{"the wrong source", "", metric("{type: Pods, " + cpu + "}"), "spec.metrics[0].pods Required"},

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -18,11 +19,14 @@ import (
 // maxCronJobName leaves room in a Job's name, which must fit a label, for the 11 characters that the controller adds.
 const maxCronJobName = 52
 
-func cronJobRules() rule.Set {
+func cronJobRules(p profile.Profile) rule.Set {
 	return rule.For[*batchv1.CronJob]{
 		Object: validateCronJob,
+		Gated: func(c *batchv1.CronJob) field.ErrorList {
+			return pods.ValidateGatedTemplate(p, &c.Spec.JobTemplate.Spec.Template, rule.Spec("jobTemplate", "spec", "template"))
+		},
 		Warnings: rule.OnSpecChange(func(c *batchv1.CronJob, isNew bool) []string {
-			return pods.WorkloadWarnings(c.Name, isNew, &c.Spec.JobTemplate.Spec.Template, rule.Spec("jobTemplate", "spec", "template"))
+			return pods.WorkloadWarnings(p, c.Name, isNew, &c.Spec.JobTemplate.Spec.Template, rule.Spec("jobTemplate", "spec", "template"))
 		}),
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -24,15 +25,18 @@ const (
 	manyFailedIndexes = 10_000
 )
 
-func jobRules() rule.Set {
+func jobRules(p profile.Profile) rule.Set {
 	return rule.For[*batchv1.Job]{
 		Object: func(job *batchv1.Job) field.ErrorList {
 			return slices.Concat(validateJobSpec(&job.Spec, rule.Spec()), validateJobSelector(job), validateIndexedHostnames(job))
 		},
-		Update:       jobUpdate,
-		Subresources: rule.OnStatus(validateJobStatusUpdate),
+		Update: func(job, old *batchv1.Job) field.ErrorList { return validateJobUpdate(p, job, old) },
+		Gated: func(job *batchv1.Job) field.ErrorList {
+			return pods.ValidateGatedTemplate(p, &job.Spec.Template, rule.Spec("template"))
+		},
+		Subresources: rule.OnStatus(func(job, old *batchv1.Job) field.ErrorList { return validateJobStatusUpdate(p, job, old) }),
 		Warnings: rule.OnSpecChange(func(job *batchv1.Job, isNew bool) []string {
-			return pods.WorkloadWarnings(job.Name, isNew, &job.Spec.Template, rule.Spec("template"))
+			return pods.WorkloadWarnings(p, job.Name, isNew, &job.Spec.Template, rule.Spec("template"))
 		}),
 	}
 }
@@ -128,7 +132,7 @@ func validateIndexedHostnames(job *batchv1.Job) field.ErrorList {
 	return nil
 }
 
-func jobUpdate(job, old *batchv1.Job) (errs field.ErrorList) {
+func validateJobUpdate(p profile.Profile, job, old *batchv1.Job) (errs field.ErrorList) {
 	spec, was := &job.Spec, &old.Spec
 	fixed := func(name string, value, oldValue any) {
 		errs = append(errs, rule.Immutable(value, oldValue, rule.Spec(name))...)
@@ -140,11 +144,7 @@ func jobUpdate(job, old *batchv1.Job) (errs field.ErrorList) {
 	fixed("backoffLimitPerIndex", spec.BackoffLimitPerIndex, was.BackoffLimitPerIndex)
 	fixed("managedBy", spec.ManagedBy, was.ManagedBy)
 
-	if ptr.Deref(was.Suspend, false) && old.Status.StartTime == nil {
-		fixed("template", withoutPlacement(spec.Template), withoutPlacement(was.Template))
-	} else {
-		fixed("template", &spec.Template, &was.Template)
-	}
+	fixed("template", immutablePart(p, spec.Template, old), immutablePart(p, was.Template, old))
 	if !apiutil.IsIndexedJob(spec) {
 		fixed("completions", spec.Completions, was.Completions)
 	} else if spec.Completions != nil && !ptr.Equal(spec.Completions, was.Completions) && !ptr.Equal(spec.Completions, spec.Parallelism) {
@@ -153,7 +153,27 @@ func jobUpdate(job, old *batchv1.Job) (errs field.ErrorList) {
 	return errs
 }
 
-// withoutPlacement clears what a queue may still change in a Job that has never started.
+// immutablePart clears what a queue may change in the template of a Job while that is suspended.
+func immutablePart(p profile.Profile, template corev1.PodTemplateSpec, job *batchv1.Job) *corev1.PodTemplateSpec {
+	if !ptr.Deref(job.Spec.Suspend, false) {
+		return &template
+	}
+	neverStarted := job.Status.StartTime == nil
+	atRest := job.Status.Active == 0 && (neverStarted || apiutil.HasJobCondition(job, batchv1.JobSuspended))
+	if atRest && p.Enabled("MutablePodResourcesForSuspendedJobs") {
+		template = *template.DeepCopy()
+		for _, containers := range [][]corev1.Container{template.Spec.InitContainers, template.Spec.Containers} {
+			for i := range containers {
+				containers[i].Resources.Requests, containers[i].Resources.Limits = nil, nil
+			}
+		}
+	}
+	if neverStarted || atRest && p.Enabled("MutableSchedulingDirectivesForSuspendedJobs") {
+		return withoutPlacement(template)
+	}
+	return &template
+}
+
 func withoutPlacement(template corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 	template.Labels, template.Annotations = nil, nil
 	pod := &template.Spec

@@ -12,10 +12,14 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func validateJobStatusUpdate(job, old *batchv1.Job) field.ErrorList {
+func validateJobStatusUpdate(p profile.Profile, job, old *batchv1.Job) field.ErrorList {
+	if !p.Enabled("JobManagedBy") { // the strict rules came with other controllers than Kubernetes' own
+		return append(validateSuccessCriteria(p, job, old), validateUncountedPods(apiutil.Deref(job.Status.UncountedTerminatedPods))...)
+	}
 	// A change of the spec, such as fewer completions, can put a stored status in the wrong. That blocks no later write.
 	inherited := validateJobStatus(old)
 	errs := slices.DeleteFunc(validateJobStatus(job), func(err *field.Error) bool {
@@ -71,10 +75,10 @@ func validateJobStatus(job *batchv1.Job) field.ErrorList {
 		errs.invalidIf(terminating > 0, "terminating", terminating, "terminating>0 is invalid for finished job")
 		errs.invalidIf(len(uncounted.Succeeded)+len(uncounted.Failed) > 0, "uncountedTerminatedPods", uncounted, "must be empty for finished job")
 	}
-	return slices.Concat(field.ErrorList(errs), uncountedPods(uncounted), validateJobIndexes(job))
+	return slices.Concat(field.ErrorList(errs), validateUncountedPods(uncounted), validateJobIndexes(job))
 }
 
-func uncountedPods(uncounted batchv1.UncountedTerminatedPods) (errs field.ErrorList) {
+func validateUncountedPods(uncounted batchv1.UncountedTerminatedPods) (errs field.ErrorList) {
 	seen := sets.New[types.UID]()
 	check := func(name string, uids []types.UID) {
 		for i, uid := range uids {
@@ -128,5 +132,21 @@ func validateJobProgress(job, old *batchv1.Job) field.ErrorList {
 	})
 	errs.requiredIf(was.StartTime != nil && !was.StartTime.Equal(status.StartTime) && !ptr.Deref(job.Spec.Suspend, false) && !resuming,
 		"startTime", "startTime cannot be removed or changed for unsuspended job")
+	return field.ErrorList(errs)
+}
+
+// validateSuccessCriteria holds the rules of conditions that the strict rules of a status later took in.
+func validateSuccessCriteria(p profile.Profile, job, old *batchv1.Job) field.ErrorList {
+	var errs statusErrs
+	has, hasPolicy := apiutil.HasJobCondition, job.Spec.SuccessPolicy != nil
+	met, wasMet := has(job, batchv1.JobSuccessCriteriaMet), has(old, batchv1.JobSuccessCriteriaMet)
+	errs.conditionsIf(met && !hasPolicy && !p.Enabled("JobSuccessCriteriaMetWithoutPolicy"),
+		"cannot set SuccessCriteriaMet=True for Job without SuccessPolicy")
+	errs.conditionsIf(met && (has(job, batchv1.JobFailed) || has(job, batchv1.JobFailureTarget)),
+		"cannot set SuccessCriteriaMet together with Failed or FailureTarget")
+	errs.conditionsIf(met && !wasMet && has(old, batchv1.JobComplete), "cannot set SuccessCriteriaMet=True for a complete Job")
+	errs.conditionsIf(wasMet && !met, "cannot disable the terminal SuccessCriteriaMet=True condition")
+	errs.conditionsIf(hasPolicy && !met && has(job, batchv1.JobComplete),
+		"cannot set Complete=True condition without the SuccessCriteriaMet=true condition")
 	return field.ErrorList(errs)
 }

@@ -5,6 +5,7 @@ package core
 import (
 	"slices"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/services"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/volumes"
@@ -12,9 +13,9 @@ import (
 )
 
 // Rules returns the rules of the API group's kinds.
-func Rules() []rule.Set {
-	return slices.Concat(pods.Rules(), services.Rules(), volumes.Rules(), []rule.Set{
-		configMapRules(), coreEventRules(), endpointsRules(), limitRangeRules(), namespaceRules(), nodeRules(),
-		quotaRules(), replicationControllerRules(), secretRules(), serviceAccountRules(),
+func Rules(p profile.Profile) []rule.Set {
+	return slices.Concat(pods.Rules(p), services.Rules(p), volumes.Rules(p), []rule.Set{
+		configMapRules(), coreEventRules(), endpointsRules(p), limitRangeRules(), namespaceRules(), nodeRules(p),
+		quotaRules(p), replicationControllerRules(p), secretRules(), serviceAccountRules(p),
 	})
 }

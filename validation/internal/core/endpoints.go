@@ -1,18 +1,16 @@
 package core
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 type endpoints = corev1.Endpoints //nolint:staticcheck // Deprecated, and still served.
 
-func endpointsRules() rule.Set {
+func endpointsRules(p profile.Profile) rule.Set {
 	return rule.For[*endpoints]{
 		Object: func(e *endpoints) (errs field.ErrorList) {
 			for i, subset := range e.Subsets {
@@ -26,26 +24,30 @@ func endpointsRules() rule.Set {
 					}
 				}
 			}
-			return slices.Concat(errs, eachEndpointIP(e, rule.ReachableIP))
+			for _, address := range endpointAddresses(e) {
+				errs = append(errs, rule.ReachableIP(address.Path, address.Text)...)
+			}
+			return errs
 		},
+		Gated: func(e *endpoints) field.ErrorList { return endpointAddresses(e).Validate(p) },
 		Warnings: func(e, _ *endpoints, _ string) []string {
 			if e.Labels["endpoints.kubernetes.io/managed-by"] == "endpoint-controller" {
 				return nil // Kubernetes does not warn its own controller
 			}
-			return eachEndpointIP(e, validation.GetWarningsForIP)
+			return endpointAddresses(e).Warnings(p)
 		},
 	}
 }
 
-func eachEndpointIP[S ~[]E, E any](e *endpoints, check func(*field.Path, string) S) (found S) {
+func endpointAddresses(e *endpoints) (addresses rule.Addresses) {
 	for i, subset := range e.Subsets {
 		path := field.NewPath("subsets").Index(i)
 		for j, address := range subset.Addresses {
-			found = append(found, check(path.Child("addresses").Index(j).Child("ip"), address.IP)...)
+			addresses.AddIP(path.Child("addresses").Index(j).Child("ip"), address.IP)
 		}
 		for j, address := range subset.NotReadyAddresses {
-			found = append(found, check(path.Child("notReadyAddresses").Index(j).Child("ip"), address.IP)...)
+			addresses.AddIP(path.Child("notReadyAddresses").Index(j).Child("ip"), address.IP)
 		}
 	}
-	return found
+	return addresses
 }

@@ -7,15 +7,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func nodeRules() rule.Set {
+func nodeRules(p profile.Profile) rule.Set {
 	return rule.For[*corev1.Node]{
 		Object: func(node *corev1.Node) field.ErrorList {
 			errs := validateNode(node)
@@ -26,6 +26,7 @@ func nodeRules() rule.Set {
 			return errs
 		},
 		Update: validateNodeUpdate,
+		Gated:  func(node *corev1.Node) field.ErrorList { return podCIDRs(node).Validate(p) },
 		Subresources: map[string]func(_, _ *corev1.Node) field.ErrorList{
 			"status": func(node, old *corev1.Node) field.ErrorList {
 				return append(validateNode(node), validateNodeUpdate(node, old)...)
@@ -38,12 +39,16 @@ func nodeRules() rule.Set {
 			if node.Spec.DoNotUseExternalID != "" {
 				warnings = append(warnings, "spec.externalID: this field is deprecated, and is unused by Kubernetes")
 			}
-			for i, cidr := range node.Spec.PodCIDRs {
-				warnings = append(warnings, validation.GetWarningsForCIDR(rule.Spec("podCIDRs").Index(i), cidr)...)
-			}
-			return warnings
+			return append(warnings, podCIDRs(node).Warnings(p)...)
 		},
 	}
+}
+
+func podCIDRs(node *corev1.Node) (addresses rule.Addresses) {
+	for i, cidr := range node.Spec.PodCIDRs {
+		addresses.AddCIDR(rule.Spec("podCIDRs").Index(i), cidr)
+	}
+	return addresses
 }
 
 func validateNode(node *corev1.Node) field.ErrorList {

@@ -9,10 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func quotaRules() rule.Set {
+func quotaRules(p profile.Profile) rule.Set {
 	return rule.For[*corev1.ResourceQuota]{
 		Object: func(quota *corev1.ResourceQuota) field.ErrorList {
 			spec := rule.Spec()
@@ -27,6 +29,20 @@ func quotaRules() rule.Set {
 				return nil
 			}
 			return field.ErrorList{field.Invalid(rule.Spec("scopes"), quota.Spec.Scopes, "field is immutable")}
+		},
+		Gated: func(quota *corev1.ResourceQuota) (errs field.ErrorList) {
+			check := func(scope corev1.ResourceQuotaScope, path *field.Path) {
+				if !p.Knows("core.v1.ScopedResourceSelectorRequirement", "scopeName="+string(scope)) {
+					errs = append(errs, field.Invalid(path, scope, "unsupported scope"))
+				}
+			}
+			for _, scope := range quota.Spec.Scopes {
+				check(scope, rule.Spec("scopes"))
+			}
+			for _, term := range apiutil.Deref(quota.Spec.ScopeSelector).MatchExpressions {
+				check(term.ScopeName, rule.Spec("scopeSelector", "matchExpressions", "scopeName"))
+			}
+			return errs
 		},
 		Subresources: map[string]func(_, _ *corev1.ResourceQuota) field.ErrorList{
 			"status": func(quota, _ *corev1.ResourceQuota) field.ErrorList {

@@ -10,11 +10,12 @@ import (
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 // Rules returns the rules of the API group's kinds.
-func Rules() []rule.Set {
+func Rules(p profile.Profile) []rule.Set {
 	return []rule.Set{rule.For[*discoveryv1.EndpointSlice]{
 		Object: validateSlicePorts,
 		Create: sliceEndpoints,
@@ -25,7 +26,16 @@ func Rules() []rule.Set {
 			}
 			return append(errs, sliceEndpoints(slice)...)
 		},
-		Warnings: sliceWarnings,
+		Gated: func(slice *discoveryv1.EndpointSlice) (errs field.ErrorList) {
+			if slice.AddressType != discoveryv1.AddressTypeIPv6 || !p.Enabled("CanonicalIPsAndCIDRs") {
+				return sliceAddresses(slice).Validate(p)
+			}
+			for _, address := range sliceAddresses(slice) {
+				errs = append(errs, validation.IsValidIP(address.Path, address.Text)...)
+			}
+			return errs
+		},
+		Warnings: func(slice, old *discoveryv1.EndpointSlice, _ string) []string { return sliceWarnings(p, slice, old) },
 	}}
 }
 
@@ -63,10 +73,8 @@ func sliceAddress(address string, addressType discoveryv1.AddressType, list *fie
 	switch addressType {
 	case discoveryv1.AddressTypeFQDN:
 		return validation.IsFullyQualifiedDomainName(path, address)
-	case discoveryv1.AddressTypeIPv4:
+	case discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6:
 		errs = validation.IsValidIPForLegacyField(path, address, false, nil)
-	case discoveryv1.AddressTypeIPv6:
-		errs = validation.IsValidIP(path, address)
 	default:
 		return nil
 	}
@@ -79,7 +87,7 @@ func sliceAddress(address string, addressType discoveryv1.AddressType, list *fie
 	return append(errs, rule.ReachableIP(path, address)...)
 }
 
-func sliceWarnings(slice, old *discoveryv1.EndpointSlice, _ string) (warnings []string) {
+func sliceWarnings(p profile.Profile, slice, old *discoveryv1.EndpointSlice) []string {
 	if slice.AddressType == discoveryv1.AddressTypeFQDN {
 		if old != nil {
 			return nil
@@ -90,10 +98,14 @@ func sliceWarnings(slice, old *discoveryv1.EndpointSlice, _ string) (warnings []
 	case "endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io":
 		return nil // Kubernetes does not warn its own controllers
 	}
+	return sliceAddresses(slice).Warnings(p)
+}
+
+func sliceAddresses(slice *discoveryv1.EndpointSlice) (addresses rule.Addresses) {
 	for i, endpoint := range slice.Endpoints {
 		for j, address := range endpoint.Addresses {
-			warnings = append(warnings, validation.GetWarningsForIP(field.NewPath("endpoints").Index(i).Child("addresses").Index(j), address)...)
+			addresses.AddIP(field.NewPath("endpoints").Index(i).Child("addresses").Index(j), address)
 		}
 	}
-	return warnings
+	return addresses
 }

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -19,13 +21,19 @@ import (
 const classAnnotation = "kubernetes.io/ingress.class"
 
 // Rules returns the rules of the API group's kinds.
-func Rules() []rule.Set {
+func Rules(p profile.Profile) []rule.Set {
 	return []rule.Set{
 		rule.For[*networkingv1.Ingress]{
 			Object:       ingressSpec,
 			Create:       validateIngressClassName,
 			Subresources: map[string]func(_, _ *networkingv1.Ingress) field.ErrorList{"status": ingressStatus},
-			Warnings:     ingressWarnings,
+			Gated:        func(ingress *networkingv1.Ingress) field.ErrorList { return validateGatedIngress(p, ingress) },
+			Warnings: func(ingress, old *networkingv1.Ingress, subresource string) []string {
+				if subresource == "status" {
+					return ingressAddresses(ingress).Warnings(p)
+				}
+				return ingressClassWarnings(ingress, old)
+			},
 		},
 		rule.For[*networkingv1.IngressClass]{
 			Object: validateIngressClassScope,
@@ -33,7 +41,11 @@ func Rules() []rule.Set {
 				return rule.Immutable(class.Spec.Controller, old.Spec.Controller, rule.Spec("controller"))
 			},
 		},
-		rule.For[*networkingv1.NetworkPolicy]{Object: validateNetworkPolicy, Warnings: networkPolicyWarnings},
+		rule.For[*networkingv1.NetworkPolicy]{
+			Object:   validateNetworkPolicy,
+			Gated:    func(policy *networkingv1.NetworkPolicy) field.ErrorList { return ipBlocks(policy).Validate(p) },
+			Warnings: func(policy, _ *networkingv1.NetworkPolicy, _ string) []string { return ipBlocks(policy).Warnings(p) },
+		},
 		rule.For[*networkingv1.IPAddress]{
 			Name: func(name string, _ bool) []string { return schemas.FormatProblems("strict-ip", name) },
 			Update: func(address, old *networkingv1.IPAddress) field.ErrorList {
@@ -142,16 +154,37 @@ func ingressStatus(ingress, _ *networkingv1.Ingress) (errs field.ErrorList) {
 	return errs
 }
 
-func ingressWarnings(ingress, old *networkingv1.Ingress, subresource string) (warnings []string) {
+func ingressClassWarnings(ingress, old *networkingv1.Ingress) []string {
 	if _, annotated := ingress.Annotations[classAnnotation]; annotated && old == nil && ingress.Spec.IngressClassName == nil {
 		return []string{fmt.Sprintf("annotation %q is deprecated, please use 'spec.ingressClassName' instead", classAnnotation)}
 	}
+	return nil
+}
+
+func ingressAddresses(ingress *networkingv1.Ingress) (addresses rule.Addresses) {
 	for i, point := range ingress.Status.LoadBalancer.Ingress {
-		if subresource == "status" && point.IP != "" {
-			warnings = append(warnings, validation.GetWarningsForIP(balancerPath(i), point.IP)...)
+		addresses.AddIP(balancerPath(i).Child("ip"), point.IP)
+	}
+	return addresses
+}
+
+func validateGatedIngress(p profile.Profile, ingress *networkingv1.Ingress) field.ErrorList {
+	r := rule.Errors{List: ingressAddresses(ingress).Validate(p)}
+	if p.Enabled("RelaxedServiceNameValidation") {
+		return r.List
+	}
+	check := func(backend networkingv1.IngressBackend, path *field.Path) {
+		if name := apiutil.Deref(backend.Service).Name; name != "" {
+			r.Invalid(path.Child("service", "name"), name, validation.IsDNS1035Label(name)...)
 		}
 	}
-	return warnings
+	check(apiutil.Deref(ingress.Spec.DefaultBackend), rule.Spec("defaultBackend"))
+	for i, route := range ingress.Spec.Rules {
+		for j, match := range apiutil.Deref(route.HTTP).Paths {
+			check(match.Backend, rule.Spec("rules").Index(i).Child("http", "paths").Index(j).Child("backend"))
+		}
+	}
+	return r.List
 }
 
 func validateIngressClassScope(class *networkingv1.IngressClass) field.ErrorList {
@@ -237,20 +270,20 @@ func validatePolicyPeer(peer networkingv1.NetworkPolicyPeer, path *field.Path) f
 	return errs
 }
 
-func networkPolicyWarnings(policy, _ *networkingv1.NetworkPolicy, _ string) (warnings []string) {
+func ipBlocks(policy *networkingv1.NetworkPolicy) (addresses rule.Addresses) {
 	for _, allowed := range trafficOf(policy) {
 		for i, peer := range allowed.peers {
 			if peer.IPBlock == nil {
 				continue
 			}
 			path := allowed.peersPath.Index(i).Child("ipBlock")
-			warnings = append(warnings, validation.GetWarningsForCIDR(path.Child("cidr"), peer.IPBlock.CIDR)...)
+			addresses.AddCIDR(path.Child("cidr"), peer.IPBlock.CIDR)
 			for j, cidr := range peer.IPBlock.Except {
-				warnings = append(warnings, validation.GetWarningsForCIDR(path.Child("except").Index(j), cidr)...)
+				addresses.AddCIDR(path.Child("except").Index(j), cidr)
 			}
 		}
 	}
-	return warnings
+	return addresses
 }
 
 func validateServiceCIDR(ranges *networkingv1.ServiceCIDR) field.ErrorList {

@@ -4,6 +4,7 @@ package rule
 
 import (
 	"reflect"
+	"slices"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +26,12 @@ type For[P runtime.Object] struct {
 	Update func(object, old P) field.ErrorList
 	// Subresources validate an update through "status" and the like, in place of Object and Update.
 	Subresources map[string]func(object, old P) field.ErrorList
+	// Gated holds the rules that only some releases, or some settings of the feature gates, have. The schema and the
+	// fields above hold what all have. Gated runs on every write, but an error that the old object has too is
+	// dropped, so that neither an upgrade nor a closed gate locks a stored object.
+	Gated func(object P) field.ErrorList
+	// Exempt picks the errors, the schema's included, that are not reported. old is nil for a create.
+	Exempt func(err *field.Error, object, old P) bool
 	// Warnings are asked of a valid write. old is nil for a create.
 	Warnings func(object, old P, subresource string) []string
 }
@@ -34,6 +41,7 @@ type Set interface {
 	Type() reflect.Type
 	Metadata() (name apivalidation.ValidateNameFunc, anyFinalizer bool)
 	Validate(object, old runtime.Object, subresource string) field.ErrorList
+	WithoutExempt(errs field.ErrorList, object, old runtime.Object) field.ErrorList
 	Warn(object, old runtime.Object, subresource string) []string
 }
 
@@ -49,7 +57,36 @@ func (f For[P]) Metadata() (apivalidation.ValidateNameFunc, bool) {
 }
 
 // Validate runs the rules that apply to a write. old is nil for a create.
-func (f For[P]) Validate(object, old runtime.Object, subresource string) (errs field.ErrorList) {
+func (f For[P]) Validate(object, old runtime.Object, subresource string) field.ErrorList {
+	return append(f.validate(object, old, subresource), f.validateGated(object, old)...)
+}
+
+func (f For[P]) validateGated(object, old runtime.Object) field.ErrorList {
+	if f.Gated == nil {
+		return nil
+	}
+	errs := f.Gated(object.(P))
+	if len(errs) == 0 || old == nil {
+		return errs
+	}
+	// The path is left out, since an item may move in its list.
+	inherited := Seen[string]{}
+	for _, err := range f.Gated(old.(P)) {
+		inherited[err.ErrorBody()] = true
+	}
+	return slices.DeleteFunc(errs, func(err *field.Error) bool { return inherited[err.ErrorBody()] })
+}
+
+// WithoutExempt applies [For.Exempt].
+func (f For[P]) WithoutExempt(errs field.ErrorList, object, old runtime.Object) field.ErrorList {
+	if f.Exempt == nil {
+		return errs
+	}
+	previous, _ := old.(P)
+	return slices.DeleteFunc(errs, func(err *field.Error) bool { return f.Exempt(err, object.(P), previous) })
+}
+
+func (f For[P]) validate(object, old runtime.Object, subresource string) (errs field.ErrorList) {
 	if subresource != "" && old != nil {
 		if check := f.Subresources[subresource]; check != nil {
 			return check(object.(P), old.(P))

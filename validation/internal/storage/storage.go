@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/nodeselector"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/volumes"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
@@ -26,7 +27,7 @@ const (
 )
 
 // Rules returns the rules of the API group's kinds.
-func Rules() []rule.Set {
+func Rules(p profile.Profile) []rule.Set {
 	type attachment = *storagev1.VolumeAttachment
 	return []rule.Set{
 		rule.For[*storagev1.StorageClass]{Object: validateStorageClass, Update: validateStorageClassUpdate, Warnings: storageClassWarnings},
@@ -56,7 +57,7 @@ func Rules() []rule.Set {
 			Object: func(node *storagev1.CSINode) field.ErrorList {
 				return rule.Repeats(node.Spec.Drivers, rule.Spec("drivers"), "name", func(d storagev1.CSINodeDriver) string { return d.Name })
 			},
-			Update: driversOnlyComeAndGo,
+			Update: func(node, old *storagev1.CSINode) field.ErrorList { return validateCSINodeUpdate(p, node, old) },
 		},
 		rule.For[*storagev1.CSIStorageCapacity]{
 			Warnings: capacityWarnings,
@@ -205,9 +206,12 @@ func validateDriverTokens(driver *storagev1.CSIDriver) field.ErrorList {
 	return errs
 }
 
-func driversOnlyComeAndGo(node, old *storagev1.CSINode) (errs field.ErrorList) {
+func validateCSINodeUpdate(p profile.Profile, node, old *storagev1.CSINode) (errs field.ErrorList) {
 	for _, driver := range node.Spec.Drivers {
 		for _, before := range old.Spec.Drivers {
+			if p.Enabled("MutableCSINodeAllocatableCount") {
+				before.Allocatable = driver.Allocatable
+			}
 			if driver.Name == before.Name && !equality.Semantic.DeepEqual(driver, before) {
 				errs = append(errs, field.Invalid(rule.Spec("drivers"), driver.Name, "a driver's entry is immutable"))
 			}

@@ -89,7 +89,13 @@ func (f *versionSet) refuseIfTerminating(w *kind.Write) error {
 		return apierrors.NewNotFound(w.Kind.GroupResource(), w.Name)
 	}
 	if headOf(record).DeletionTimestamp != nil {
-		return w.Forbidden(errors.New("create not allowed while custom resource definition is terminating"))
+		const why = "create not allowed while custom resource definition is terminating"
+		if w.Cluster.Settings().Profile.Enabled("TerminatingCRDForbidsCreates") {
+			return w.Forbidden(errors.New(why))
+		}
+		err := apierrors.NewMethodNotSupported(w.Kind.GroupResource(), "create")
+		err.ErrStatus.Message = why
+		return err
 	}
 	w.Expect(f.key, record.Revision)
 	return nil

@@ -14,12 +14,12 @@ import (
 	schemavalidation "k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -53,7 +53,7 @@ func recordStorageVersion(_ *kind.Write, d, _ *crd) error {
 func validateCRD(w *kind.Write) (errs field.ErrorList, err error) {
 	var warnings []string
 	if d := w.Object.(*crd); w.Old == nil {
-		errs, warnings, err = validateCreate(w.Context, d)
+		errs, warnings, err = validateCreate(w.Context, w.Cluster.Settings().Profile, d)
 		errs = append(errs, validateNotBuiltIn(w.Cluster, d)...)
 	} else {
 		errs, warnings, err = validateUpdate(w, d, w.Old.(*crd))
@@ -79,12 +79,13 @@ func validateNotBuiltIn(cluster kind.Cluster, d *crd) field.ErrorList {
 // its rules, and a test process installs the same ones in server after server.
 var validCRDs = sync.OnceValue(func() *lru.Cache { return lru.New(1024) })
 
-func validateCreate(ctx context.Context, d *crd) (field.ErrorList, []string, error) {
+func validateCreate(ctx context.Context, p profile.Profile, d *crd) (field.ErrorList, []string, error) {
 	content, err := codec.Marshal(&d.Spec)
 	if err != nil {
 		return nil, nil, err
 	}
-	digest := sha256.Sum256(fmt.Appendf(content, "%q%q", d.Name, d.Annotations[apiextensionsv1.KubeAPIApprovedAnnotation]))
+	approval := d.Annotations[apiextensionsv1.KubeAPIApprovedAnnotation]
+	digest := sha256.Sum256(fmt.Appendf(content, "%d%q%q", p.Minor(), d.Name, approval))
 	if warnings, passed := validCRDs().Get(digest); passed {
 		return nil, warnings.([]string), nil
 	}
@@ -92,7 +93,10 @@ func validateCreate(ctx context.Context, d *crd) (field.ErrorList, []string, err
 	if err != nil {
 		return nil, nil, err
 	}
-	errs, warnings := definitionvalidation.ValidateCustomResourceDefinition(ctx, internal), formatWarnings(internal)
+	errs, warnings := definitionvalidation.ValidateCustomResourceDefinition(ctx, internal), formatWarnings(p, internal)
+	if len(errs) == 0 {
+		errs = validateCELLibraries(p, internal, nil)
+	}
 	if len(errs) == 0 {
 		validCRDs().Add(digest, warnings)
 	}
@@ -115,9 +119,14 @@ func validateUpdate(w *kind.Write, d, old *crd) (field.ErrorList, []string, erro
 	if w.Subresource != "" {
 		return definitionvalidation.ValidateUpdateCustomResourceDefinitionStatus(w.Context, internal, internalOld), nil, nil
 	}
-	known := formatWarnings(internalOld)
-	warnings := slices.DeleteFunc(formatWarnings(internal), func(warning string) bool { return slices.Contains(known, warning) })
-	return definitionvalidation.ValidateCustomResourceDefinitionUpdate(w.Context, internal, internalOld), warnings, nil
+	p := w.Cluster.Settings().Profile
+	known := formatWarnings(p, internalOld)
+	warnings := slices.DeleteFunc(formatWarnings(p, internal), func(warning string) bool { return slices.Contains(known, warning) })
+	errs := definitionvalidation.ValidateCustomResourceDefinitionUpdate(w.Context, internal, internalOld)
+	if len(errs) == 0 && d.Generation != old.Generation {
+		errs = validateCELLibraries(p, internal, internalOld)
+	}
+	return errs, warnings, nil
 }
 
 func toInternal(d *crd) (*apiextensions.CustomResourceDefinition, error) {
@@ -128,9 +137,12 @@ func toInternal(d *crd) (*apiextensions.CustomResourceDefinition, error) {
 }
 
 // formatWarnings names the formats that validation will ignore.
-func formatWarnings(d *apiextensions.CustomResourceDefinition) []string {
+func formatWarnings(p profile.Profile, d *apiextensions.CustomResourceDefinition) []string {
+	if !p.Enabled("CRDFormatWarnings") {
+		return nil
+	}
 	var warnings []string
-	release := environment.DefaultCompatibilityVersion()
+	release := compatibilityVersion(p)
 	definitionvalidation.HasSchemaWith(&d.Spec, func(root *apiextensions.JSONSchemaProps) bool {
 		return definitionvalidation.SchemaHas(root, func(node *apiextensions.JSONSchemaProps) bool {
 			if node.Format != "" {

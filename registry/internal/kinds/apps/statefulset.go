@@ -6,7 +6,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/volumes"
@@ -24,6 +26,11 @@ func statefulSets() *kind.Kind {
 		Categories: []string{"all"},
 		Namespaced: true,
 		Strategy:   kind.Strategy{NewGeneration: kind.SpecChanged},
+		InRelease: func(k *kind.Kind, p profile.Profile) {
+			if p.Enabled("MaxUnavailableStatefulSet") {
+				kind.AlsoDefault(k, defaultMaxUnavailable)
+			}
+		},
 		Subresources: []kind.Subresource{
 			kind.ScaleOf(func(s *set) (**int32, int32, string) {
 				return &s.Spec.Replicas, s.Status.Replicas, metav1.FormatLabelSelector(s.Spec.Selector)
@@ -32,6 +39,12 @@ func statefulSets() *kind.Kind {
 		},
 		Table: kind.Table{Columns: append(kind.TableOf(ready).Columns,
 			pods.ContainerColumns(func(s *set) *corev1.PodTemplateSpec { return &s.Spec.Template })...)},
+	}
+}
+
+func defaultMaxUnavailable(set *appsv1.StatefulSet) {
+	if strategy := set.Spec.UpdateStrategy; strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && strategy.RollingUpdate != nil {
+		kind.FillPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
 	}
 }
 

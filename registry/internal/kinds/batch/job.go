@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/pods"
 )
@@ -29,6 +30,11 @@ func jobs() *kind.Kind {
 		Deletion:     kind.Deletion{OrphansByDefault: true, NoPolicyWarning: orphanWarning},
 		Fields:       []kind.Field{{Name: "status.successful", Paths: []string{"status.succeeded"}, Absent: "0"}},
 		Subresources: []kind.Subresource{kind.Status(nil)},
+		InRelease: func(k *kind.Kind, p profile.Profile) {
+			if p.Enabled("JobPodReplacementPolicy") {
+				kind.AlsoDefault(k, defaultReplacementPolicy)
+			}
+		},
 		Table: pods.WorkloadTable(
 			func(j *batchv1.Job) (*corev1.PodTemplateSpec, *metav1.LabelSelector) {
 				return &j.Spec.Template, j.Spec.Selector
@@ -50,15 +56,18 @@ func defaultJob(job *batchv1.Job) {
 		kind.FillPointer(&spec.BackoffLimit, math.MaxInt32)
 	}
 	kind.FillPointer(&spec.BackoffLimit, 6)
-	if spec.PodFailurePolicy != nil {
-		kind.FillPointer(&spec.PodReplacementPolicy, batchv1.Failed)
-	}
-	kind.FillPointer(&spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
 	kind.FillPointer(&spec.CompletionMode, batchv1.NonIndexedCompletion)
 	kind.FillPointer(&spec.Suspend, false)
 	kind.FillPointer(&spec.ManualSelector, false)
 	defaultJobPods(spec)
 	shareTemplateLabels(job)
+}
+
+func defaultReplacementPolicy(job *batchv1.Job) {
+	if job.Spec.PodFailurePolicy != nil {
+		kind.FillPointer(&job.Spec.PodReplacementPolicy, batchv1.Failed)
+	}
+	kind.FillPointer(&job.Spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
 }
 
 // defaultJobPods sets the only defaults that a CronJob's template shares with a Job.

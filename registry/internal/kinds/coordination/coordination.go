@@ -14,15 +14,9 @@ func Group() kind.Group {
 		Type:       kind.TypeOf[coordinationv1.Lease](coordinationv1.SchemeGroupVersion, nil),
 		Plural:     "leases",
 		Namespaced: true,
-		Strategy:   kind.Strategy{Prepare: kind.Typed(prepareLease), CreatedByUpdate: true, NeedsResourceVersion: true},
+		Strategy:   kind.Strategy{CreatedByUpdate: true, NeedsResourceVersion: true},
 		Table: kind.TableOf(kind.Cells("Holder", "Who holds the lease.", func(lease *coordinationv1.Lease) string {
 			return ptr.Deref(lease.Spec.HolderIdentity, "")
 		})),
 	}}}
-}
-
-// prepareLease drops the fields of coordinated leader election, which clusters have off by default.
-func prepareLease(_ *kind.Write, lease, _ *coordinationv1.Lease) error {
-	lease.Spec.Strategy, lease.Spec.PreferredHolder = nil, nil
-	return nil
 }

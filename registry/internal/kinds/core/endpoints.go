@@ -7,18 +7,23 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
 func endpoints() *kind.Kind {
 	return &kind.Kind{
-		Type:        kind.TypeOf(corev1.SchemeGroupVersion, defaultEndpoints),
-		Plural:      "endpoints",
-		ShortNames:  []string{"ep"},
-		Namespaced:  true,
-		Deprecation: "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice",
-		Strategy:    kind.Strategy{CreatedByUpdate: true},
-		Table:       kind.TableOf(kind.Cells("Endpoints", "The first few addresses that are ready.", readyEndpoints)),
+		Type:       kind.TypeOf(corev1.SchemeGroupVersion, defaultEndpoints),
+		Plural:     "endpoints",
+		ShortNames: []string{"ep"},
+		Namespaced: true,
+		InRelease: func(k *kind.Kind, p profile.Profile) {
+			if p.Enabled("EndpointsDeprecation") {
+				k.Deprecation = "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"
+			}
+		},
+		Strategy: kind.Strategy{CreatedByUpdate: true},
+		Table:    kind.TableOf(kind.Cells("Endpoints", "The first few addresses that are ready.", readyEndpoints)),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -17,22 +18,34 @@ import (
 func Validate(selector *corev1.NodeSelector, path *field.Path) field.ErrorList {
 	var r rule.Errors
 	for i, term := range apiutil.Deref(selector).NodeSelectorTerms {
-		ValidateTerm(&r, term, true, path.Child("nodeSelectorTerms").Index(i))
+		ValidateTerm(&r, term, path.Child("nodeSelectorTerms").Index(i))
 	}
 	return r.List
 }
 
-// ValidateTerm lets a term that is only a preference have values that no label can.
-func ValidateTerm(r *rule.Errors, term corev1.NodeSelectorTerm, binding bool, path *field.Path) {
+// ValidateValues refuses the values that no label can have, if the profile does. The selector may be nil.
+func ValidateValues(p profile.Profile, selector *corev1.NodeSelector, path *field.Path) field.ErrorList {
+	if selector == nil || !p.Enabled("NodeAffinityValueValidation") {
+		return nil
+	}
+	var r rule.Errors
+	for i, term := range selector.NodeSelectorTerms {
+		for j, wanted := range term.MatchExpressions {
+			values := path.Child("nodeSelectorTerms").Index(i).Child("matchExpressions").Index(j).Child("values")
+			for k, value := range wanted.Values {
+				r.Invalid(values.Index(k), value, content.IsLabelValue(value)...)
+			}
+		}
+	}
+	return r.List
+}
+
+// ValidateTerm validates one term, but for [ValidateValues].
+func ValidateTerm(r *rule.Errors, term corev1.NodeSelectorTerm, path *field.Path) {
 	for i, wanted := range term.MatchExpressions {
 		path := path.Child("matchExpressions").Index(i)
 		r.Invalid(path.Child("key"), wanted.Key, content.IsLabelKey(wanted.Key)...)
 		validateOperands(r, wanted, path)
-		for j, value := range wanted.Values {
-			if binding {
-				r.Invalid(path.Child("values").Index(j), value, content.IsLabelValue(value)...)
-			}
-		}
 	}
 	for i, wanted := range term.MatchFields {
 		path := path.Child("matchFields").Index(i)
@@ -98,16 +111,11 @@ func WarnAboutLabel(a *rule.Warnings, label string, path *field.Path) {
 	}
 }
 
-// WarnAboutTerm warns of deprecated labels, and of values that no label can have.
+// WarnAboutTerm warns of deprecated labels.
 func WarnAboutTerm(a *rule.Warnings, term corev1.NodeSelectorTerm, path *field.Path) {
 	for i, wanted := range term.MatchExpressions {
 		at := path.Child("matchExpressions").Index(i)
 		WarnAboutLabel(a, wanted.Key, at.Child("key"))
-		for j, value := range wanted.Values {
-			if len(validation.IsValidLabelValue(value)) > 0 {
-				a.Add(at.Child("values").Index(j), "no label can have the value %q", value)
-			}
-		}
 	}
 }
 
@@ -115,5 +123,16 @@ func WarnAboutTerm(a *rule.Warnings, term corev1.NodeSelectorTerm, path *field.P
 func Warn(a *rule.Warnings, selector *corev1.NodeSelector, path *field.Path) {
 	for i, term := range apiutil.Deref(selector).NodeSelectorTerms {
 		WarnAboutTerm(a, term, path.Child("nodeSelectorTerms").Index(i))
+	}
+}
+
+// WarnAboutValues warns of the values that no label can have.
+func WarnAboutValues(a *rule.Warnings, term corev1.NodeSelectorTerm, path *field.Path) {
+	for i, wanted := range term.MatchExpressions {
+		for j, value := range wanted.Values {
+			if len(content.IsLabelValue(value)) > 0 {
+				a.Add(path.Child("matchExpressions").Index(i).Child("values").Index(j), "no label can have the value %q", value)
+			}
+		}
 	}
 }

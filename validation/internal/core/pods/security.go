@@ -20,7 +20,7 @@ func (c *specChecker) podSecurity() {
 		c.Invalid(c.path.Child("shareProcessNamespace"), true, "ShareProcessNamespace and HostPID cannot both be enabled")
 	}
 	if ptr.Equal(c.spec.HostUsers, new(false)) {
-		c.forbidFields(c.spec, c.path, needsHostUsers, "hostNetwork", "hostPID", "hostIPC")
+		c.forbidFields(c.spec, c.path, needsHostUsers, "hostPID", "hostIPC")
 	}
 	context := c.spec.SecurityContext
 	if context == nil {
@@ -46,9 +46,6 @@ func (c *specChecker) podSecurity() {
 const needsHostUsers = "may not be set when `hostUsers` is false"
 
 func (c *specChecker) containerSecurity(container placed) {
-	if ptr.Equal(c.spec.HostUsers, new(false)) && len(container.VolumeDevices) > 0 {
-		c.Forbidden(container.path.Child("volumeDevices"), needsHostUsers)
-	}
 	context := container.SecurityContext
 	if context == nil {
 		return

@@ -9,15 +9,22 @@ import (
 	netutils "k8s.io/utils/net"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
-func validatePodStatus(pod, old *corev1.Pod) field.ErrorList {
+func validatePodStatus(p profile.Profile, pod, old *corev1.Pod) field.ErrorList {
 	c := specChecker{spec: &pod.Spec, path: rule.Spec()}
 	status, path := &pod.Status, rule.Status()
 	c.fixedAnnotations(pod.Annotations, old.Annotations)
 	c.annotations(pod.Annotations, rule.Annotations())
-	c.Add(rule.Immutable(status.QOSClass, old.Status.QOSClass, path.Child("qosClass"))...)
+	if p.Enabled("ImmutablePodQOSClass") {
+		c.Add(rule.Immutable(status.QOSClass, old.Status.QOSClass, path.Child("qosClass"))...)
+	}
+	if name := status.NominatedNodeName; name != "" && name != old.Status.NominatedNodeName && old.Spec.NodeName != "" &&
+		p.Enabled("ClearingNominatedNodeNameAfterBinding") {
+		c.Forbidden(path.Child("nominatedNodeName"), "may not be set on pods that are already bound to a node")
+	}
 
 	c.addresses(podIPs(status), path.Child("podIPs"))
 	c.addresses(hostIPs(status), path.Child("hostIPs"))

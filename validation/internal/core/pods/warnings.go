@@ -9,27 +9,22 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/nodeselector"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/volumes"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 // podWarner gathers the warnings about a pod.
-type podWarner struct{ rule.Warnings }
-
-func (a *podWarner) address(address string, path *field.Path) {
-	a.Warnings = append(a.Warnings, validation.GetWarningsForIP(path, address)...)
+type podWarner struct {
+	rule.Warnings
+	profile.Profile
 }
 
-func podWarnings(pod, old *corev1.Pod, subresource string) []string {
-	var a podWarner
+func podWarnings(p profile.Profile, pod, old *corev1.Pod, subresource string) []string {
+	a := podWarner{Profile: p}
 	if subresource == "status" {
-		for i, address := range podIPs(&pod.Status) {
-			a.address(address, rule.Status("podIPs").Index(i).Child("ip"))
-		}
-		for i, address := range hostIPs(&pod.Status) {
-			a.address(address, rule.Status("hostIPs").Index(i).Child("ip"))
-		}
+		return statusAddresses(&pod.Status).Warnings(p)
 	}
 	if old != nil {
 		return a.Warnings
@@ -43,15 +38,15 @@ func podWarnings(pod, old *corev1.Pod, subresource string) []string {
 }
 
 // TemplateWarnings returns what the writer of a valid pod template should be told.
-func TemplateWarnings(template *corev1.PodTemplateSpec, path *field.Path) []string {
-	var a podWarner
+func TemplateWarnings(p profile.Profile, template *corev1.PodTemplateSpec, path *field.Path) []string {
+	a := podWarner{Profile: p}
 	a.pod(template.Annotations, &template.Spec, path)
 	return a.Warnings
 }
 
 func (a *podWarner) pod(annotations map[string]string, spec *corev1.PodSpec, root *field.Path) {
 	path := root.Child("spec")
-	a.annotations(annotations, spec, root.Child("metadata", "annotations"))
+	a.annotations(annotations, spec, root)
 	a.placement(spec, path)
 	for i := range spec.Volumes {
 		a.volume(&spec.Volumes[i], path.Child("volumes").Index(i))
@@ -64,11 +59,8 @@ func (a *podWarner) pod(annotations map[string]string, spec *corev1.PodSpec, roo
 		if aliases.Again(alias.IP) {
 			a.Add(at, "duplicate ip %q", alias.IP)
 		}
-		a.address(alias.IP, at)
 	}
-	for i, server := range apiutil.Deref(spec.DNSConfig).Nameservers {
-		a.address(server, path.Child("dnsConfig", "nameservers").Index(i))
-	}
+	a.Warnings = append(a.Warnings, specAddresses(spec, path).Warnings(a.Profile)...)
 	for i, secret := range spec.ImagePullSecrets {
 		if at := path.Child("imagePullSecrets").Index(i).Child("name"); secret.Name == "" {
 			a.Add(at, "invalid empty name %q", secret.Name)
@@ -81,7 +73,8 @@ func (a *podWarner) pod(annotations map[string]string, spec *corev1.PodSpec, roo
 	}
 }
 
-func (a *podWarner) annotations(annotations map[string]string, spec *corev1.PodSpec, path *field.Path) {
+func (a *podWarner) annotations(annotations map[string]string, spec *corev1.PodSpec, root *field.Path) {
+	path, isTemplate := root.Child("metadata", "annotations"), root != nil
 	ofPod := apiutil.Deref(spec.SecurityContext)
 	for _, key := range keysOf(annotations) {
 		_, name, _ := strings.Cut(key, "/")
@@ -93,8 +86,9 @@ func (a *podWarner) annotations(annotations map[string]string, spec *corev1.PodS
 		case key == corev1.SeccompPodAnnotationKey && ofPod.SeccompProfile == nil,
 			strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix) && container.Container != nil && apiutil.Deref(container.SecurityContext).SeccompProfile == nil:
 			a.Add(path.Key(key), `non-functional in v1.27+; use the "seccompProfile" field instead`)
-		case strings.HasPrefix(key, appArmorPrefix) && container.Container != nil &&
-			(apiutil.Deref(container.SecurityContext).AppArmorProfile != nil || ofPod.AppArmorProfile == nil):
+		case strings.HasPrefix(key, appArmorPrefix) && container.Container != nil && isTemplate &&
+			apiutil.Deref(container.SecurityContext).AppArmorProfile == nil && ofPod.AppArmorProfile == nil:
+			// A pod gets this warning when the annotation is copied to the field.
 			a.Add(path.Key(key), `deprecated since v1.30; use the "appArmorProfile" field instead`)
 		}
 	}
@@ -118,7 +112,11 @@ func (a *podWarner) placement(spec *corev1.PodSpec, path *field.Path) {
 	nodes, at := apiutil.Deref(spec.Affinity.NodeAffinity), path.Child("affinity", "nodeAffinity")
 	nodeselector.Warn(&a.Warnings, nodes.RequiredDuringSchedulingIgnoredDuringExecution, at.Child(requiredTerms))
 	for i, term := range nodes.PreferredDuringSchedulingIgnoredDuringExecution {
-		nodeselector.WarnAboutTerm(&a.Warnings, term.Preference, at.Child(preferredTerms).Index(i).Child("preference"))
+		at := at.Child(preferredTerms).Index(i).Child("preference")
+		nodeselector.WarnAboutTerm(&a.Warnings, term.Preference, at)
+		if a.Enabled("NodeAffinityValueValidation") {
+			nodeselector.WarnAboutValues(&a.Warnings, term.Preference, at)
+		}
 	}
 	for term, at := range podTerms(spec.Affinity, path) {
 		if term.LabelSelector == nil {
@@ -131,6 +129,9 @@ func (a *podWarner) volume(volume *corev1.Volume, path *field.Path) {
 	volumes.WarnAboutRetiredSources(&a.Warnings, &volume.VolumeSource, path)
 	if template := apiutil.Deref(volume.Ephemeral).VolumeClaimTemplate; template != nil {
 		volumes.WarnAboutPVCSpec(&a.Warnings, &template.Spec, path.Child("ephemeral", "volumeClaimTemplate", "spec"))
+	}
+	if !a.Enabled("VolumeProjectionWarnings") {
+		return
 	}
 	files := projectedFiles(&corev1.VolumeProjection{
 		Secret:      &corev1.SecretProjection{Items: apiutil.Deref(volume.Secret).Items},
@@ -172,7 +173,7 @@ func (a *podWarner) containers(spec *corev1.PodSpec, path *field.Path) {
 			if slices.ContainsFunc(ports[port.ContainerPort], func(earlier corev1.ContainerPort) bool { return portsOverlap(port, earlier) }) {
 				a.Add(at, "duplicate port definition for %d/%s", port.ContainerPort, port.Protocol)
 			}
-			if portNames.Again(port.Name) {
+			if portNames.Again(port.Name) && a.Enabled("DuplicatePortNameWarning") {
 				a.Add(at, "duplicate port name %q; services and probes that select ports by name will use the first", port.Name)
 			}
 			ports[port.ContainerPort] = append(ports[port.ContainerPort], port)

@@ -13,6 +13,7 @@ import (
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -20,9 +21,9 @@ import (
 const onlyForBalancers = "may only be used when `type` is 'LoadBalancer'"
 
 // Rules returns the rules of Service.
-func Rules() []rule.Set {
+func Rules(p profile.Profile) []rule.Set {
 	return []rule.Set{rule.For[*schemas.Service]{
-		Name: apivalidation.NameIsDNS1035Label,
+		Name: apivalidation.NameIsDNSLabel,
 		Object: func(service *schemas.Service) field.ErrorList {
 			spec, path := &service.Spec.ServiceSpec, rule.Spec()
 			return slices.Concat(
@@ -33,7 +34,13 @@ func Rules() []rule.Set {
 		},
 		Update:       validateServiceUpdate,
 		Subresources: map[string]func(_, _ *schemas.Service) field.ErrorList{"status": validateServiceStatus},
-		Warnings:     serviceWarnings,
+		Gated:        func(service *schemas.Service) field.ErrorList { return validateGated(p, service) },
+		Warnings: func(service, _ *schemas.Service, subresource string) []string {
+			if subresource != "" {
+				return statusAddresses(service).Warnings(p)
+			}
+			return specWarnings(p, service)
+		},
 	}}
 }
 
@@ -232,41 +239,4 @@ func validateServiceStatus(service, _ *schemas.Service) (errs field.ErrorList) {
 		}
 	}
 	return errs
-}
-
-func serviceWarnings(service, _ *schemas.Service, subresource string) (warnings []string) {
-	spec, path := &service.Spec.ServiceSpec, rule.Spec()
-	warnIf := func(condition bool, warning string) {
-		if condition {
-			warnings = append(warnings, warning)
-		}
-	}
-	irregular := func(path *field.Path, address string) {
-		if netutils.ParseIPSloppy(address) != nil {
-			warnings = append(warnings, validation.GetWarningsForIP(path, address)...)
-		}
-	}
-	if subresource != "" {
-		for i, ingress := range service.Status.LoadBalancer.Ingress {
-			irregular(rule.Status("loadBalancer", "ingress").Index(i), ingress.IP)
-		}
-		return warnings
-	}
-	irregular(path.Child("clusterIPs").Index(0), spec.ClusterIP)
-	for i, address := range spec.ExternalIPs {
-		irregular(path.Child("externalIPs").Index(i), address)
-	}
-	irregular(path.Child("loadBalancerIP"), spec.LoadBalancerIP)
-	for i, cidr := range spec.LoadBalancerSourceRanges {
-		warnings = append(warnings, validation.GetWarningsForCIDR(path.Child("loadBalancerSourceRanges").Index(i), cidr)...)
-	}
-	_, hasHints := service.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
-	warnIf(hasHints, "annotation "+corev1.DeprecatedAnnotationTopologyAwareHints+" is deprecated; use "+corev1.AnnotationTopologyMode)
-	warnIf(isHeadless(spec) && spec.LoadBalancerIP != "", "spec.loadBalancerIP is ignored for headless services")
-	warnIf(isHeadless(spec) && len(spec.ExternalIPs) > 0, "spec.externalIPs is ignored for headless services")
-	warnIf(isHeadless(spec) && spec.SessionAffinity != corev1.ServiceAffinityNone, "spec.sessionAffinity is ignored for headless services")
-	isExternalName := spec.Type == corev1.ServiceTypeExternalName
-	warnIf(isExternalName && len(spec.ExternalIPs) > 0, `spec.externalIPs is ignored when spec.type is "ExternalName"`)
-	warnIf(!isExternalName && spec.ExternalName != "", `spec.externalName is ignored when spec.type is not "ExternalName"`)
-	return warnings
 }

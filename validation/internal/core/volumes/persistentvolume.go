@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/nodeselector"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
@@ -61,7 +62,7 @@ func validateAccessModes(r *rule.Errors, modes []corev1.PersistentVolumeAccessMo
 	}
 }
 
-func validatePVUpdate(volume, old *corev1.PersistentVolume) field.ErrorList {
+func validatePVUpdate(p profile.Profile, volume, old *corev1.PersistentVolume) field.ErrorList {
 	var r rule.Errors
 	source := volume.Spec.PersistentVolumeSource.DeepCopy()
 	if source.CSI != nil && old.Spec.CSI != nil && old.Spec.CSI.ControllerExpandSecretRef == nil {
@@ -71,7 +72,8 @@ func validatePVUpdate(volume, old *corev1.PersistentVolume) field.ErrorList {
 		r.Forbidden(rule.Spec("persistentvolumesource"), "spec.persistentvolumesource is immutable after creation")
 	}
 	r.Add(rule.Immutable(volume.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
-	if before := old.Spec.NodeAffinity; before != nil && !rule.Equal(volume.Spec.NodeAffinity, before) && !rule.Equal(volume.Spec.NodeAffinity, withCurrentLabels(before)) {
+	if before := old.Spec.NodeAffinity; before != nil && !p.Enabled("MutablePVNodeAffinity") &&
+		!rule.Equal(volume.Spec.NodeAffinity, before) && !rule.Equal(volume.Spec.NodeAffinity, withCurrentLabels(before)) {
 		r.Invalid(field.NewPath("nodeAffinity"), volume.Spec.NodeAffinity, "field is immutable, except for updating from beta label to GA")
 	}
 	if old.Spec.VolumeAttributesClassName != nil && volume.Spec.VolumeAttributesClassName == nil {

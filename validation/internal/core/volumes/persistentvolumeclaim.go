@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -51,7 +52,7 @@ func validateDataSource(r *rule.Errors, group, kind string, path *field.Path) {
 	}
 }
 
-func validatePVCUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList {
+func validatePVCUpdate(p profile.Profile, claim, old *corev1.PersistentVolumeClaim) field.ErrorList {
 	var r rule.Errors
 	path := rule.Spec()
 	rest := claim.Spec.DeepCopy()
@@ -78,8 +79,12 @@ func validatePVCUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList
 	if !rule.Equal(rest, &old.Spec) {
 		r.Forbidden(path, "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims")
 	}
-	if size.Cmp(*oldSize) < 0 && size.Cmp(*old.Status.Capacity.Storage()) <= 0 {
-		r.Forbidden(path.Child("resources", "requests", "storage"), "field can not be less than status.capacity")
+	switch at := path.Child("resources", "requests", "storage"); {
+	case size.Cmp(*oldSize) >= 0:
+	case !p.Enabled("RecoverVolumeExpansionFailure"):
+		r.Forbidden(at, "field can not be less than previous value")
+	case size.Cmp(*old.Status.Capacity.Storage()) <= 0:
+		r.Forbidden(at, "field can not be less than status.capacity")
 	}
 	r.Add(rule.Immutable(claim.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
 	if class := claim.Spec.VolumeAttributesClassName; old.Status.CurrentVolumeAttributesClassName != nil &&

@@ -6,15 +6,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/nodeselector"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
 // Rules returns the rules of PersistentVolume and PersistentVolumeClaim.
-func Rules() []rule.Set {
+func Rules(p profile.Profile) []rule.Set {
 	return []rule.Set{
-		rule.For[*corev1.PersistentVolume]{Object: validatePV, Update: validatePVUpdate, Warnings: volumeWarnings},
+		rule.For[*corev1.PersistentVolume]{
+			Object: validatePV, Warnings: volumeWarnings,
+			Update: func(pv, old *corev1.PersistentVolume) field.ErrorList { return validatePVUpdate(p, pv, old) },
+			Gated: func(pv *corev1.PersistentVolume) field.ErrorList {
+				return nodeselector.ValidateValues(p, apiutil.Deref(pv.Spec.NodeAffinity).Required, rule.Spec("nodeAffinity", "required"))
+			},
+		},
 		rule.For[*corev1.PersistentVolumeClaim]{
-			Object: validatePVC, Update: validatePVCUpdate, Warnings: claimWarnings,
+			Object: validatePVC, Warnings: claimWarnings,
+			Update:       func(pvc, old *corev1.PersistentVolumeClaim) field.ErrorList { return validatePVCUpdate(p, pvc, old) },
 			Subresources: map[string]func(claim, old *corev1.PersistentVolumeClaim) field.ErrorList{"status": validatePVCStatus},
 		},
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -46,7 +47,7 @@ func bind(w *kind.Write) (runtime.Object, error) {
 		if err := checkBindable(pod); err != nil {
 			return apierrors.NewConflict(corev1.Resource("pods/binding"), pod.Name, err)
 		}
-		assign(pod, request)
+		assign(w.Cluster.Settings().Profile, pod, request)
 		return nil
 	}))
 	return nil, err
@@ -86,8 +87,11 @@ func checkBindable(pod *corev1.Pod) error {
 	return nil
 }
 
-func assign(pod *corev1.Pod, request *corev1.Binding) {
+func assign(p profile.Profile, pod *corev1.Pod, request *corev1.Binding) {
 	pod.Spec.NodeName = request.Target.Name
+	if p.Enabled("ClearingNominatedNodeNameAfterBinding") {
+		pod.Status.NominatedNodeName = ""
+	}
 	if pod.Annotations == nil {
 		pod.Annotations = map[string]string{}
 	}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kinds/core/volumes"
 )
@@ -47,19 +48,19 @@ func defaultPod(pod *corev1.Pod) {
 			}
 		}
 	}
-	if spec.Resources != nil {
-		defaultPodResources(pod)
-	}
 	defaultPodStatus(&pod.Status)
 }
 
 // defaultPodResources completes the resources of the pod as a whole from those of its containers.
-func defaultPodResources(pod *corev1.Pod) {
+func defaultPodResources(p profile.Profile, pod *corev1.Pod) {
 	whole := pod.Spec.Resources
+	if whole == nil {
+		return
+	}
 	isHugePages := func(name corev1.ResourceName) bool {
 		return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 	}
-	if len(whole.Limits)+len(whole.Requests) > 0 {
+	if len(whole.Limits)+len(whole.Requests) > 0 && p.Enabled("PodLevelHugePages") {
 		fillResources(&whole.Limits, resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{}),
 			func(name corev1.ResourceName) bool {
 				_, requested := whole.Requests[name]

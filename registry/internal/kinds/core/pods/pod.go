@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -38,11 +39,21 @@ func podKind() *kind.Kind {
 			{Name: "status.podIP"},
 			{Name: "status.nominatedNodeName"},
 		},
-		Table: podTable(),
+		Table:     podTable(),
+		InRelease: podInRelease,
 	}
 }
 
-func preparePod(_ *kind.Write, pod, old *corev1.Pod) error {
+func podInRelease(k *kind.Kind, p profile.Profile) {
+	if !p.Enabled("PodGeneration") {
+		k.NewGeneration = nil
+	}
+	if p.Enabled("PodLevelResources") {
+		kind.AlsoDefault(k, func(pod *corev1.Pod) { defaultPodResources(p, pod) })
+	}
+}
+
+func preparePod(w *kind.Write, pod, old *corev1.Pod) error {
 	if old != nil {
 		return nil
 	}
@@ -53,13 +64,13 @@ func preparePod(_ *kind.Write, pod, old *corev1.Pod) error {
 			Reason: corev1.PodReasonSchedulingGated, Message: "Scheduling is blocked due to non-empty scheduling gates",
 		})
 	}
-	resolveLabelKeys(pod)
+	resolveLabelKeys(w.Cluster.Settings().Profile, pod)
 	adoptAppArmorAnnotations(pod)
 	return nil
 }
 
 // resolveLabelKeys turns the label keys that placement rules name into requirements on the pod's own values.
-func resolveLabelKeys(pod *corev1.Pod) {
+func resolveLabelKeys(p profile.Profile, pod *corev1.Pod) {
 	require := func(selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator) {
 		for _, key := range keys {
 			if value, has := pod.Labels[key]; has && selector != nil {
@@ -68,8 +79,10 @@ func resolveLabelKeys(pod *corev1.Pod) {
 			}
 		}
 	}
-	for _, constraint := range pod.Spec.TopologySpreadConstraints {
-		require(constraint.LabelSelector, constraint.MatchLabelKeys, metav1.LabelSelectorOpIn)
+	if p.Enabled("MatchLabelKeysInPodTopologySpreadSelectorMerge") {
+		for _, constraint := range pod.Spec.TopologySpreadConstraints {
+			require(constraint.LabelSelector, constraint.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		}
 	}
 	for _, term := range AffinityTerms(pod.Spec.Affinity) {
 		require(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
@@ -137,12 +150,12 @@ func gracePeriod(object kind.Object, requested *int64) int64 {
 func specPart(name string, take func(spec, sent *corev1.PodSpec), owns fieldpath.Filter) kind.Subresource {
 	return kind.Subresource{Name: name, Part: &kind.Part{
 		Owns: owns,
-		Prepare: kind.Typed(func(_ *kind.Write, pod, old *corev1.Pod) error {
+		Prepare: kind.Typed(func(w *kind.Write, pod, old *corev1.Pod) error {
 			sent, kept := pod.Spec, old.DeepCopy()
 			pod.Spec, pod.Status = kept.Spec, kept.Status
 			metav1.ResetObjectMetaForStatus(pod, kept)
 			take(&pod.Spec, &sent)
-			if kind.SpecChanged(pod, old) {
+			if w.Kind.NewGeneration != nil && kind.SpecChanged(pod, old) {
 				pod.Generation++
 			}
 			return nil
@@ -161,6 +174,9 @@ func resize() kind.Subresource {
 	return specPart("resize", func(spec, sent *corev1.PodSpec) {
 		spec.Containers = resized(spec.Containers, sent.Containers)
 		spec.InitContainers = resized(spec.InitContainers, sent.InitContainers)
+		if spec.Resources != nil {
+			spec.Resources = sent.Resources
+		}
 	}, nil)
 }
 
