@@ -2,7 +2,6 @@ package simulator
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,8 +52,8 @@ func (s *sources) missing(namespace string, needed []apiutil.Source) string {
 			return fmt.Sprintf("%s %q not found", strings.ToLower(source.Kind), source.Name)
 		}
 		for _, item := range source.Keys {
-			if !has(item.Key) {
-				return fmt.Sprintf("couldn't find key %s in %s %s", item.Key, source.Kind, key)
+			if !has(item) {
+				return fmt.Sprintf("couldn't find key %s in %s %s", item, source.Kind, key)
 			}
 		}
 	}
@@ -73,8 +72,8 @@ func (s *sources) keysOf(kind string, name loop.Key) func(string) bool {
 }
 
 func (s *sources) wasAbsentFromDump(namespace string, source apiutil.Source) bool {
-	absent := apiutil.Deref(s.namespaces.Get(loop.Key{Name: namespace})).Annotations[apiutil.AbsentSourcesAnnotation]
-	return slices.Contains(strings.Split(absent, ","), source.Kind+"/"+source.Name)
+	annotations := apiutil.Deref(s.namespaces.Get(loop.Key{Name: namespace})).Annotations
+	return source.IsIn(annotations[apiutil.AbsentSourcesAnnotation])
 }
 
 // withHint adds the way out to a message about a missing Secret. It is for Events: a status has the kubelet's words.
@@ -92,10 +91,9 @@ func hasKey[K comparable, V any](data map[K]V, key K) bool {
 
 // missingForVolumes says why a pod's volumes cannot be set up, or returns "".
 func (s *sources) missingForVolumes(pod *corev1.Pod) string {
-	for i := range pod.Spec.Volumes {
-		volume := &pod.Spec.Volumes[i]
-		if missing := s.missing(pod.Namespace, apiutil.VolumeSources(volume)); missing != "" {
-			return fmt.Sprintf("MountVolume.SetUp failed for volume %q : %s", volume.Name, missing)
+	for _, source := range apiutil.VolumeSources(&pod.Spec) {
+		if missing := s.missing(pod.Namespace, []apiutil.Source{source}); missing != "" {
+			return fmt.Sprintf("MountVolume.SetUp failed for volume %q : %s", source.Volume, missing)
 		}
 	}
 	return ""

@@ -87,10 +87,21 @@ func Load(ctx context.Context, r *registry.Registry, options registry.Options, p
 	return nil
 }
 
+// Restore writes documents that have been read already, and goes on past those that are refused.
+// It may call refused concurrently. Controllers names those that will act on the objects.
+func Restore(
+	ctx context.Context, r *registry.Registry, documents []*Document, controllers []string, refused func(*Document, error),
+) error {
+	l := &loader{registry: r, warnings: zap.NewNop(), controllers: controllers, refused: refused}
+	return l.run(ctx, documents, func(int) {})
+}
+
 // loader is one pass over the documents.
 type loader struct {
 	registry *registry.Registry
 	warnings *zap.Logger
+	// refused, if set, takes the errors of single documents, which then end nothing.
+	refused func(*Document, error)
 	// needsAccounts says that admission wants each namespace's default ServiceAccount, which no controller has made yet.
 	needsAccounts bool
 	// controllers names those that will act on what is loaded.
@@ -132,7 +143,11 @@ func (l *loader) run(ctx context.Context, documents []*Document, report func(don
 		writes.SetLimit(writesAtOnce)
 		for i, d := range batch {
 			writes.Go(func() error {
-				errs[i] = d.blame(l.write(ctx, d))
+				if err := l.write(ctx, d); err != nil && l.refused != nil {
+					l.refused(d, err)
+				} else {
+					errs[i] = d.blame(err)
+				}
 				return ctx.Err()
 			})
 			done++

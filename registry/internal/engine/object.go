@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
@@ -114,6 +115,9 @@ func (o Object) onWire(object kind.Object) kind.Object {
 	}
 	return object
 }
+
+// Decode returns the object as its Go type, or as an Unstructured. It is the caller's own.
+func (o Object) Decode() (runtime.Object, error) { return o.decode() }
 
 // decode returns a copy of the object that is the caller's own.
 func (o Object) decode() (kind.Object, error) {
