@@ -29,6 +29,11 @@ type fixture struct {
 func start(t testing.TB, config cluster.Config) fixture {
 	t.Helper()
 	config.NewPage, config.RBAC = New, true
+	return startAsGiven(t, config)
+}
+
+func startAsGiven(t testing.TB, config cluster.Config) fixture {
+	t.Helper()
 	c, err := cluster.New(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)

@@ -125,6 +125,9 @@ func (v *viewer) hasWords(key storage.Key, words []string) bool {
 	if record := v.registry.Store().Get(key); record != nil {
 		text, _ = storage.Derive(record, searchSlot{}, nil, func() (string, error) {
 			parts := []string{text, factsOf(record).status.Text, factsOf(record).node}
+			if key.Resource == "pods" { // the table may show this for its state
+				parts = append(parts, gjson.GetBytes(record.Value, "status.phase").Str)
+			}
 			for name, value := range gjson.GetBytes(record.Value, "metadata.labels").Map() {
 				parts = append(parts, name+"="+value.Str)
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -79,7 +80,9 @@ func diagnosePod(pod *corev1.Pod) (string, *trouble) {
 		gate := pod.Spec.SchedulingGates[0].Name
 		return "SchedulingGated", waiting("It waits for the scheduling gate " + gate + " to be removed")
 	case pod.Spec.NodeName == "" && scheduled.Status == corev1.ConditionFalse:
-		cause := cmp.Or(scheduled.Message, scheduled.Reason)
+		// The rest is about what else the scheduler has tried in vain, and the pod's Events have it.
+		cause, _, _ := strings.Cut(cmp.Or(scheduled.Message, scheduled.Reason), " preemption: ")
+		cause = strings.TrimSuffix(cause, " no new claims to deallocate,")
 		return "Unschedulable", &trouble{what: "cannot be scheduled", cause: cause}
 	case pod.Spec.NodeName == "":
 		cause := fmt.Sprintf("The scheduler %q has not looked at it, and may not be running", pod.Spec.SchedulerName)

@@ -21,7 +21,7 @@ func (f fixture) wantProblems(want ...string) {
 			fmt.Sprintf("%s %s: %s %s", p.Get("object.name"), p.Get("what"), p.Get("cause"), p.Get("note")))
 	}
 	for i := range max(len(got), len(want)) {
-		if len(got) != len(want) || !strings.Contains(got[i], want[i]) {
+		if len(got) != len(want) || !strings.Contains(got[i]+"\n", want[i]) {
 			f.t.Fatalf("the problems are\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
 	}
@@ -48,12 +48,13 @@ func TestPodsSayWhyTheyDoNotStart(t *testing.T) {
 		time.Sleep(15 * time.Second)
 		f.wantProblems(
 			"a keeps crashing: The container app exited with code 3.",
-			"b cannot be scheduled: 0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector",
+			"b cannot be scheduled: 0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector. \n",
 			`configmap "absent" not found`,
 			`d does not start: The scheduler "other" has not looked at it`,
 			"e is not ready",
 			"does not start: The image web:2 of the container app cannot be pulled. 2 more of the same owner",
 		)
+		check(t, f.view("objects?search=pending+unschedulable"), "rows.#.object.name", `["b"]`)
 	})
 }
 

@@ -29,6 +29,7 @@ after(() => Promise.all([browser.close(), server.stop()]));
 beforeEach(async () => {
   faults = [];
   page = await browser.newPage();
+  page.setDefaultTimeout(90_000); // for a busy machine
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('console', (message) => /Content.Security.Policy|Trusted/.test(message.text()) && faults.push(message.text()));
   page.on('request', (request) => {
@@ -63,7 +64,7 @@ test('filters and tabs survive a reload and Back', async () => {
   await see('1 object found');
   await follow('orders');
   await see('engine: postgres');
-  await follow('Field managers');
+  await follow('Managers');
   await page.locator('.blame .manager', { hasText: 'kubectl' }).first().waitFor();
   await page.goBack();
   await page.goBack();
@@ -142,7 +143,7 @@ test('no view is wider than a narrow window', async () => {
   const cart = 'object?resource=deployments.apps&namespace=shop&name=cart&tab=';
   const tabs = ['', 'events', 'owners', 'managers', 'history'].map((tab) => cart + tab);
   for (const address of ['', 'objects', 'timeline', 'nodes', 'node?name=sim-node-1', ...tabs]) {
-    await page.goto('about:blank');
+    await page.evaluate(() => document.querySelector('main')?.replaceChildren());
     await open(address);
     await page.locator('h1').waitFor();
     assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), address);

@@ -69,8 +69,10 @@ func TestAFullHistoryTakesAbout16MiB(t *testing.T) {
 	for _, push := range pushes {
 		push.Pods() // as a page does
 	}
-	if used := float64(heapBytes()-empty) / (1 << 20); used < 10 || used > 16.5 {
-		t.Errorf("the history takes %.1f MiB", used)
+	used := float64(heapBytes()-empty) / (1 << 20)
+	t.Logf("the history takes %.1f MiB", used)
+	if used < 10 || used > 16.5 {
+		t.Error("that is not about 16")
 	}
 	if log := r.Log(); !log.Dropped || !log.Since.After(r.started) || len(r.Refusals(time.Time{})) != maxRefusals {
 		t.Errorf("the log begins at %v, with %d refusals", log.Since, len(r.Refusals(time.Time{})))

@@ -54,8 +54,10 @@ func (f Field) rank() int {
 		".lastTransitionTime", ".lastUpdateTime", ".lastProbeTime",
 		"/last-applied-configuration", "/last-change-trigger-time", ".deletionGracePeriodSeconds"):
 		return rankBookkeeping
-	case f.Path == "status.phase":
+	case f.Path == "status.phase", strings.HasPrefix(f.Path, "status.") && endsIn(".reason", "].status"):
 		return rankPhase
+	case strings.HasPrefix(f.Path, "status.") && endsIn("At", "Time", "ID"):
+		return rankBookkeeping
 	case strings.HasPrefix(f.Path, "status."):
 		return rankStatus
 	default:
@@ -105,9 +107,12 @@ func children(value any) (steps map[string]any, isNested bool) {
 			if asMap(item) == nil {
 				return nil, false
 			}
-			name, _ := asMap(item)["name"].(string)
-			itemType, _ := asMap(item)["type"].(string)
-			step := "[" + cmp.Or(name, itemType) + "]"
+			text := func(field string) string {
+				text, _ := asMap(item)[field].(string)
+				return text
+			}
+			taint := strings.Trim(text("key")+":"+text("effect"), ":")
+			step := "[" + cmp.Or(text("name"), text("type"), taint) + "]"
 			if step == "[]" || steps[step] != nil {
 				step = "[" + strconv.Itoa(i) + "]"
 			}

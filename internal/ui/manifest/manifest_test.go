@@ -59,6 +59,16 @@ func TestASummaryBeginsWithWhatWasMeant(t *testing.T) {
 	}
 }
 
+func TestASummaryTellsTaintsApartAndPutsTimesLast(t *testing.T) {
+	got := Summarize(ParseChange(
+		[]byte(`{"spec":{"taints":[{"key":"b"}]},"status":{"finishedAt":"1","reason":"x"}}`),
+		[]byte(`{"spec":{"taints":[{"key":"a"},{"key":"b"}]},"status":{"finishedAt":"2","reason":"y"}}`)))
+	want := []Field{{"spec.taints[a].key", "", "a"}, {"status.reason", "x", "y"}, {"status.finishedAt", "1", "2"}}
+	if diff := cmp.Diff(want, got.Fields); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestALongDiffIsCut(t *testing.T) {
 	long := []byte(`{"items":[` + strings.Repeat("1,", maxDiffLines+8) + `1]}`)
 	if diff := Compare(ParseChange(nil, long)); len(diff.Hunks[0].Lines) != maxDiffLines || diff.Omitted != 10 {

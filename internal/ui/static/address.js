@@ -1,4 +1,4 @@
-// The address holds all of a view's state, as "#/VIEW?PARAMETERS". The same view and parameters are asked of the server.
+// The address holds all of a view's state, as "#/VIEW?PARAMETERS". The server is asked for the same.
 
 /** @import { Ref } from './types.js' */
 /** @typedef {Record<string, string | number | undefined>} Parameters */

@@ -5,7 +5,9 @@
  * @typedef {{text: string, tone: string}} Status
  * @typedef {{object: Ref, status: Status}} WithStatus
  * @typedef {{page: number, size: number, total: number}} Paging
- * @typedef {{category: string, object: Ref, exists: boolean, what: string, cause: string, note: string, time: string}} Problem
+ * @typedef {{
+ *   category: string, object: Ref, exists: boolean, what: string, cause: string, note: string, time: string,
+ * }} Problem
  * @typedef {{type: string, reason: string, message: string, source: string, count: number, time: string}} KubeEvent
  */
 
@@ -36,7 +38,8 @@
  * @typedef {{resource: string, kind: string, group: string, namespaced: boolean, custom: boolean}} Kind
  * @typedef {Kind & {count: number}} CountedKind
  * @typedef {{
- *   kinds: CountedKind[], namespaces: string[], kind: Kind, columns: {name: string, description: string, wide: boolean}[],
+ *   kinds: CountedKind[], namespaces: string[], kind: Kind,
+ *   columns: {name: string, description: string, wide: boolean}[],
  *   rows: (WithStatus & {cells: string[]})[], paging: Paging, error: string,
  * }} ObjectsView
  * @typedef {{name: string, operation: string, subresource: string, time: string}} Manager
@@ -53,12 +56,15 @@
  * @typedef {{cpu: number, memory: number, pods: number}} Amounts
  * @typedef {{requests: Amounts, allocatable: Amounts}} Load
  * @typedef {WithStatus & Load & {zone: string, pushed?: string, cpu: Figure, memory: Figure}} NodeRow
- * @typedef {{zones: (Load & {name: string, nodes: number})[], nodes: NodeRow[], paging: Paging, partial: boolean}} NodesView
+ * @typedef {Load & {name: string, nodes: number}} Zone
+ * @typedef {{zones: Zone[], nodes: NodeRow[], paging: Paging, partial: boolean}} NodesView
  * @typedef {{
  *   title: string, unit: string, series: {name: string, values: Figure[]}[], capacity: number,
  *   thresholds?: {rule: string, value: number}[],
  * }} Chart
- * @typedef {{from: number, to: number, times: number[], gaps: [number, number][], charts: Chart[], missing: string[]}} ChartSet
+ * @typedef {{
+ *   from: number, to: number, times: number[], gaps: [number, number][], charts: Chart[], missing: string[],
+ * }} ChartSet
  * @typedef {{
  *   node: NodeRow, problems: Problem[], forbidden: boolean, charts?: ChartSet, podCharts?: ChartSet,
  *   pods: {object: Ref, cpu: Figure, memory: Figure, requests: Amounts | null}[], paging: Paging,

@@ -31,7 +31,7 @@ export function writer({ writer: { user, manager, builtIn } }) {
  * @param {Change} change
  * @param {number} limit
  */
-function fields(change, limit) {
+export function fields(change, limit) {
   if (change.event) return h('p.fields.said', {}, h('b', {}, change.event.reason), ' ', change.event.message);
   const more = Math.max(change.fields.length - limit, 0) + change.more;
   const shown = change.fields.slice(0, limit);

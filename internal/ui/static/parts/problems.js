@@ -1,13 +1,19 @@
 // A list of what is wrong, each with its cause.
 
-import { objectAddress } from '../address.js';
+import { addressOf, objectAddress } from '../address.js';
 import { h } from '../dom.js';
 import { ago, objectLink } from './basics.js';
 
 /** @import { Problem } from '../types.js' */
 
 /** The tab that tells most about each category. */
-const tabs = new Map([['Pod', 'events'], ['Workload', 'events'], ['Node', 'events'], ['Fight', 'history']]);
+const tabs = new Map([['Pod', 'events'], ['Workload', 'events'], ['Fight', 'history']]);
+
+/** @param {Problem} problem */
+function addressFor({ category, object, exists }) {
+  if (category === 'Node') return addressOf('node', { name: object.name });
+  return exists ? objectAddress(object, tabs.get(category)) : objectAddress({ ...object, name: '' });
+}
 
 /**
  * @param {Problem[]} problems
@@ -16,12 +22,13 @@ const tabs = new Map([['Pod', 'events'], ['Workload', 'events'], ['Node', 'event
 export function problemList(problems, withLinks) {
   return h('ul.problems', {}, problems.map((problem) => {
     const { category, object, what } = problem;
-    const address = problem.exists ? objectAddress(object, tabs.get(category)) : objectAddress({ ...object, name: '' });
+    const address = addressFor(problem);
     const title = withLinks ? [objectLink(object, address), category === 'Refusal' ? ': ' : ' ', what] : `${what[0].toUpperCase()}${what.slice(1)}`;
     return h('li', { 'data-key': address + what },
       h('span.category', { class: ['Node', 'Pod', 'Workload'].includes(category) ? 'bad' : 'busy' }, category),
-      h('div', {}, h('p.what', {}, title), h('p.cause', {}, problem.cause)),
+      h('p.what', { class: category === object.kind && 'of-category' }, title),
       h('p.when', {}, Date.parse(problem.time) > 0 && ago(problem.time), h('span', {}, problem.note)),
+      h('p.cause', {}, problem.cause),
     );
   }));
 }

@@ -4,7 +4,7 @@ import { objectAddress } from '../address.js';
 import { h } from '../dom.js';
 import { number } from '../format.js';
 import { ago, badge, empty, objectLink, objectName, pager, table } from '../parts/basics.js';
-import { beginning, diffView, verb, when, writer } from '../parts/changes.js';
+import { beginning, diffView, fields, verb, when, writer } from '../parts/changes.js';
 import { checkbox } from '../parts/filters.js';
 import { highlight } from '../parts/yaml.js';
 
@@ -18,7 +18,7 @@ export function yaml({ yaml = [] }) {
 /** @param {ObjectView} data */
 export function events({ events = [], paging }) {
   if (events.length === 0) return h('div.card', {}, empty('No Events', 'Nothing has reported on this object, or its Events have expired.'));
-  return h('div.card', {}, table(['Last seen', 'Reason', 'Message', 'From', 'Count'], events.map((event) => h('tr', {},
+  return h('div.card.events', {}, table(['Last seen', 'Reason', 'Message', 'From', 'Count'], events.map((event) => h('tr', {},
     h('td.faint', {}, ago(event.time)),
     h('td', {}, badge({ text: event.reason, tone: event.type === 'Warning' ? 'bad' : '' }), event.type === 'Warning' && h('span.unseen', {}, ' (warning)')),
     h('td.long', {}, event.message),
@@ -61,7 +61,7 @@ export function managers({ yaml = [], managers = [], owners = [] }) {
     const indexes = owners[i] ?? [];
     const names = indexes.map((index) => managers[index].name).join(', ');
     const isNew = names !== '' && names !== previous;
-    previous = names || previous;
+    previous = names;
     return h('div', { class: indexes.length > 0 ? `owned ${hue(indexes[0])}` : undefined, title: names || undefined },
       h('span.manager', {}, isNew && names), h('span', {}, line));
   });
@@ -72,11 +72,14 @@ export function managers({ yaml = [], managers = [], owners = [] }) {
 export function history({ changes = [], span, paging, object }) {
   const entries = changes.map((change) => {
     const diff = change.diff && diffView(change.diff);
+    // Folded, so that what someone meant to change stands out.
     const isWhole = change.verb === 'created' || change.verb === 'deleted';
+    const isStatus = change.subresource === 'status' && change.fields.length > 0;
+    const folded = isWhole ? 'The whole object' : isStatus && fields(change, 1);
     return h('li.card', { 'data-key': change.id },
       h('header', {}, when(change), verb(change), writer(change), change.subresource && h('span.count', {}, change.subresource),
         h('span.version', {}, `version ${change.revision}`)),
-      isWhole ? h('details', {}, h('summary', {}, 'The whole object'), diff) : diff,
+      folded ? h('details', {}, h('summary', {}, folded), diff) : diff,
     );
   });
   return [

@@ -17,7 +17,7 @@ export function object(data) {
     { id: '', label: 'YAML', render: yaml },
     { id: 'events', label: 'Events', render: events, count: data.eventCount },
     { id: 'owners', label: 'Owners', render: owners },
-    { id: 'managers', label: 'Field managers', render: managers },
+    { id: 'managers', label: 'Managers', render: managers },
     { id: 'history', label: 'History', render: history, count: data.changeCount },
   ];
   const open = tabs.find(({ id }) => id === parameter('tab')) ?? tabs[0];

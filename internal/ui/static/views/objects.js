@@ -55,7 +55,9 @@ function rows({ kind, columns, rows }) {
       withNamespace && h('td.faint', {}, object.namespace),
       shown.map((column) => {
         const text = cells[column.i];
-        if (column === linked) return h('td', {}, h('a.name', { href: objectAddress(object) }, text || object.name));
+        // In a narrow window the column with the status is out of sight.
+        const dot = column === linked && status.tone && h('span.narrow-only.status', { class: status.tone });
+        if (column === linked) return h('td', {}, dot, h('a.name', { href: objectAddress(object) }, text || object.name));
         if (column === toned && status.tone) return h('td', {}, badge({ text, tone: status.tone }));
         return h('td', { class: text === '<none>' ? 'faint' : text.length > 48 && 'long' }, text);
       }),

@@ -41,7 +41,7 @@ export function timeline(data) {
   };
   return h('div', {},
     heading('Timeline', [beginning(data.span), hasShorterLeases && ` That of Leases begins at ${clock(data.leaseSpan.since)}.`],
-      [h('span.paused', {}, isPaused && `Paused · ${newer}`), toggle]),
+      [h('span.paused', {}, isPaused && (data.newer ? `Paused · ${newer}` : 'Paused')), toggle]),
     h('div.filters', { role: 'search' },
       search('name', 'Object', 'Name, or a part of it', '/'),
       select('resource', 'Kind', [['', 'All kinds'], ...data.kinds.map((k) => /** @type {[string, string]} */ ([k.resource, k.kind]))]),
