@@ -31,9 +31,13 @@ beforeEach(async () => {
   page = await browser.newPage();
   page.setDefaultTimeout(90_000); // for a busy machine
   page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (message) => /Content.Security.Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on(
+    'console',
+    (message) => /Content.Security.Policy|Trusted/.test(message.text()) && faults.push(message.text()),
+  );
   page.on('request', (request) => {
-    if (request.method() !== 'GET' || !/^http:\/\/127\.0\.0\.1:\d+(\/|(\/\w+)?\/ui\/.*)$/.test(request.url())) faults.push(request.url());
+    if (request.method() !== 'GET' || !/^http:\/\/127\.0\.0\.1:\d+(\/|(\/\w+)?\/ui\/.*)$/.test(request.url()))
+      faults.push(request.url());
   });
 });
 afterEach(async () => {
@@ -51,7 +55,7 @@ test('the root leads to an overview that says what is wrong, and why', async () 
   await see(/held by the finalizer example.com\/final-backup/);
   await see(/autoscaler sets it to 5, and gitops sets it to 3/);
   await page.locator('.problems').getByRole('link', { name: 'Deployment shop/cart' }).click();
-  await page.locator('.diff ins', { hasText: 'replicas: 5' }).first().waitFor();
+  await page.locator('li > .diff ins', { hasText: 'replicas: 5' }).first().waitFor();
 });
 
 test('filters and tabs survive a reload and Back', async () => {
@@ -108,9 +112,13 @@ test('the timeline is live until it is paused, and keeps the focus', async () =>
 
 test('markup stays text, and a Secret stays secret', async () => {
   const markup = '<img src=x onerror=alert(1)>';
-  await server.send('POST', `/apis/rbac.authorization.k8s.io/v1/clusterroles?fieldManager=${encodeURIComponent(markup)}`, {
-    metadata: { name: markup, annotations: { note: markup } },
-  });
+  await server.send(
+    'POST',
+    `/apis/rbac.authorization.k8s.io/v1/clusterroles?fieldManager=${encodeURIComponent(markup)}`,
+    {
+      metadata: { name: markup, annotations: { note: markup } },
+    },
+  );
   await open('timeline?resource=clusterroles.rbac.authorization.k8s.io');
   await follow(`ClusterRole ${markup}`);
   await page.getByRole('heading', { name: markup }).waitFor();

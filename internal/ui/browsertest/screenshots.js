@@ -36,7 +36,9 @@ try {
   await fill(server);
   await pushStats(server, { pushes: 55, interval: 1000, gap: 12_000 });
   await rollOut(server);
-  const pages = await Promise.all(Object.entries(looks).map(async ([look, options]) => ({ look, page: await browser.newPage(options) })));
+  const pages = await Promise.all(
+    Object.entries(looks).map(async ([look, options]) => ({ look, page: await browser.newPage(options) })),
+  );
   // The charts come first, before they end in a gap.
   for (const [name, address] of Object.entries(views).sort(([a], [b]) => Number(b === 'node') - Number(a === 'node'))) {
     for (const { look, page } of pages.filter(({ look }) => new RegExp(pattern).test(`${name}-${look}`))) {

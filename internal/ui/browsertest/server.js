@@ -48,7 +48,9 @@ export async function start(...args) {
     async send(method, path, body, headers) {
       const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
       const response = await fetch(url + path, {
-        method, body: JSON.stringify(body), headers: { 'Content-Type': type, 'User-Agent': 'kubectl', ...headers },
+        method,
+        body: JSON.stringify(body),
+        headers: { 'Content-Type': type, 'User-Agent': 'kubectl', ...headers },
       });
       const text = await response.text();
       if (!response.ok && response.status !== 403) throw new Error(`${method} ${path}: ${text}`);

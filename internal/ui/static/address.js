@@ -19,7 +19,9 @@ export function parameter(name) {
  * @param {Parameters} [parameters]
  */
 export function addressOf(view, parameters = {}) {
-  const query = new URLSearchParams(Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])));
+  const query = new URLSearchParams(
+    Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])),
+  );
   return `#/${view === 'overview' ? '' : view}${query.size ? `?${query}` : ''}`;
 }
 

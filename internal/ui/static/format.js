@@ -2,7 +2,10 @@
 
 /** @param {number} value */
 function rounded(value) {
-  return value.toLocaleString('en', value < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: value < 100 ? 1 : 0 });
+  return value.toLocaleString(
+    'en',
+    value < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: value < 100 ? 1 : 0 },
+  );
 }
 
 /** @param {number} value */
@@ -20,7 +23,9 @@ export function quantity(value, unit) {
   if (value === null || value === undefined) return '–';
   switch (unit) {
     case 'cores':
-      return value > 0 && value < 1 ? `${rounded(value * 1000)}m` : `${rounded(value)} ${value === 1 ? 'core' : 'cores'}`;
+      return value > 0 && value < 1
+        ? `${rounded(value * 1000)}m`
+        : `${rounded(value)} ${value === 1 ? 'core' : 'cores'}`;
     case 'bytes':
       return bytes(value);
     case 'bytes/s':
@@ -51,7 +56,10 @@ export function count(value, noun) {
  */
 export function clock(time) {
   const date = new Date(time);
-  const day = date.toDateString() === new Date().toDateString() ? '' : date.toLocaleDateString('en', { month: 'short', day: 'numeric' });
+  const day =
+    date.toDateString() === new Date().toDateString()
+      ? ''
+      : date.toLocaleDateString('en', { month: 'short', day: 'numeric' });
   return `${day} ${date.toTimeString().slice(0, 8)}`.trim();
 }
 

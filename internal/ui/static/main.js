@@ -55,7 +55,9 @@ async function load(signal) {
   const { view, parameters } = current();
   const known = views.get(view);
   if (!known) return () => failure(404, 'This address names no view.');
-  const response = await fetch(`api/${view}?${parameters}`, { signal: AbortSignal.any([signal, AbortSignal.timeout(15_000)]) });
+  const response = await fetch(`api/${view}?${parameters}`, {
+    signal: AbortSignal.any([signal, AbortSignal.timeout(15_000)]),
+  });
   if (response.status === 502) throw new Error('the server behind `mini-apiserver ui` is away');
   const text = await response.text();
   const data = response.headers.get('Content-Type') === 'application/json' ? JSON.parse(text) : { message: text };

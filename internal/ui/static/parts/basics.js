@@ -31,7 +31,13 @@ export function card(title, aside, ...content) {
  * @param {string} [command]
  */
 export function empty(title, advice, command) {
-  return h('div.empty', { 'data-key': 'empty' }, h('strong', {}, title), h('p', {}, advice), command && h('code', {}, command));
+  return h(
+    'div.empty',
+    { 'data-key': 'empty' },
+    h('strong', {}, title),
+    h('p', {}, advice),
+    command && h('code', {}, command),
+  );
 }
 
 /** @param {Status} status */
@@ -42,7 +48,12 @@ export function badge({ text, tone }) {
 /** @param {Ref} object */
 export function objectName({ kind, namespace, name }) {
   if (!name) return [h('span.name', {}, kind), namespace && h('span.kind', {}, ` in ${namespace}`)];
-  return [h('span.kind', {}, kind), ' ', namespace && h('span.namespace', {}, `${namespace}/`), h('span.name', {}, name)];
+  return [
+    h('span.kind', {}, kind),
+    ' ',
+    namespace && h('span.namespace', {}, `${namespace}/`),
+    h('span.name', {}, name),
+  ];
 }
 
 /**
@@ -69,7 +80,13 @@ export function pager(paging) {
     return h('a.button', exists ? link : { role: 'link', 'aria-disabled': 'true' }, label);
   };
   const range = `${number((page - 1) * size + 1)}–${number(Math.min(page * size, total))} of ${number(total)}`;
-  return h('nav.pager', { 'aria-label': 'Pages' }, h('span', {}, range), step('Previous', page - 1), step('Next', page + 1));
+  return h(
+    'nav.pager',
+    { 'aria-label': 'Pages' },
+    h('span', {}, range),
+    step('Previous', page - 1),
+    step('Next', page + 1),
+  );
 }
 
 /**
@@ -77,7 +94,15 @@ export function pager(paging) {
  * @param {Element[]} rows
  */
 export function table(columns, rows) {
-  const head = h('thead', {}, h('tr', {}, columns.map((column) => h('th', { scope: 'col' }, column))));
+  const head = h(
+    'thead',
+    {},
+    h(
+      'tr',
+      {},
+      columns.map((column) => h('th', { scope: 'col' }, column)),
+    ),
+  );
   return h('div.scrolls', { 'data-key': 'table' }, h('table', {}, head, h('tbody', {}, rows)));
 }
 

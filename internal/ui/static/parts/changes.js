@@ -21,8 +21,11 @@ export function when({ time, revision }) {
 /** @param {Change} change */
 export function writer({ writer: { user, manager, builtIn } }) {
   const name = manager || user;
-  return h('span.writer', {},
-    h('a', { href: addressOf('timeline', { writer: name }), title: `All changes by ${name}` }, name), ' ',
+  return h(
+    'span.writer',
+    {},
+    h('a', { href: addressOf('timeline', { writer: name }), title: `All changes by ${name}` }, name),
+    ' ',
     h('span', {}, builtIn ? 'built in' : `as ${user}`),
   );
 }
@@ -35,11 +38,18 @@ export function fields(change, limit) {
   if (change.event) return h('p.fields.said', {}, h('b', {}, change.event.reason), ' ', change.event.message);
   const more = Math.max(change.fields.length - limit, 0) + change.more;
   const shown = change.fields.slice(0, limit);
-  return shown.map(({ path, before, after }, i) => h('p.fields', {},
-    h('span.path', {}, path), ' ',
-    before && h('del', {}, before), before && after && ' → ', after && h('ins', {}, after),
-    more > 0 && i === shown.length - 1 && h('span.more', {}, ` +${more} more`),
-  ));
+  return shown.map(({ path, before, after }, i) =>
+    h(
+      'p.fields',
+      {},
+      h('span.path', {}, path),
+      ' ',
+      before && h('del', {}, before),
+      before && after && ' → ',
+      after && h('ins', {}, after),
+      more > 0 && i === shown.length - 1 && h('span.more', {}, ` +${more} more`),
+    ),
+  );
 }
 
 /**
@@ -50,8 +60,15 @@ export function fields(change, limit) {
  */
 export function changeRow(change, limit, action, below) {
   const link = objectLink(change.object, objectAddress(change.object, 'history'));
-  return h('li.change', { 'data-key': change.id },
-    when(change), verb(change), h('div.subject', {}, link, fields(change, limit)), writer(change), action, below,
+  return h(
+    'li.change',
+    { 'data-key': change.id },
+    when(change),
+    verb(change),
+    h('div.subject', {}, link, fields(change, limit)),
+    writer(change),
+    action,
+    below,
   );
 }
 
@@ -59,9 +76,15 @@ export function changeRow(change, limit, action, below) {
 export function diffView({ hunks, omitted }) {
   if (hunks.length === 0) return h('p.diff.note', {}, 'Only the managed fields changed.');
   /** @param {string} line */
-  const row = (line) => h(line[0] === '+' ? 'ins' : line[0] === '-' ? 'del' : 'span', { 'data-sign': line[0] }, line.slice(1));
-  return h('div.diff', {},
-    hunks.map(({ path, lines }, i) => [(path !== '' || i > 0) && h('p', {}, path || '…'), h('pre', {}, lines.map(row))]),
+  const row = (line) =>
+    h(line[0] === '+' ? 'ins' : line[0] === '-' ? 'del' : 'span', { 'data-sign': line[0] }, line.slice(1));
+  return h(
+    'div.diff',
+    {},
+    hunks.map(({ path, lines }, i) => [
+      (path !== '' || i > 0) && h('p', {}, path || '…'),
+      h('pre', {}, lines.map(row)),
+    ]),
     omitted > 0 && h('p', {}, `${count(omitted, 'more line')} not shown`),
   );
 }

@@ -82,34 +82,71 @@ function draw(chart, set) {
   const index = picked(chart, set);
   const marked = cursor === undefined ? undefined : (set.times[index] ?? cursor);
 
-  const plot = svg('svg.plot', { role: 'img', 'aria-label': `${title} over time`, tabindex: 0, 'data-from': set.from, 'data-to': set.to },
-    svg('g.gaps', {}, set.gaps.map(([start, end]) => [
-      svg('rect', { x: `${x(start)}%`, width: `${x(end) - x(start)}%`, height: '100%' }),
-      x(end) - x(start) > 14 && svg('text', { x: `${x((start + end) / 2)}%`, y: '78%' }, 'no data'),
-    ])),
-    svg('g.axis', {},
+  const plot = svg(
+    'svg.plot',
+    { role: 'img', 'aria-label': `${title} over time`, tabindex: 0, 'data-from': set.from, 'data-to': set.to },
+    svg(
+      'g.gaps',
+      {},
+      set.gaps.map(([start, end]) => [
+        svg('rect', { x: `${x(start)}%`, width: `${x(end) - x(start)}%`, height: '100%' }),
+        x(end) - x(start) > 14 && svg('text', { x: `${x((start + end) / 2)}%`, y: '78%' }, 'no data'),
+      ]),
+    ),
+    svg(
+      'g.axis',
+      {},
       [0, top / 2, top].map((value) => [
         level('line', value),
         svg('text.y', { x: -8, y: `${y(value)}%` }, value ? quantity(value, unit) : '0'),
       ]),
-      timeTicks(set).map(({ time, label }) => x(time) < 96 && svg('text.x', { x: `${x(time)}%`, y: '100%', dy: 18 }, label)),
+      timeTicks(set).map(
+        ({ time, label }) => x(time) < 96 && svg('text.x', { x: `${x(time)}%`, y: '100%', dy: 18 }, label),
+      ),
     ),
     series.map(({ values }, i) => line(runs(values, set.times, x, y), i, series.length === 1)),
-    svg('g', {}, thresholds.map(({ value }) => level('line.threshold', value))),
+    svg(
+      'g',
+      {},
+      thresholds.map(({ value }) => level('line.threshold', value)),
+    ),
     marked !== undefined && svg('line.cursor', { x1: `${x(marked)}%`, x2: `${x(marked)}%`, y1: 0, y2: '100%' }),
   );
-  const legend = h('ul.legend', {},
-    series.map(({ name, values }, i) => h('li', { class: `hue-${i}` },
-      h('span', {}, name), ' ', h('b', {}, quantity(values[index], unit)), capacity > 0 && ` of ${quantity(capacity, unit)}`)),
-    thresholds.map(({ rule, value }) => h('li.threshold', { title: `Under pressure above ${quantity(value, unit)}` }, `Eviction at ${rule}`)),
+  const legend = h(
+    'ul.legend',
+    {},
+    series.map(({ name, values }, i) =>
+      h(
+        'li',
+        { class: `hue-${i}` },
+        h('span', {}, name),
+        ' ',
+        h('b', {}, quantity(values[index], unit)),
+        capacity > 0 && ` of ${quantity(capacity, unit)}`,
+      ),
+    ),
+    thresholds.map(({ rule, value }) =>
+      h('li.threshold', { title: `Under pressure above ${quantity(value, unit)}` }, `Eviction at ${rule}`),
+    ),
   );
-  const caption = h('figcaption', {}, h('h3', {}, title), h('span', {}, marked === undefined ? unitName(unit) : clock(marked)));
+  const caption = h(
+    'figcaption',
+    {},
+    h('h3', {}, title),
+    h('span', {}, marked === undefined ? unitName(unit) : clock(marked)),
+  );
   return h('figure.card.chart', { 'data-key': title }, caption, h('div.frame', {}, plot), legend);
 }
 
 /** @param {string} unit */
 function unitName(unit) {
-  return new Map([['cores', 'cores (1000m = 1)'], ['percent', '% of time, 10 s average'], ['bytes/s', 'bytes a second']]).get(unit) ?? unit;
+  return (
+    new Map([
+      ['cores', 'cores (1000m = 1)'],
+      ['percent', '% of time, 10 s average'],
+      ['bytes/s', 'bytes a second'],
+    ]).get(unit) ?? unit
+  );
 }
 
 /**
@@ -119,8 +156,12 @@ function unitName(unit) {
  */
 function line(parts, hue, isFilled) {
   const areas = parts.map((run) => `M${run[0][0]},100L${run.join('L')}V100Z`);
-  return svg('g.series', { class: `hue-${hue}` },
-    svg('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none' },
+  return svg(
+    'g.series',
+    { class: `hue-${hue}` },
+    svg(
+      'svg',
+      { viewBox: '0 0 100 100', preserveAspectRatio: 'none' },
       isFilled && svg('path.area', { d: areas.join('') }),
       svg('path.line', { d: parts.map((run) => `M${run.join('L')}`).join('') }),
     ),

@@ -10,7 +10,14 @@ import { h } from '../dom.js';
  * @param {string} [shortcut]
  */
 export function search(name, label, placeholder, shortcut) {
-  const attributes = { type: 'search', name, placeholder, autocomplete: 'off', spellcheck: 'false', 'aria-keyshortcuts': shortcut };
+  const attributes = {
+    type: 'search',
+    name,
+    placeholder,
+    autocomplete: 'off',
+    spellcheck: 'false',
+    'aria-keyshortcuts': shortcut,
+  };
   return h('label.field.wide', { 'data-key': name }, h('span', {}, label), h('input', attributes));
 }
 
@@ -24,7 +31,12 @@ export function select(name, label, choices, preset) {
   const chosen = parameter(name);
   const all = !chosen || choices.some(([value]) => value === chosen) ? choices : [...choices, [chosen, chosen]];
   const options = all.map(([value, text]) => h('option', { value, 'data-key': value }, text));
-  return h('label.field', { 'data-key': name }, h('span', {}, label), h('select', { name, 'data-default': preset }, options));
+  return h(
+    'label.field',
+    { 'data-key': name },
+    h('span', {}, label),
+    h('select', { name, 'data-default': preset }, options),
+  );
 }
 
 /**

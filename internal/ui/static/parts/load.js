@@ -7,7 +7,11 @@ import { meter } from './basics.js';
 /** @import { Amounts, Load } from '../types.js' */
 
 /** @type {[keyof Amounts, label: string, unit: string][]} */
-export const measures = [['cpu', 'CPU', 'cores'], ['memory', 'Memory', 'bytes'], ['pods', 'Pods', 'count']];
+export const measures = [
+  ['cpu', 'CPU', 'cores'],
+  ['memory', 'Memory', 'bytes'],
+  ['pods', 'Pods', 'count'],
+];
 
 /**
  * @param {Load} load
@@ -18,8 +22,12 @@ export const measures = [['cpu', 'CPU', 'cores'], ['memory', 'Memory', 'bytes'],
 export function gauge({ requests, allocatable }, name, unit, label) {
   const share = allocatable[name] ? requests[name] / allocatable[name] : 0;
   const of = allocatable[name] ? `of ${quantity(allocatable[name], unit)}` : 'of unknown';
-  return h('div.gauge', {},
-    h('p', {},
+  return h(
+    'div.gauge',
+    {},
+    h(
+      'p',
+      {},
       label && h('span.label', {}, label),
       h('span', {}, requests[name] ? quantity(requests[name], unit) : '0', ' ', h('span.faint', {}, of)),
       h('b', {}, allocatable[name] > 0 && `${Math.round(share * 100)}%`),
@@ -30,5 +38,9 @@ export function gauge({ requests, allocatable }, name, unit, label) {
 
 /** @param {Load} load */
 export function gauges(load) {
-  return h('div.gauges', {}, measures.map(([name, label, unit]) => gauge(load, name, unit, label)));
+  return h(
+    'div.gauges',
+    {},
+    measures.map(([name, label, unit]) => gauge(load, name, unit, label)),
+  );
 }

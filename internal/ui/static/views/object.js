@@ -21,16 +21,46 @@ export function object(data) {
     { id: 'history', label: 'History', render: history, count: data.changeCount },
   ];
   const open = tabs.find(({ id }) => id === parameter('tab')) ?? tabs[0];
-  const list = h('a', { href: objectAddress({ ...object, name: '' }) }, object.kind, object.namespace && ` in ${object.namespace}`);
-  const subtitle = [list, data.created && ' · created ', data.created && ago(data.created), data.status.text && ' · ', badge(data.status)];
-  return h('div', {},
+  const list = h(
+    'a',
+    { href: objectAddress({ ...object, name: '' }) },
+    object.kind,
+    object.namespace && ` in ${object.namespace}`,
+  );
+  const subtitle = [
+    list,
+    data.created && ' · created ',
+    data.created && ago(data.created),
+    data.status.text && ' · ',
+    badge(data.status),
+  ];
+  return h(
+    'div',
+    {},
     heading(object.name, subtitle, links(data)),
     labels(data),
-    deletion && h('p.card.note.gone', {}, `Deleted at ${clock(deletion.time)} by `, writer(deletion), '. This is how it last was.'),
-    data.problems.length > 0 && h('div.card.own-problems', { 'data-key': 'problems' }, problemList(data.problems, false)),
-    h('nav.tabs', { 'aria-label': 'Sides of this object' }, tabs.map((tab) =>
-      h('a', { href: changed({ tab: tab.id }), 'aria-current': tab === open && 'page' },
-        tab.label, tab.count ? h('span.count', {}, number(tab.count)) : null))),
+    deletion &&
+      h(
+        'p.card.note.gone',
+        {},
+        `Deleted at ${clock(deletion.time)} by `,
+        writer(deletion),
+        '. This is how it last was.',
+      ),
+    data.problems.length > 0 &&
+      h('div.card.own-problems', { 'data-key': 'problems' }, problemList(data.problems, false)),
+    h(
+      'nav.tabs',
+      { 'aria-label': 'Sides of this object' },
+      tabs.map((tab) =>
+        h(
+          'a',
+          { href: changed({ tab: tab.id }), 'aria-current': tab === open && 'page' },
+          tab.label,
+          tab.count ? h('span.count', {}, number(tab.count)) : null,
+        ),
+      ),
+    ),
     h('div', { 'data-key': `tab ${open.id}` }, open.render(data)),
   );
 }
@@ -47,6 +77,14 @@ function links({ object: { resource, namespace, name }, node, deletion }) {
 /** @param {ObjectView} data */
 function labels({ object: { resource, namespace }, labels }) {
   const pairs = Object.entries(labels ?? {}).map((pair) => pair.join('='));
-  return pairs.length > 0 && h('ul.labels', { 'aria-label': 'Labels' },
-    pairs.map((pair) => h('li', {}, h('a', { href: addressOf('objects', { resource, namespace, labels: pair }) }, pair))));
+  return (
+    pairs.length > 0 &&
+    h(
+      'ul.labels',
+      { 'aria-label': 'Labels' },
+      pairs.map((pair) =>
+        h('li', {}, h('a', { href: addressOf('objects', { resource, namespace, labels: pair }) }, pair)),
+      ),
+    )
+  );
 }

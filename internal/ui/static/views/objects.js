@@ -13,11 +13,26 @@ export function objects(data) {
   const { kind, kinds, paging } = data;
   const isFiltered = ['search', 'labels'].some(parameter);
   const total = data.error ? '' : ` · ${count(paging.total, 'object')}${isFiltered ? ' found' : ''}`;
-  return h('div.browser', {},
-    h('section', {},
+  return h(
+    'div.browser',
+    {},
+    h(
+      'section',
+      {},
       heading(kind.kind || kind.resource, kind.resource + total),
-      h('div.filters', { role: 'search' },
-        h('div.narrow-only', {}, select('resource', 'Kind', kinds.map((k) => [k.resource, `${k.kind}${k.group && ` (${k.group})`}`]), kind.resource)),
+      h(
+        'div.filters',
+        { role: 'search' },
+        h(
+          'div.narrow-only',
+          {},
+          select(
+            'resource',
+            'Kind',
+            kinds.map((k) => [k.resource, `${k.kind}${k.group && ` (${k.group})`}`]),
+            kind.resource,
+          ),
+        ),
         kind.namespaced && select('namespace', 'Namespace', anyOf('All namespaces', data.namespaces)),
         search('search', 'Search', 'Name, label or state', '/'),
         search('labels', 'Label selector', 'app=web, tier!=cache'),
@@ -35,9 +50,17 @@ export function objects(data) {
  */
 function nothing({ kind, error }, isFiltered) {
   if (error) return empty('This list cannot be shown', error);
-  if (isFiltered) return empty('Nothing matches', h('a', { href: changed({ search: '', labels: '' }) }, 'Clear the search and the selector'));
+  if (isFiltered)
+    return empty(
+      'Nothing matches',
+      h('a', { href: changed({ search: '', labels: '' }) }, 'Clear the search and the selector'),
+    );
   const namespace = kind.namespaced && parameter('namespace');
-  if (namespace) return empty(`No ${kind.kind} in ${namespace}`, h('a', { href: changed({ namespace: '' }) }, 'Look in all namespaces'));
+  if (namespace)
+    return empty(
+      `No ${kind.kind} in ${namespace}`,
+      h('a', { href: changed({ namespace: '' }) }, 'Look in all namespaces'),
+    );
   return empty(`No ${kind.kind} yet`, 'One shows here as soon as it is created.');
 }
 
@@ -50,31 +73,61 @@ function rows({ kind, columns, rows }) {
   const toned = named('Status', 'Phase') ?? named('Ready');
   const withNamespace = kind.namespaced && !parameter('namespace');
   const titles = shown.map(({ name, description }) => h('span', { title: description }, name));
-  return table(withNamespace ? ['Namespace', ...titles] : titles, rows.map(({ object, status, cells }) =>
-    h('tr', { 'data-key': `${object.namespace}/${object.name}` },
-      withNamespace && h('td.faint', {}, object.namespace),
-      shown.map((column) => {
-        const text = cells[column.i];
-        // In a narrow window the column with the status is out of sight.
-        const dot = column === linked && status.tone && h('span.narrow-only.status', { class: status.tone });
-        if (column === linked) return h('td', {}, dot, h('a.name', { href: objectAddress(object) }, text || object.name));
-        if (column === toned && status.tone) return h('td', {}, badge({ text, tone: status.tone }));
-        return h('td', { class: text === '<none>' ? 'faint' : text.length > 48 && 'long' }, text);
-      }),
-    )));
+  return table(
+    withNamespace ? ['Namespace', ...titles] : titles,
+    rows.map(({ object, status, cells }) =>
+      h(
+        'tr',
+        { 'data-key': `${object.namespace}/${object.name}` },
+        withNamespace && h('td.faint', {}, object.namespace),
+        shown.map((column) => {
+          const text = cells[column.i];
+          // In a narrow window the column with the status is out of sight.
+          const dot = column === linked && status.tone && h('span.narrow-only.status', { class: status.tone });
+          if (column === linked)
+            return h('td', {}, dot, h('a.name', { href: objectAddress(object) }, text || object.name));
+          if (column === toned && status.tone) return h('td', {}, badge({ text, tone: status.tone }));
+          return h('td', { class: text === '<none>' ? 'faint' : text.length > 48 && 'long' }, text);
+        }),
+      ),
+    ),
+  );
 }
 
 /** @param {ObjectsView} data */
 function kindList({ kind, kinds }) {
   const isInUse = (/** @type {CountedKind} */ k) => k.count > 0 || k.custom || k.resource === kind.resource;
   /** @param {CountedKind[]} list */
-  const groups = (list) => [...Map.groupBy(list.toSorted((a, b) => rank(a) - rank(b)), (k) => k.group)].map(([group, members]) =>
-    h('div', { 'data-key': group }, h('h2', { title: group }, group || 'core'), members.map((k) => h('a', {
-      href: addressOf('objects', { resource: k.resource, namespace: parameter('namespace') }),
-      'aria-current': k.resource === kind.resource && 'page', 'data-key': k.resource, 'data-to-top': true,
-    }, h('span', {}, k.kind), k.count > 0 && h('small', {}, number(k.count))))));
+  const groups = (list) =>
+    [
+      ...Map.groupBy(
+        list.toSorted((a, b) => rank(a) - rank(b)),
+        (k) => k.group,
+      ),
+    ].map(([group, members]) =>
+      h(
+        'div',
+        { 'data-key': group },
+        h('h2', { title: group }, group || 'core'),
+        members.map((k) =>
+          h(
+            'a',
+            {
+              href: addressOf('objects', { resource: k.resource, namespace: parameter('namespace') }),
+              'aria-current': k.resource === kind.resource && 'page',
+              'data-key': k.resource,
+              'data-to-top': true,
+            },
+            h('span', {}, k.kind),
+            k.count > 0 && h('small', {}, number(k.count)),
+          ),
+        ),
+      ),
+    );
   const others = kinds.filter((k) => !isInUse(k));
-  return h('nav.kinds', { 'aria-label': 'Kinds' },
+  return h(
+    'nav.kinds',
+    { 'aria-label': 'Kinds' },
     groups(kinds.filter(isInUse)),
     others.length > 0 && h('details', {}, h('summary', {}, count(others.length, 'other kind')), groups(others)),
   );
