@@ -11,6 +11,8 @@ const (
 	quietAfter = 8
 	// pause is for how long. It is the most by which the request that ends such a run is delayed.
 	pause = 2 * time.Millisecond
+	// pileBytes is more than the updates of one pause take.
+	pileBytes = 16 << 10
 )
 
 // pacer reads seldom from a client that is only working through a long response. Go's client sends a window update
@@ -22,7 +24,9 @@ type pacer struct {
 
 func (p *pacer) Read(into []byte) (int, error) {
 	if p.updates >= quietAfter {
+		wakeAt(p.from, pileBytes)
 		time.Sleep(pause)
+		wakeAt(p.from, 1)
 	}
 	n, err := p.from.Read(into)
 	if n < len(into) && areWindowUpdates(into[:n]) {

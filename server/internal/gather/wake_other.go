@@ -1,0 +1,7 @@
+//go:build !linux
+
+package gather
+
+import "io"
+
+func wakeAt(io.Reader, int) {}
