@@ -11,7 +11,8 @@ import (
 )
 
 // Go lets a heap double between collections. A small one is then collected all the time, and a large one,
-// which is mostly stored bytes that need no scanning, wastes as much memory as it uses.
+// which is mostly stored bytes that need no scanning, wastes as much memory as it uses. So only the part
+// that holds pointers, and makes a collection costly, may double.
 const (
 	leastHeadroom = 8 << 20
 	leastGrowth   = 25  // percent
@@ -30,12 +31,13 @@ func init() {
 
 // paceCollector sets the heap's growth, and does so anew after each collection.
 func paceCollector() {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(growthFor(live[0].Value.Uint64()))
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(heap)
+	debug.SetGCPercent(growthFor(heap[0].Value.Uint64(), heap[1].Value.Uint64()))
 	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
 }
 
-func growthFor(liveBytes uint64) (percent int) {
-	return int(min(max(100*leastHeadroom/max(liveBytes, 1), leastGrowth), mostGrowth))
+func growthFor(liveBytes, scannedBytes uint64) (percent int) {
+	headroom := max(min(scannedBytes, liveBytes), leastHeadroom)
+	return int(min(max(100*headroom/max(liveBytes, 1), leastGrowth), mostGrowth))
 }
