@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"encoding/json"
 	"reflect"
 	"slices"
 
@@ -56,7 +55,7 @@ func Set(object runtime.Object, path []Step, tree any) bool {
 		setInTree(custom.UnstructuredContent(), path, runtime.DeepCopyJSONValue(tree))
 		return true
 	}
-	data, err := json.Marshal(tree)
+	data, err := Marshal(&tree)
 	return err == nil && placeOf(object).set(path, data)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -81,4 +82,32 @@ func readsAndWritesAlike(t *testing.T, data []byte, got, want any) bool {
 		t.Fatalf("Marshal gives %s, %v\nwant %s, %v", encoded, err, wantEncoded, wantErr)
 	}
 	return true
+}
+
+func FuzzTidyMetadata(f *testing.F) {
+	for _, seed := range []string{
+		`{}`, `null`, `{"name":"a","labels":{},"finalizers":[],"creationTimestamp":null,"generation":2.0}`,
+		`{"labels":{"a":null},"ownerReferences":[{}],"deletionTimestamp":"2026-01-01T01:00:00+01:00"}`,
+		`{"managedFields":[{"time":null,"fieldsV1":{"f:<":{},"n":1.5}},{"fieldsV1":null}]}`, `{"Name":"a"}`, `{"name":1}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var metadata any
+		if kjson.UnmarshalCaseSensitivePreserveInts(data, &metadata) != nil {
+			return
+		}
+		got, want := map[string]any{"metadata": metadata}, map[string]any{"metadata": metadata}
+		if !codec.TidyMetadata(&unstructured.Unstructured{Object: got}) {
+			return
+		}
+		options := objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true}
+		typed, _, unknown, err := objectmeta.GetObjectMetaWithOptions(want, options)
+		if err == nil {
+			err = objectmeta.SetObjectMeta(want, typed)
+		}
+		if err != nil || len(unknown) > 0 || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %v\nwant %v, with %q unknown: %v", got, want, unknown, err)
+		}
+	})
 }

@@ -31,7 +31,7 @@ func Pick(data []byte, into any) error {
 	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
 }
 
-// decode reads JSON that has no fault. Given any other, it leaves the struct zero.
+// decode reads JSON that has no error. Given any other, it leaves the struct zero.
 func decode(data []byte, into any, skipUnknown bool) bool {
 	d, p := decoder{jsonscan.New(data), skipUnknown}, placeOf(into)
 	if d.value(p); d.Finished() {

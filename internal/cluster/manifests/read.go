@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"io/fs"
@@ -130,5 +131,6 @@ func readSources(name string, from io.Reader) ([]*source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return split(name, []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))), nil
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return split(name, bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))), nil
 }

@@ -2,7 +2,6 @@ package manifests
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -104,7 +103,7 @@ func (l *loader) write(ctx context.Context, d *Document) error {
 		return nil
 	}
 	var object unstructured.Unstructured
-	if err := utiljson.Unmarshal(d.Data, &object.Object); err != nil {
+	if err := codec.Pick(d.Data, &object.Object); err != nil {
 		return err
 	}
 	object.SetGroupVersionKind(d.GroupVersionKind())
@@ -142,7 +141,7 @@ func refusesClusterIP(err error) bool {
 }
 
 func (l *loader) restore(ctx context.Context, request registry.Request, object map[string]any, dryRun bool) error {
-	data, err := json.Marshal(object)
+	data, err := codec.Marshal(&object)
 	if err != nil {
 		return err
 	}
@@ -167,7 +166,7 @@ func (l *loader) apply(ctx context.Context, request registry.Request, object map
 		}
 	}
 	patch := func(patchType types.PatchType, content map[string]any, force *bool) error {
-		data, err := json.Marshal(content)
+		data, err := codec.Marshal(&content)
 		if err != nil {
 			return err
 		}

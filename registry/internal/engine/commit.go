@@ -154,6 +154,11 @@ func (c *call) committed(w *kind.Write) {
 // changesOnlyManagerTimes spots a write whose changes were all undone by defaults or by the strategy,
 // after the field manager had already stamped it.
 func changesOnlyManagerTimes(w *kind.Write, value, oldValue []byte) bool {
+	is, was := gjson.GetBytes(value, "metadata.managedFields"), gjson.GetBytes(oldValue, "metadata.managedFields")
+	if !bytes.Equal(value[:is.Index], oldValue[:was.Index]) ||
+		!bytes.Equal(value[is.Index+len(is.Raw):], oldValue[was.Index+len(was.Raw):]) {
+		return false
+	}
 	entries, oldEntries := codec.ManagedFields(w.Object), codec.ManagedFields(w.Old)
 	if len(entries) != len(oldEntries) {
 		return false
@@ -177,9 +182,5 @@ func changesOnlyManagerTimes(w *kind.Write, value, oldValue []byte) bool {
 		}
 		restamped = restamped || !entry.Time.Equal(old.Time)
 	}
-	if !restamped {
-		return false
-	}
-	is, was := gjson.GetBytes(value, "metadata.managedFields"), gjson.GetBytes(oldValue, "metadata.managedFields")
-	return bytes.Equal(value[:is.Index], oldValue[:was.Index]) && bytes.Equal(value[is.Index+len(is.Raw):], oldValue[was.Index+len(was.Raw):])
+	return restamped
 }

@@ -155,7 +155,7 @@ func (f form) fromJSON(data []byte) (object kind.Object, strict []error, err err
 
 // unmarshalKnown decodes JSON as if the Go type had only the release's fields.
 func (f form) unmarshalKnown(data []byte, object kind.Object) (strict []error, err error) {
-	if f.lost.HasUnknown() {
+	if f.lost.MayPrune(data) {
 		var tree map[string]any
 		duplicates, _ := codec.Unmarshal(data, &tree) // the second decoding reports bad JSON
 		if unknown, changed := f.lost.Prune(tree); changed {

@@ -2,6 +2,7 @@ package kind
 
 import (
 	"io"
+	"maps"
 	"net/url"
 	"reflect"
 
@@ -38,7 +39,8 @@ type Part struct {
 }
 
 // Status returns the usual status subresource, which changes the status and the metadata and nothing else.
-// prepare may be nil, and otherwise runs afterwards. Writers do not come to manage spec, nor the further paths.
+// prepare may be nil, and otherwise runs afterwards, on a spec that is shared with w.Old.
+// Writers do not come to manage spec, nor the further paths.
 func Status(prepare Hook, unmanaged ...fieldpath.Path) Subresource {
 	return Subresource{Name: "status", Part: &Part{
 		Owns: fieldpath.NewExcludeSetFilter(fieldpath.NewSet(append(unmanaged, fieldpath.MakePathOrDie("spec"))...)),
@@ -62,15 +64,16 @@ func ResetMetadata(w *Write) error {
 	return nil
 }
 
+// keepAllButStatus makes object share the rest with old.
 func keepAllButStatus(object, old Object) {
 	if custom, ok := object.(*unstructured.Unstructured); ok {
-		kept := old.DeepCopyObject().(*unstructured.Unstructured)
+		kept := &unstructured.Unstructured{Object: maps.Clone(old.(*unstructured.Unstructured).Object)}
 		CopyStatus(kept, custom)
 		kept.Object["metadata"] = custom.Object["metadata"]
 		custom.Object = kept.Object
 		return
 	}
-	to, from := reflect.ValueOf(object).Elem(), reflect.ValueOf(old.DeepCopyObject()).Elem()
+	to, from := reflect.ValueOf(object).Elem(), reflect.ValueOf(old).Elem()
 	for i := range to.NumField() {
 		if name := to.Type().Field(i).Name; name != "Status" && name != "ObjectMeta" && name != "TypeMeta" {
 			to.Field(i).Set(from.Field(i))

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/jsonscan"
 	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
@@ -22,13 +23,12 @@ func (s *Set) Drop(object, old any) {
 
 // DropUnknown clears the fields that the release does not know.
 func (s *Set) DropUnknown(object any) {
-	if s.HasUnknown() {
+	if s.leadsToUnknown() {
 		s.clear(reflect.ValueOf(object), func(lost *profile.LostField) bool { return lost.Gate == "" })
 	}
 }
 
-// HasUnknown reports whether [Set.DropUnknown] or [Set.Prune] can have anything to do.
-func (s *Set) HasUnknown() bool { return s != nil && s.hasUnknown }
+func (s *Set) leadsToUnknown() bool { return s != nil && s.hasUnknown }
 
 func (s *Set) gatesUsedBy(object any) (gates []string) {
 	s.clear(reflect.ValueOf(object), func(lost *profile.LostField) bool {
@@ -85,6 +85,39 @@ func (s *Set) clear(value reflect.Value, goes func(*profile.LostField) bool) (co
 	return collapse
 }
 
+// MayPrune returns false if [Set.Prune] would leave some JSON as it is, which spares decoding it a second time.
+func (s *Set) MayPrune(data []byte) bool {
+	if !s.leadsToUnknown() {
+		return false
+	}
+	scanner := jsonscan.New(data)
+	s.scan(&scanner)
+	return !scanner.Finished()
+}
+
+// scan reads one value, and fails the scanner at an unknown field.
+func (s *Set) scan(scanner *jsonscan.Scanner) {
+	switch first := scanner.Peek(); {
+	case !s.leadsToUnknown() || first != '[' && first != '{':
+		scanner.Skip()
+	case first == '[':
+		for range scanner.Items() {
+			s.scan(scanner)
+		}
+	default:
+		for name := range scanner.Members() {
+			switch i := slices.IndexFunc(s.fields, func(f field) bool { return f.name == string(name) }); {
+			case i < 0:
+				scanner.Skip()
+			case s.fields[i].isUnknown() || s.fields[i].isMap && s.fields[i].below.leadsToUnknown():
+				scanner.Fail()
+			default:
+				s.fields[i].below.scan(scanner)
+			}
+		}
+	}
+}
+
 // Prune is [Set.DropUnknown] for decoded JSON. It returns the paths of the unknown fields, and whether it changed
 // the tree: a field that only k8s.io/api lacks goes in silence.
 func (s *Set) Prune(tree map[string]any) (unknown []string, changed bool) {
@@ -98,7 +131,7 @@ func (s *Set) Prune(tree map[string]any) (unknown []string, changed bool) {
 }
 
 func (s *Set) prune(node any, path string, removed func(path string, lost *profile.LostField)) {
-	if !s.HasUnknown() {
+	if !s.leadsToUnknown() {
 		return
 	}
 	items, _ := node.([]any)
@@ -110,7 +143,7 @@ func (s *Set) prune(node any, path string, removed func(path string, lost *profi
 		member, present := object[f.name]
 		switch {
 		case !present:
-		case f.lost != nil && f.lost.Gate == "":
+		case f.isUnknown():
 			delete(object, f.name)
 			removed(path+"."+f.name, f.lost)
 		case f.isMap:

@@ -31,6 +31,8 @@ type field struct {
 	isMap bool
 }
 
+func (f field) isUnknown() bool { return f.lost != nil && f.lost.Gate == "" }
+
 type cacheKey struct {
 	profile profile.Key
 	goType  reflect.Type
@@ -89,7 +91,7 @@ func (b builder) build(t reflect.Type) *Set {
 func (s *Set) add(f field) {
 	if f.lost != nil || f.below != nil {
 		s.fields = append(s.fields, f)
-		s.hasUnknown = s.hasUnknown || f.lost != nil && f.lost.Gate == "" || f.below != nil && f.below.hasUnknown
+		s.hasUnknown = s.hasUnknown || f.isUnknown() || f.below.leadsToUnknown()
 	}
 }
 

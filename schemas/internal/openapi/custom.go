@@ -1,7 +1,6 @@
 package openapi
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/schemas/internal/catalog"
 )
 
@@ -41,7 +41,7 @@ func (d *document) addCustom(gvk schema.GroupVersionKind, definition *spec.Schem
 
 func parseStructural(text []byte) (*structuralschema.Structural, error) {
 	var external apiextensionsv1.JSONSchemaProps
-	if err := json.Unmarshal(text, &external); err != nil {
+	if err := codec.Pick(text, &external); err != nil {
 		return nil, err
 	}
 	var internal apiextensions.JSONSchemaProps

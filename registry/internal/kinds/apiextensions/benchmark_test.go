@@ -51,7 +51,7 @@ func BenchmarkCreateWithRules(b *testing.B) {
 	}
 }
 
-// BenchmarkCreateLargeCRD makes one of about 500 KB, eight levels deep, as large operators have.
+// BenchmarkCreateLargeCRD makes one of several hundred KB, many levels deep, as large operators have.
 func BenchmarkCreateLargeCRD(b *testing.B) {
 	description := `"description":"` + strings.Repeat("What this field is for. ", 8) + `"`
 	spec := `{"type":"string",` + description + "}"

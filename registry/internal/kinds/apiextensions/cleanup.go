@@ -64,9 +64,10 @@ func deleteObjects(ctx context.Context, cluster kind.Cluster, record *storage.Re
 }
 
 func reportCleanup(ctx context.Context, cluster kind.Cluster, name string, failure error) error {
-	return errors.Join(failure, editStatus(ctx, cluster, name, func(_ *kind.Write, d *crd) {
+	_, err := cluster.Update(ctx, statusOf(crdKind(), name), kind.Typed(func(_ *kind.Write, d, _ *crd) error {
 		switch {
 		case !needsCleanup(d):
+			return kind.ErrUnchanged
 		case cluster.Store().Count(name, "") == 0:
 			setCondition(d, apiextensionsv1.Terminating, false, "InstanceDeletionCompleted", "removed all instances")
 			apihelpers.CRDRemoveFinalizer(d, apiextensionsv1.CustomResourceCleanupFinalizer)
@@ -76,7 +77,12 @@ func reportCleanup(ctx context.Context, cluster kind.Cluster, name string, failu
 		default:
 			setCondition(d, apiextensionsv1.Terminating, true, cleanupInProgress, "CustomResource deletion is in progress")
 		}
+		return nil
 	}))
+	if apierrors.IsNotFound(err) {
+		return failure
+	}
+	return errors.Join(failure, err)
 }
 
 // refuseIfTerminating also ties a create to the CRD as it is now, so that none slips in behind the cleanup.

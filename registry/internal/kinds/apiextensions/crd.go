@@ -37,10 +37,12 @@ func crdKind() *kind.Kind {
 			NeedsResourceVersion: true,
 		},
 		Deletion:     kind.Deletion{Begin: kind.Typed(beginCleanup), Release: kind.Typed(release)},
-		Subresources: []kind.Subresource{kind.Status(nil, fieldpath.MakePathOrDie("metadata"))},
+		Subresources: []kind.Subresource{crdStatus()},
 		Table:        kind.CreationTable(),
 	}
 }
+
+func crdStatus() kind.Subresource { return kind.Status(nil, fieldpath.MakePathOrDie("metadata")) }
 
 func recordStorageVersion(_ *kind.Write, d, _ *crd) error {
 	// A CRD without a storage version is refused later, with all its other errors.

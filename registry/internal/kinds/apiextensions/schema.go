@@ -51,17 +51,23 @@ func (v *version) setDefaults(object kind.Object) {
 
 // prune is for what a client sent: metadata of the wrong type is an error.
 func (v *version) prune(object *unstructured.Unstructured) (unknown []string, err error) {
-	metadata, found, unknown, err := objectmeta.GetObjectMetaWithOptions(object.Object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
-	if err != nil {
+	if unknown, err = pruneMetadata(object); err != nil {
 		return nil, err
-	}
-	if found {
-		if err := objectmeta.SetObjectMeta(object.Object, metadata); err != nil {
-			return nil, err
-		}
 	}
 	dropped, err := v.pruneContent(object, false)
 	return append(unknown, dropped...), err
+}
+
+func pruneMetadata(object *unstructured.Unstructured) (unknown []string, err error) {
+	if codec.TidyMetadata(object) {
+		return nil, nil
+	}
+	options := objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true}
+	metadata, found, unknown, err := objectmeta.GetObjectMetaWithOptions(object.Object, options)
+	if err != nil || !found {
+		return nil, err
+	}
+	return unknown, objectmeta.SetObjectMeta(object.Object, metadata)
 }
 
 // pruneContent leaves the object's own metadata alone. What is stored must stay readable whatever the schema has

@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	webhookutil "k8s.io/apiserver/pkg/util/webhook"
 
@@ -21,16 +24,58 @@ func settle(ctx context.Context, cluster kind.Cluster, name string) error {
 	if record := cluster.Store().Get(crdKey(name)); record == nil || isSettled(cluster, record) {
 		return nil
 	}
-	return editStatus(ctx, cluster, name, func(w *kind.Write, d *crd) {
+	_, err := cluster.Update(ctx, statusOf(shallowKind(), name), kind.Typed(func(w *kind.Write, d, _ *shallowCRD) error {
+		record := cluster.Store().Get(w.Key()) // if it is newer than d, the commit fails and this runs again
+		if record == nil {
+			return kind.ErrUnchanged
+		}
 		turn, revision := namesLock(cluster, name)
-		status := settledStatus(cluster, d)
+		status := settledStatus(cluster, headOf(record))
+		if equality.Semantic.DeepEqual(status, d.Status) {
+			return kind.ErrUnchanged
+		}
 		if !equality.Semantic.DeepEqual(status.AcceptedNames, d.Status.AcceptedNames) {
 			w.Expect(turn, revision)
 			w.Stage(turn, []byte("{}"))
 		}
 		d.Status = status
-	})
+		return nil
+	}))
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }
+
+// statusOf returns the target of a write such as a cluster's own controllers make.
+func statusOf(k *kind.Kind, name string) kind.Target {
+	return kind.Target{Kind: k, Resource: k.Resource(), Subresource: "status", Name: name, Unadmitted: true}
+}
+
+// shallowCRD is a CRD whose spec stays text. Decoding, copying and comparing the schemas would make the write that
+// establishes a CRD cost more than its validation.
+type shallowCRD struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              apiextensionsv1.JSON                           `json:"spec"`
+	Status            apiextensionsv1.CustomResourceDefinitionStatus `json:"status"`
+}
+
+// DeepCopyObject shares the spec, which nothing changes.
+func (d *shallowCRD) DeepCopyObject() runtime.Object {
+	return &shallowCRD{d.TypeMeta, *d.ObjectMeta.DeepCopy(), d.Spec, *d.Status.DeepCopy()}
+}
+
+var shallowKind = sync.OnceValue(func() *kind.Kind {
+	return &kind.Kind{
+		Type: kind.Type{
+			GVK: apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"),
+			New: func() kind.Object { return new(shallowCRD) },
+		},
+		Plural:       crdPlural,
+		Subresources: []kind.Subresource{crdStatus()},
+	}
+})
 
 type settledSlot struct{}
 
@@ -53,26 +98,6 @@ func hasItsNames(d *crd) bool {
 	a, b := &d.Spec.Names, &d.Status.AcceptedNames
 	return a.Plural == b.Plural && a.Singular == b.Singular && a.Kind == b.Kind && a.ListKind == b.ListKind &&
 		slices.Equal(a.ShortNames, b.ShortNames) && slices.Equal(a.Categories, b.Categories)
-}
-
-// editStatus writes as a cluster's own controllers do. A CRD that has gone needs nothing more.
-func editStatus(ctx context.Context, cluster kind.Cluster, name string, edit func(*kind.Write, *crd)) error {
-	target := kind.Target{
-		Resource:    apiextensionsv1.SchemeGroupVersion.WithResource(crdPlural),
-		Subresource: "status", Name: name, Manager: "kube-apiserver", Unadmitted: true,
-	}
-	_, err := cluster.Update(ctx, target, kind.Typed(func(w *kind.Write, d, _ *crd) error {
-		status, finalizers := d.Status.DeepCopy(), len(d.Finalizers)
-		edit(w, d)
-		if finalizers == len(d.Finalizers) && equality.Semantic.DeepEqual(status, &d.Status) {
-			return kind.ErrUnchanged
-		}
-		return nil
-	}))
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }
 
 // namesLock returns the key that is written whenever a CRD of the group takes names, so that two cannot

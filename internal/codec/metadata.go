@@ -23,6 +23,19 @@ func SetManagedFields(object metav1.Object, entries []metav1.ManagedFieldsEntry)
 	}
 }
 
+// TidyMetadata passes a custom resource's metadata through ObjectMeta, as package objectmeta does. If a field is
+// unknown or of the wrong type, it changes nothing and returns false.
+func TidyMetadata(object *unstructured.Unstructured) bool {
+	var typed metav1.ObjectMeta
+	var tree any
+	metadata := metadataOf(object)
+	if metadata == nil || !recode(&metadata, &typed) || !recode(&typed, &tree) {
+		return false
+	}
+	object.Object["metadata"] = tree
+	return true
+}
+
 // metadataOf returns nil for a typed object.
 func metadataOf(object metav1.Object) (metadata map[string]any) {
 	if custom, ok := object.(*unstructured.Unstructured); ok {
