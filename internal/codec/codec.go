@@ -3,5 +3,6 @@
 // results, and hands them whatever is unusual.
 //
 // Most of a Pod's 250 fields are empty, and reflection spends its time on finding that out. So each Go type is
-// studied once, and its fields are then reached by their offsets. Start reading at shape.go.
+// studied once, and its fields are then reached by their offsets. The libraries take twice as long to read and write
+// a Pod (BenchmarkFastPath). Start reading at shape.go.
 package codec

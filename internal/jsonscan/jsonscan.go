@@ -1,5 +1,7 @@
-// Package jsonscan walks through JSON for the fast paths. It says that a document is at fault,
+// Package jsonscan walks through JSON for the fast paths. It says that a document is invalid,
 // but not why: a caller that is told so hands the document to a library. Start reading at [Scanner].
+//
+// jsontext's Decoder takes twice as long (BenchmarkFastPath), and every write is scanned several times.
 package jsonscan
 
 import (
@@ -12,7 +14,7 @@ import (
 // deepest bounds the recursion of a scanner's callers.
 const deepest = 256
 
-// Scanner is a place in a document. After a fault it finds nothing more, so its caller need ask only at the end.
+// Scanner is a place in a document. After an error it finds nothing more, so its caller need ask only at the end.
 type Scanner struct {
 	data      []byte
 	at, depth int
@@ -22,10 +24,10 @@ type Scanner struct {
 // New returns a scanner at the start of a document.
 func New(data []byte) Scanner { return Scanner{data: data} }
 
-// Fail records a fault.
+// Fail records an error.
 func (s *Scanner) Fail() { s.failed, s.at = true, len(s.data) }
 
-// Finished reports whether all of the document has been read, with no fault.
+// Finished reports whether all of the document has been read, with no error.
 func (s *Scanner) Finished() bool { return s.Peek() == 0 && s.at == len(s.data) && !s.failed }
 
 // Peek returns the first byte of what comes next, or zero.

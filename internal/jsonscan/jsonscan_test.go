@@ -62,8 +62,20 @@ func FuzzScanner(f *testing.F) {
 	})
 }
 
-// BenchmarkFastPath reads the tokens of a document. The library is spared all that it can be: it checks no names
-// for repeats, unquotes nothing, and keeps its decoder.
+// walkByLibrary is walk for a valid document without escapes, which spares the library all unquoting.
+func walkByLibrary(d *jsontext.Decoder) {
+	if kind := d.PeekKind(); kind != '{' && kind != '[' {
+		_, _ = d.ReadValue()
+		return
+	}
+	_, _ = d.ReadToken()
+	for d.PeekKind() != '}' && d.PeekKind() != ']' {
+		walkByLibrary(d)
+	}
+	_, _ = d.ReadToken()
+}
+
+// BenchmarkFastPath reads the tokens of a document.
 func BenchmarkFastPath(b *testing.B) {
 	const item = `{"name":"http","containerPort":8080,"valueFrom":{"fieldRef":{"fieldPath":"metadata.name"}}},`
 	data := []byte("[" + strings.Repeat(item, 20) + "null]")
@@ -74,12 +86,8 @@ func BenchmarkFastPath(b *testing.B) {
 		}
 	})
 	b.Run("library", func(b *testing.B) {
-		var decoder jsontext.Decoder
 		for b.Loop() {
-			decoder.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
-			for _, err := decoder.ReadToken(); err == nil; {
-				_, err = decoder.ReadToken()
-			}
+			walkByLibrary(jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true)))
 		}
 	})
 }

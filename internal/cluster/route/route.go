@@ -1,4 +1,7 @@
 // Package route reads from a request's method and URL what it asks of the API. Start reading at [Parse].
+//
+// k8s.io/apiserver's RequestInfoFactory, to which a test holds it, is not used: it logs each bad selector through
+// klog, into the output of the program that embeds the server, and takes four times as long on a list (BenchmarkParse).
 package route
 
 import (

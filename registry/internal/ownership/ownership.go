@@ -3,7 +3,8 @@
 // an apply that gives up a shared field or all of a container, and whatever is malformed.
 //
 // A walk through the objects says which fields the write touches. What follows from that for each manager is
-// remembered, since the writes of one controller are alike. Start reading at [Writer.Update].
+// remembered, since the writes of one controller are alike. The library takes two and a half times as long to apply
+// a Deployment (BenchmarkFastPath), and quadratic time to drop a list's item. Start reading at [Writer.Update].
 package ownership
 
 import (

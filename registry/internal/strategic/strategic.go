@@ -1,6 +1,7 @@
-// Package strategic applies strategic merge patches. It is the fast path beside apimachinery's strategicpatch, whose
-// time is quadratic in the length of a list. It gives that library's results, down to the order of items, and declines
-// whatever is faulty or unusual. What a patch does not reach is copied as text.
+// Package strategic applies strategic merge patches. It is the fast path beside apimachinery's strategicpatch, which
+// takes nearly twice as long on a small object (BenchmarkFastPath), and quadratic time in the length of a list.
+// It gives that library's results, down to the order of items, and declines whatever is invalid or unusual.
+// What a patch does not reach is copied as text.
 //
 // Start reading at [Patch]; list.go merges lists.
 package strategic

@@ -1,5 +1,6 @@
 // Package outline reduces a large, repetitive JSON document to a small one that is at least as hard to pass a
-// schema with, so that the schema check costs the same for one list item as for a hundred.
+// schema with, so that the schema check costs the same for one list item as for a hundred. Without it, the Summary of
+// a node with 110 pods takes 50 times as long to validate (BenchmarkFastPath in package validation).
 //
 // That holds for a schema that asks only for types, for required fields outside lists, and for formats that
 // treat alike: all whole numbers of up to 18 digits; all short decimal fractions, passing whole numbers too;

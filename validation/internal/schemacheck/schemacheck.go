@@ -1,5 +1,7 @@
 // Package schemacheck checks an object against its kind's JSON Schema, and
 // words each failure as the real server does. Start at Validate.
+//
+// [Accepts] is the fast path of a valid object: jsonschema alone takes six times as long on a Pod (BenchmarkFastPath).
 package schemacheck
 
 import (
