@@ -58,10 +58,10 @@ envtest-suites envtest-suites-quick: build
 
 .PHONY: envtest-suites envtest-suites-quick
 
-# The comparison with kube-apiserver and etcd from KUBEBUILDER_ASSETS. This needs Linux. A full run rewrites the
+# The comparison with the real control plane in KUBEBUILDER_ASSETS. This needs Linux. A full run rewrites the
 # figures in docs/performance.md. FLAGS=-short is a quick trial, and FLAGS=-etcd also runs this server on etcd.
 bench: build
-	go run -C integration ./bench -page ../docs/performance.md $(FLAGS)
+	go run -C integration -tags $(TAGS) ./bench -page ../docs/performance.md $(FLAGS)
 
 # What the tables of internal/profile lack for the release of the real kube-apiserver in KUBEBUILDER_ASSETS.
 compare-release:

@@ -107,6 +107,11 @@ type cost struct {
 	p99 float64
 }
 
+// over returns the cost of each of the parts that the operation had.
+func (c cost) over(parts int) cost {
+	return cost{cpu: c.cpu / float64(parts), elapsed: c.elapsed / float64(parts)}
+}
+
 // measure has some clients share each round's operations, and returns the median round.
 func (s *server) measure(ctx context.Context, sharing, perRound int, do operation) (cost, error) {
 	var cpu, elapsed, p99 []float64

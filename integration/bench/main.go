@@ -1,7 +1,7 @@
 // Command bench runs one workload against mini-apiserver and against kube-apiserver with etcd, in turn, checks
 // every answer, and prints medians and ratios. It needs Linux, whose /proc has the CPU time and memory.
 //
-// Start reading at workload.go for what is compared, and at scale.go for what is tried on large stores.
+// Start reading at workload.go and cluster.go for what is compared, and at scale.go for what is tried on large stores.
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 )
@@ -28,7 +29,7 @@ type bench struct {
 func main() {
 	var b bench
 	flag.StringVar(&b.binary, "server", "../bin/mini-apiserver", "the `PROGRAM` to measure")
-	flag.StringVar(&b.assets, "assets", os.Getenv("KUBEBUILDER_ASSETS"), "the `FOLDER` that holds kube-apiserver and etcd")
+	flag.StringVar(&b.assets, "assets", os.Getenv("KUBEBUILDER_ASSETS"), "the `FOLDER` that holds the real programs")
 	flag.BoolVar(&b.short, "short", false, "run a tenth of the workload, to see that it works")
 	onEtcd := flag.Bool("etcd", false, "also measure mini-apiserver on the reference's etcd program")
 	page := flag.String("page", "", "rewrite the figures in this Markdown `FILE`, and the chart beside it")
@@ -43,7 +44,13 @@ func main() {
 
 func (b *bench) run(ctx context.Context, onEtcd bool, page string) (err error) {
 	if b.assets == "" {
-		return errors.New("set KUBEBUILDER_ASSETS to a folder that holds kube-apiserver and etcd")
+		return errors.New("set KUBEBUILDER_ASSETS to a folder that holds etcd, kube-apiserver, " +
+			"kube-controller-manager and kube-scheduler")
+	}
+	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+		if _, err := os.Stat(filepath.Join(b.assets, program)); err != nil {
+			return fmt.Errorf("a program to compare with is missing: %w", err)
+		}
 	}
 	// Not the folder for temporary files, which is often in memory, where a sync costs nothing.
 	if b.folder, err = os.MkdirTemp(".", "bench-data-"); err != nil {
@@ -64,6 +71,12 @@ func (b *bench) run(ctx context.Context, onEtcd bool, page string) (err error) {
 		log.Println("measuring", s)
 		if err := b.compare(ctx, s); err != nil {
 			return fmt.Errorf("%s: %w", s, err)
+		}
+	}
+	for _, s := range subjects {
+		log.Println("measuring the whole cluster of", s)
+		if err := b.wholeCluster(ctx, s); err != nil {
+			return fmt.Errorf("the whole cluster of %s: %w", s, err)
 		}
 	}
 	log.Println("measuring large stores")

@@ -9,6 +9,8 @@ import (
 // shards is the number of values of the label "shard".
 const shards = 100
 
+const strategicMergePatch = "application/strategic-merge-patch+json"
+
 func podName(n int) string { return "pod-" + strconv.Itoa(n) }
 
 // pod returns the nth pod, as it is in some round.
@@ -39,7 +41,7 @@ func (s *server) creates(namespace string, first int) operation {
 func (s *server) patches(pods int, annotation string) operation {
 	return s.exchange(func(n int) (request, want) {
 		body := fmt.Sprintf(`{"metadata":{"annotations":{%q:"%d"}}}`, annotation, n)
-		return request{http.MethodPatch, s.pods("default") + "/" + podName(n%pods), "application/strategic-merge-patch+json", body},
+		return request{http.MethodPatch, s.pods("default") + "/" + podName(n%pods), strategicMergePatch, body},
 			want{"metadata.annotations." + annotation: strconv.Itoa(n)}
 	})
 }
@@ -78,4 +80,15 @@ func (s *server) widgets(definition int) string {
 func widget(n int) string {
 	return fmt.Sprintf(`{"apiVersion":"group0.example.com/v1","kind":"Widget","metadata":{"name":"widget-%d","labels":{"app":"worker"}},
 "spec":{"least":1,"most":%d,"ports":[{"name":"http","port":80},{"name":"https","port":443}]}}`, n, n+1)
+}
+
+func deployment(name string, replicas int) string {
+	return fmt.Sprintf(`{"metadata":{"name":%q},"spec":{"replicas":%d,"selector":{"matchLabels":{"app":%[1]q}},
+"template":{"metadata":{"labels":{"app":%[1]q}},"spec":{"containers":[{"name":"web","image":"example.com/web:1.0",
+"resources":{"requests":{"cpu":"10m","memory":"16Mi"}}}]}}}}`, name, replicas)
+}
+
+func node(n int) string {
+	return fmt.Sprintf(`{"metadata":{"name":"node-%d","labels":{"kubernetes.io/hostname":"node-%[1]d"}},
+"status":{"capacity":{"cpu":"8","memory":"32Gi","pods":"110"},"conditions":[{"type":"Ready","status":"True"}]}}`, n)
 }

@@ -28,7 +28,7 @@ func TestAPageGetsItsFiguresAndKeepsItsText(t *testing.T) {
 		Texts []string `xml:"text"`
 	}
 	data, _ = os.ReadFile(filepath.Join(filepath.Dir(page), "page.svg"))
-	if err := xml.Unmarshal(data, &chart); err != nil || !strings.HasSuffix(strings.Join(chart.Texts, "|"), "|30x|100x|get & list|7.0x") {
+	if err := xml.Unmarshal(data, &chart); err != nil || !strings.HasSuffix(strings.Join(chart.Texts, "|"), "|100x|1000x|get & list|7.0x") {
 		t.Errorf("the chart says %q: %v", chart.Texts, err)
 	}
 }

@@ -35,7 +35,7 @@ const (
 	token      = "bench"
 	tokensFile = "tokens.csv"
 	keyFile    = "accounts.key"
-	patience   = 2 * time.Minute
+	patience   = 5 * time.Minute
 	mebibyte   = 1 << 20
 )
 
@@ -50,7 +50,7 @@ func (b *bench) writeCredentials() error {
 		os.WriteFile(filepath.Join(b.folder, tokensFile), []byte(token+",admin,admin,system:masters\n"), 0o600))
 }
 
-// server is a running subject: one process, or two if it has an etcd.
+// server is a running subject: one process, or several if it has an etcd or controllers of its own.
 type server struct {
 	url, folder string
 	processes   []*exec.Cmd
@@ -60,7 +60,7 @@ type server struct {
 }
 
 // start runs a subject on the data in a folder, or on a new one if that is empty.
-func (b *bench) start(ctx context.Context, which subject, folder, controllers string) (_ *server, err error) {
+func (b *bench) start(ctx context.Context, which subject, folder, controllers string, flags ...string) (_ *server, err error) {
 	if folder == "" {
 		if folder, err = os.MkdirTemp(b.folder, ""); err != nil {
 			return nil, err
@@ -95,14 +95,19 @@ func (b *bench) start(ctx context.Context, which subject, folder, controllers st
 	case reference:
 		host, port, _ := strings.Cut(addresses[0], ":")
 		key := filepath.Join(b.folder, keyFile)
+		disabled := "ServiceAccount" // nothing would make the accounts
+		if controllers != "none" {
+			disabled = "TaintNodesByCondition" // nothing would take the taint away
+		}
 		command = []string{
 			filepath.Join(b.assets, "kube-apiserver"), "--etcd-servers", etcd, "--cert-dir", folder,
 			"--bind-address", host, "--secure-port", port, "--advertise-address", host, "--endpoint-reconciler-type", "none",
-			"--authorization-mode", "RBAC", "--service-cluster-ip-range", "10.0.0.0/16", "--disable-admission-plugins", "ServiceAccount",
+			"--authorization-mode", "RBAC", "--service-cluster-ip-range", "10.0.0.0/16", "--disable-admission-plugins", disabled,
 			"--service-account-issuer", s.url, "--service-account-key-file", key, "--service-account-signing-key-file", key,
 		}
 	}
-	err = s.launch(ctx, s.url+"/readyz", append(command, "--token-auth-file", filepath.Join(b.folder, tokensFile))...)
+	command = append(command, "--token-auth-file", filepath.Join(b.folder, tokensFile))
+	err = s.launch(ctx, s.url+"/readyz", append(command, flags...)...)
 	s.startTime = time.Since(began)
 	return s, err
 }
