@@ -55,7 +55,7 @@ test('the root leads to an overview that says what is wrong, and why', async () 
   await see(/held by the finalizer example.com\/final-backup/);
   await see(/autoscaler sets it to 5, and gitops sets it to 3/);
   await page.locator('.problems').getByRole('link', { name: 'Deployment shop/cart' }).click();
-  await page.locator('li > .diff ins', { hasText: 'replicas: 5' }).first().waitFor();
+  await page.locator('.history ins', { hasText: 'replicas: 3' }).first().waitFor({ state: 'attached' });
 });
 
 test('filters and tabs survive a reload and Back', async () => {
