@@ -35,14 +35,18 @@ func commandFor(path string) *cobra.Command {
 
 // standIn returns a command that ends with the process that started it. It leaves unknown flags to run.
 func standIn(name, version string, run func(context.Context, *pflag.FlagSet) error) *cobra.Command {
+	var printVersion bool
 	command := &cobra.Command{
 		Use:                name,
 		Short:              "mini-apiserver, standing in for " + name + " under envtest",
-		Version:            version,
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		SilenceUsage:       true,
 		SilenceErrors:      true,
 		RunE: func(command *cobra.Command, args []string) error {
+			if printVersion {
+				_, err := fmt.Fprintln(command.OutOrStdout(), version)
+				return err
+			}
 			// envtest's templates leave empty arguments.
 			if slices.ContainsFunc(args, func(arg string) bool { return arg != "" }) {
 				return reportToSuite(name, errors.New("it takes no arguments; write each flag as --NAME=VALUE"))
@@ -57,7 +61,8 @@ func standIn(name, version string, run func(context.Context, *pflag.FlagSet) err
 			return reportToSuite(name, run(ctx, command.Flags()))
 		},
 	}
-	command.SetVersionTemplate("{{.Version}}\n")
+	// Cobra's own flag would need a template for this format: see TAGS in the Makefile.
+	command.Flags().BoolVar(&printVersion, "version", false, "print the version and exit")
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return reportToSuite(name, err) })
 	return command
 }

@@ -163,8 +163,16 @@ func (s *source) explain(err error) error {
 			message = strings.TrimSpace(message[:quote])
 		}
 	}
-	if bytes.Contains(s.text, []byte("{{")) {
-		message += `; if this is a template, render it first, as with "helm template"`
+	// The parser's words name none of these causes.
+	for _, cause := range []struct{ text, hint string }{
+		{"{{", `if this is a template, render it first, as with "helm template"`},
+		{"\n\t", "indent with spaces, not tabs"},
+		{"\u00a0", "the document has a no-break space, which YAML does not take for a space"},
+		{"```", "remove the Markdown fence"},
+	} {
+		if bytes.Contains(s.text, []byte(cause.text)) {
+			message += "; " + cause.hint
+		}
 	}
 	return &LineError{s.linesBefore + line, "invalid YAML: " + message}
 }
