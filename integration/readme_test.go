@@ -12,7 +12,7 @@ import (
 )
 
 // The README's other command is "make test", which is running.
-func TestTheReadmeRuns(t *testing.T) {
+func TestTheReadmesMakeRunServes(t *testing.T) {
 	t.Parallel()
 	readme := readText(t, "../README.md")
 	wantText(t, readme, "\nmake run ", "\nmake test\n")
@@ -37,21 +37,35 @@ func TestTheReadmeRuns(t *testing.T) {
 		t.Fatalf("make run printed %q", line)
 	}
 	s := &process{t: t, url: url, home: t.TempDir()}
+	wantText(t, s.kubectl("get", "namespaces"), "kube-system")
+}
 
-	// Names, ages and figures vary, so only the first word of each printed line is compared.
-	_, transcript, _ := strings.Cut(readme, "```console\n")
-	transcript, _, _ = strings.Cut(transcript, "```")
-	steps := strings.Split(transcript, "$ kubectl --server http://127.0.0.1:8080 ")[1:]
+func TestTheReadmesTranscript(t *testing.T) {
+	t.Parallel()
+	home := t.TempDir()
+	programs := map[string]string{"mini-apiserver": serverBinary(t), "kubectl": kubectlBinary(t)}
+	run := func(line string) (string, error) {
+		words := strings.Fields(line)
+		command := exec.Command(programs[words[0]], words[1:]...)
+		command.Env = []string{"HOME=" + home}
+		printed, err := command.CombinedOutput()
+		return string(printed), err
+	}
+	t.Cleanup(func() { _, _ = run("mini-apiserver down") }) // in case the transcript ends early
+
+	_, transcript, _ := strings.Cut(readText(t, "../README.md"), "```console")
+	transcript, _, _ = strings.Cut(transcript, "\n```")
+	steps := strings.Split(transcript, "\n$ ")[1:]
 	if len(steps) == 0 {
 		t.Fatal("the README has no transcript")
 	}
 	for _, step := range steps {
 		command, shown, _ := strings.Cut(step, "\n")
-		printed := s.kubectl(strings.Fields(command)...)
-		for line := range strings.Lines(shown) {
-			first, _, _ := strings.Cut(strings.TrimSpace(line), " ")
-			wantText(t, printed, first)
+		printed, err := run(command)
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", command, err, printed)
 		}
+		wantText(t, printed, strings.TrimRight(shown, "0123456789")) // the port varies
 	}
 }
 
