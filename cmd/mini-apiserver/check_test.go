@@ -44,7 +44,7 @@ func TestCheckNamesAChartsTemplate(t *testing.T) {
 	command.Stdin = strings.NewReader("---\n# Source: web/templates/a.yaml\n" +
 		"apiVersion: batch/v1beta1\nkind: CronJob\nmetadata: {name: a}\n")
 	printed, _ := command.Output()
-	const want = "web/templates/a.yaml:1: CronJob a: batch/v1beta1 was removed in Kubernetes 1.25; use batch/v1\n"
+	const want = "templates/a.yaml:1: CronJob a: batch/v1beta1 was removed in Kubernetes 1.25; use batch/v1\n"
 	if !strings.HasPrefix(string(printed), want) {
 		t.Errorf("got %s", printed)
 	}

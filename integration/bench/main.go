@@ -21,6 +21,7 @@ import (
 type bench struct {
 	binary, assets string
 	short          bool
+	onlyCheck      bool
 	// folder holds the servers' data, and is removed at the end.
 	folder string
 	report report
@@ -32,6 +33,7 @@ func main() {
 	flag.StringVar(&b.assets, "assets", os.Getenv("KUBEBUILDER_ASSETS"), "the `FOLDER` that holds the real programs")
 	flag.BoolVar(&b.short, "short", false, "run a tenth of the workload, to see that it works")
 	onEtcd := flag.Bool("etcd", false, "also measure mini-apiserver on the reference's etcd program")
+	flag.BoolVar(&b.onlyCheck, "check", false, "measure only the check command, also on the files that are named")
 	page := flag.String("page", "", "rewrite the figures in this Markdown `FILE`, and the chart beside it")
 	flag.Parse()
 
@@ -61,6 +63,9 @@ func (b *bench) run(ctx context.Context, onEtcd bool, page string) (err error) {
 		return err
 	}
 
+	if b.onlyCheck {
+		return b.compareCheck(ctx, flag.Args())
+	}
 	subjects := []subject{reference, onDisk, inMemory}
 	if onEtcd {
 		subjects = append(subjects, withEtcd)

@@ -71,6 +71,20 @@ func TestPathsAsErrorsSpellThem(t *testing.T) {
 	}
 }
 
+func TestInvalidYAMLNamesItsLikelyCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"a:\n\tb: c\n":          "not tabs",
+		"a:\u00a0b\nc: d\n":     "no-break space",
+		"```yaml\na: b\n```\n":  "Markdown fence",
+		"{{- if .on }}\na: b\n": "helm template",
+	} {
+		documents, err := Reader{Stdin: strings.NewReader(text)}.Read(Stdin)
+		if err != nil || !strings.Contains(fmt.Sprint(documents[0].Err), want) {
+			t.Errorf("%q: got %v, %v", text, documents, err)
+		}
+	}
+}
+
 func TestAChartOrKustomizationGivesThePipe(t *testing.T) {
 	for file, want := range map[string]string{"Chart.yaml": "helm template", "kustomization.yaml": "kubectl kustomize"} {
 		folder := filepath.Join(t.TempDir(), "my app")
