@@ -14,7 +14,7 @@ func Group() kind.Group {
 	return kind.Group{Kinds: []*kind.Kind{{
 		Type:   kind.TypeOf(aggregatorv1.SchemeGroupVersion, aggregatorv1.SetObjectDefaults_APIService),
 		Plural: "apiservices", Categories: []string{"api-extensions"},
-		NotActedOn:   "mini-apiserver stores APIServices but neither lists their groups nor forwards requests to them",
+		NotActedOn:   "mini-apiserver forwards no request to an APIService; metrics.k8s.io is built in",
 		Strategy:     kind.Strategy{Prepare: kind.Typed(prepareAPIService), NeedsResourceVersion: true},
 		Subresources: []kind.Subresource{kind.Status(prepareStatus, fieldpath.MakePathOrDie("metadata"))},
 		Table: kind.TableOf(
