@@ -30,9 +30,11 @@ func TestADumpDoesNotDecay(t *testing.T) {
 			restartWith(f, load...)
 			f.Sleep(7 * time.Minute)
 			f.Expect("nodes", "#.[metadata.name,"+isReady+"]", "[absent,True] [down,Unknown] [up,True]")
-			f.Expect("pods", "#.[metadata.uid,"+isReady+"]", "[backup-1,True] [db-0,True] [sick,False] [web-1,True] [web-2,True]")
+			f.Expect("pods", "#.[metadata.uid,"+isReady+"]", "[backup-1,True] [db-0,True] [kafka-0,True] [sick,False] [web-1,True] [web-2,True]")
 			f.Expect("persistentvolumeclaims/data", "status.phase", "Bound")
 			f.ExpectNames("secrets", "token")
+			f.ExpectNames("validatingwebhookconfigurations", "")
+			f.Expect("poddisruptionbudgets/kafka", "status.[expectedPods,disruptionsAllowed]", "[2,1]")
 		}
 
 		f.Delete("pods/web-abc-1", metav1.DeletePropagationBackground)
@@ -47,6 +49,6 @@ func TestADumpDoesNotDecay(t *testing.T) {
 		restartWith(f, later)
 		f.Delete("configmaps/later", metav1.DeletePropagationBackground)
 		f.Delete("deployments/web", metav1.DeletePropagationBackground)
-		f.ExpectNames("pods", "backup-1 db-0")
+		f.ExpectNames("pods", "backup-1 db-0 kafka-0")
 	})
 }

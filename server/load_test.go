@@ -135,6 +135,53 @@ items:
 	}
 }
 
+func TestLoadTakesWhatAnotherClusterHeldAndNoCreateWould(t *testing.T) {
+	t.Parallel()
+	load := folderOf(t, "dump.yaml", `
+apiVersion: v1
+kind: List
+items:
+- apiVersion: v1
+  kind: Service
+  metadata: {name: dual, uid: dual}
+  spec:
+    {type: NodePort, ports: [{port: 80, nodePort: 8443}], ipFamilyPolicy: RequireDualStack, ipFamilies: [IPv4, IPv6],
+     clusterIP: 10.96.0.4, clusterIPs: [10.96.0.4, "fd00::4"]}
+- apiVersion: v1
+  kind: Service
+  metadata: {name: headless, uid: headless}
+  spec: {selector: {a: b}, ipFamilies: [IPv6], clusterIP: None, clusterIPs: [None]}
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: debugged, uid: debugged}
+  spec: {containers: [{name: a, image: a}], ephemeralContainers: [{name: b, image: b}]}
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata: {name: gadgets.a.test, uid: crd}
+  spec:
+    group: a.test
+    scope: Cluster
+    names: {kind: Gadget, plural: gadgets}
+    conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: b}}}}
+    versions:
+    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer, minimum: 1}}}}}
+    - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}
+- {apiVersion: a.test/v1, kind: Gadget, metadata: {name: outdated, uid: outdated}, size: -1}
+- {apiVersion: a.test/v2, kind: Gadget, metadata: {name: converted, uid: converted}}
+`)
+	path := filepath.Join(t.TempDir(), "data.db")
+	for range 2 {
+		c := start(t, onDisk(t, path, load))
+		c.get("/api/v1/namespaces/default/services/dual").is(http.StatusOK, `"nodePort":3`)
+		c.get("/api/v1/namespaces/default/services/headless").has("spec.clusterIP", "None")
+		c.get("/api/v1/namespaces/default/pods/debugged").is(http.StatusOK)
+		c.get("/apis/a.test/v1/gadgets").has("items.#.size", "[-1]")
+		if err := c.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestLoadNamesABadDocumentAndKeepsNothing(t *testing.T) {
 	t.Parallel()
 	const good = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: good}\n"

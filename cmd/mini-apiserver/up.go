@@ -156,7 +156,7 @@ func up(ctx context.Context, cluster *named.Cluster, given flagValues, forget []
 		}
 		record.Flags = flags
 		if err := startNamed(ctx, cluster, record, given["load"] != nil); err != nil {
-			return fmt.Errorf("the cluster %q did not start: %w", cluster.Name, err)
+			return fmt.Errorf("the cluster %q did not start: %w%s", cluster.Name, err, rememberedHint(flags, given))
 		}
 		warnings, _ := os.ReadFile(cluster.Log())
 		_, _ = stderr.Write(warnings)
@@ -173,6 +173,15 @@ func up(ctx context.Context, cluster *named.Cluster, given flagValues, forget []
 		"Page:    mini-apiserver ui %[1]s\nTry:     %[6]s get nodes\n",
 		cluster.Name, headline, record.URL, cluster.Context(), path, kubectl)
 	return err
+}
+
+// rememberedHint names the flags that the user did not type this time, as one of them may be why a start failed.
+func rememberedHint(flags, given flagValues) string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(flags)), func(name string) bool { return given[name] != nil })
+	if len(names) == 0 {
+		return ""
+	}
+	return "\nIt remembers --" + strings.Join(names, ", --") + "; --forget NAME drops a flag"
 }
 
 func kubeconfigPath(flags flagValues) (string, error) {

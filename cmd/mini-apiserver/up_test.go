@@ -72,7 +72,7 @@ func TestANamedClusterComesBackAsItWas(t *testing.T) {
 	squatter, err := net.Listen("tcp", strings.TrimPrefix(url, "https://"))
 	a.check(err)
 	defer squatter.Close()
-	a.do("up dev --controllers nonesuch", 1, `no controller "nonesuch"`)
+	a.do("up dev --controllers nonesuch", 1, `no controller "nonesuch"`, "--nodes, --token-auth-file; --forget")
 	a.do("up dev --forget token-auth-file", 0)
 	a.call("GET", configMaps+"kept", 200)
 

@@ -5,6 +5,10 @@ items:
 - {apiVersion: v1, kind: ComponentStatus, metadata: {name: etcd-0}}
 - {apiVersion: metrics.k8s.io/v1beta1, kind: NodeMetrics, metadata: {name: up}}
 - {apiVersion: example.com/v1, kind: Widget, metadata: {name: undefined, uid: widget}}
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingWebhookConfiguration
+  metadata: {name: provider, uid: provider}
+  webhooks: [{name: a.b.test, clientConfig: {url: "https://127.0.0.1:1"}, sideEffects: None, admissionReviewVersions: [v1]}]
 - apiVersion: v1
   kind: Node
   metadata: {name: up, uid: up}
@@ -96,6 +100,21 @@ items:
     ownerReferences: [{apiVersion: batch/v1, kind: Job, name: backup, uid: backup, controller: true}]
   spec: {nodeName: up, restartPolicy: Never, containers: *containers}
   status: *running
+
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: kafka-0
+    uid: kafka-0
+    labels: {app: kafka}
+    ownerReferences: [{apiVersion: example.com/v1, kind: PodSet, name: kafka, uid: kafka, controller: true}]
+  spec: *onUp
+  status: *running
+- apiVersion: policy/v1
+  kind: PodDisruptionBudget
+  metadata: {name: kafka, uid: budget}
+  spec: {maxUnavailable: 2, selector: {matchLabels: {app: kafka}}}
+  status: {expectedPods: 2}
 
 - apiVersion: v1
   kind: Pod

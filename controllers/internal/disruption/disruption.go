@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -159,6 +160,10 @@ func (c *disruptionController) expectedPods(
 		unmanaged = unmanaged || owner == nil
 		if owner == nil || counted.Has(owner.UID) {
 			continue
+		}
+		if strings.Contains(pod.Annotations[apiutil.AbsentOwnersAnnotation], string(owner.UID)) {
+			expected = max(pdb.Status.ExpectedPods, int32(len(pods))) // as it was dumped, for want of a scale
+			break
 		}
 		key := loop.Key{Namespace: pod.Namespace, Name: owner.Name}
 		scale, _, err := workloads.GetScale(ctx, c.mgr, owner.APIVersion, owner.Kind, key)

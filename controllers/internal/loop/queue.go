@@ -187,7 +187,7 @@ func (q *Queue[K]) finish(key K, it *item, revision int64, err error) {
 	if err == nil || q.ctx.Err() != nil {
 		it.failures = 0
 	} else {
-		level := zap.WarnLevel
+		level := zap.InfoLevel // as when a pod comes before its ServiceAccount
 		if IsRace(err) || it.failures > 0 {
 			level = zap.DebugLevel
 		}

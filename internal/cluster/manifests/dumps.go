@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,29 +28,49 @@ import (
 // A dump is a part of a cluster, and controllers would tidy it away. This file marks its objects so that they leave
 // it be, and supply.go adds what it refers to and lacks.
 
-// withoutUnstorable leaves out the kinds that no server stores, and the dumped ones that this one knows in no version.
+// withoutUnstorable leaves out the kinds that no server stores, and the dumped objects that this one cannot use.
 func (l *loader) withoutUnstorable(documents []*Document) []*Document {
 	known := sets.New[schema.GroupKind]()
 	for kind := range l.resources {
 		known.Insert(kind.GroupKind())
 	}
+	onlyVersion := map[schema.GroupKind]string{}
 	for _, d := range documents {
-		if d.Kind == crdKind {
-			known.Insert(schema.GroupKind{Group: d.get("spec.group").Str, Kind: d.get("spec.names.kind").Str})
+		if d.Kind != crdKind {
+			continue
 		}
+		kind := schema.GroupKind{Group: d.get("spec.group").Str, Kind: d.get("spec.names.kind").Str}
+		known.Insert(kind)
+		if !l.mapsServices && d.get("spec.conversion.webhook.clientConfig.service").Exists() {
+			onlyVersion[kind] = d.get("spec.versions.#(storage==true).name").Str
+		}
+	}
+	reasonToSkip := func(d *Document) string {
+		kind := d.GroupVersionKind()
+		switch resource, served := l.resources[kind]; {
+		case served && resource.Stored == "":
+			return "never stored"
+		case !d.IsDump():
+		case !known.Has(kind.GroupKind()):
+			return "no CRD"
+		case cmp.Or(onlyVersion[kind.GroupKind()], kind.Version) != kind.Version:
+			return "needs its conversion webhook"
+		case kind.Group == admissionregistrationv1.GroupName && l.runs("simulated-nodes") &&
+			len(d.get("webhooks.#.clientConfig.url").Array()) > 0:
+			return "would call the dumped cluster's URL"
+		}
+		return ""
 	}
 	skipped := map[string]int{}
 	documents = slices.DeleteFunc(slices.Clone(documents), func(d *Document) bool {
-		kind := d.GroupVersionKind()
-		resource, served := l.resources[kind]
-		skip := served && resource.Stored == "" || d.IsDump() && !known.Has(kind.GroupKind())
-		if skip {
-			skipped[kind.GroupKind().String()]++
+		reason := reasonToSkip(d)
+		if reason != "" {
+			skipped[fmt.Sprintf("%s (%s)", d.GroupVersionKind().GroupKind(), reason)]++
 		}
-		return skip
+		return reason != ""
 	})
 	if len(skipped) > 0 {
-		l.warnings.Warn("skipped the kinds that cannot be stored, or whose CRD is missing", zap.Any("objects", skipped))
+		l.warnings.Warn("skipped what cannot be stored here", zap.Any("objects", skipped))
 	}
 	return documents
 }

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -61,6 +62,7 @@ func Load(ctx context.Context, r *registry.Registry, options registry.Options, p
 		l := &loader{
 			registry: into, warnings: warnings, controllers: target.Controllers,
 			needsAccounts: r.Profile().AdmissionEnabled("ServiceAccount"),
+			mapsServices:  len(options.WebhookServices)+len(options.WebhookHandlers) > 0,
 		}
 		return l.run(ctx, documents, func(done int) {
 			progress.Do(func() { log.Info(activity, zap.Int("done", done), zap.Int("objects", len(documents))) })
@@ -102,6 +104,9 @@ type loader struct {
 	warnings *zap.Logger
 	// refused, if set, takes the errors of single documents, which then end nothing.
 	refused func(*Document, error)
+	warned  sync.Map // by text
+	// mapsServices says that a conversion webhook which names a Service may be reachable.
+	mapsServices bool
 	// needsAccounts says that admission wants each namespace's default ServiceAccount, which no controller has made yet.
 	needsAccounts bool
 	// controllers names those that will act on what is loaded.

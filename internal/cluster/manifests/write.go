@@ -47,7 +47,7 @@ func newRequest(resource schema.GroupVersionResource, namespace string) registry
 func (l *loader) request(d *Document) (request registry.Request, served bool) {
 	resource, served := l.resources[d.GroupVersionKind()]
 	request = newRequest(resource.GroupVersion.WithResource(resource.Name), "")
-	request.Name, request.Warn = d.Metadata.Name, func(text string) { l.warnings.Warn(text, zap.String("at", d.place())) }
+	request.Name, request.Warn = d.Metadata.Name, func(text string) { l.warn(d, text) }
 	if resource.Namespaced {
 		request.Namespace = d.namespace()
 	}
@@ -55,6 +55,13 @@ func (l *loader) request(d *Document) (request registry.Request, served bool) {
 		request.DisabledAdmission = append(request.DisabledAdmission, "ResourceQuota")
 	}
 	return request, served
+}
+
+// warn gives a warning about dumped objects only once, since thousands may earn the same.
+func (l *loader) warn(d *Document, text string) {
+	if _, repeated := l.warned.LoadOrStore(text, nil); !repeated || !d.IsDump() {
+		l.warnings.Warn(text, zap.String("at", d.place()))
+	}
 }
 
 // prepareNamespaces makes the namespaces that a dump left out, and the accounts that new pods need.
@@ -113,6 +120,10 @@ func (l *loader) write(ctx context.Context, d *Document) error {
 	if d.Kind == crdKind {
 		delete(object.Object, "status") // it says what a server serves, which is for this one to say
 	}
+	if d.IsDump() && d.is("v1", "Pod") { // what kubectl debug has left, which no create takes
+		unstructured.RemoveNestedField(object.Object, "spec", "ephemeralContainers")
+		unstructured.RemoveNestedField(object.Object, "status", "ephemeralContainerStatuses")
+	}
 
 	send := func() error {
 		if d.IsDump() && !stored.Exists() {
@@ -120,12 +131,8 @@ func (l *loader) write(ctx context.Context, d *Document) error {
 		}
 		return l.apply(ctx, request, object.Object, !stored.Exists(), true)
 	}
-	if err = send(); d.IsDump() && refusesClusterIP(err) {
-		request.Warn("the Service cannot have its dumped cluster IP here, and gets another")
-		for _, name := range []string{"clusterIP", "clusterIPs", "ipFamilies"} {
-			unstructured.RemoveNestedField(object.Object, "spec", name)
-		}
-		err = send()
+	for err = send(); d.IsDump() && d.is("v1", "Service") && dropRefusedAllocation(object.Object, err); err = send() {
+		request.Warn("a Service whose dumped cluster IP or node ports cannot be had here gets others")
 	}
 	if stored.Exists() && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) &&
 		l.hasDiverged(ctx, d, request, object.Object, stored) {
@@ -135,9 +142,30 @@ func (l *loader) write(ctx context.Context, d *Document) error {
 	return err
 }
 
-func refusesClusterIP(err error) bool {
-	cause, found := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
-	return found && strings.HasPrefix(cause.Field, "spec.clusterIP")
+// dropRefusedAllocation removes a Service's addresses or its node ports if the error is about them, since the dumped
+// cluster's ranges may differ from ours. It reports whether that changed the Service.
+func dropRefusedAllocation(service map[string]any, err error) (dropped bool) {
+	drop := func(from any, names ...string) {
+		fields, _ := from.(map[string]any)
+		for _, name := range names {
+			if value, has := fields[name]; has && value != corev1.ClusterIPNone {
+				delete(fields, name)
+				dropped = true
+			}
+		}
+	}
+	spec, _ := service["spec"].(map[string]any)
+	switch cause, _ := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid); {
+	case strings.HasPrefix(cause.Field, "spec.clusterIP"), strings.HasPrefix(cause.Field, "spec.ipFamil"):
+		drop(spec, "clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy")
+	case strings.HasSuffix(strings.ToLower(cause.Field), "nodeport"):
+		drop(spec, "healthCheckNodePort")
+		ports, _ := spec["ports"].([]any)
+		for _, port := range ports {
+			drop(port, "nodePort")
+		}
+	}
+	return dropped
 }
 
 func (l *loader) restore(ctx context.Context, request registry.Request, object map[string]any, dryRun bool) error {

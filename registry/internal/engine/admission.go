@@ -96,6 +96,11 @@ func (c *call) validate(w *kind.Write) error {
 		if err != nil {
 			return err
 		}
+		// A schema may have been tightened since a server took the object.
+		if _, isCustom := w.Object.(runtime.Unstructured); isCustom && c.restored != nil && len(more) > 0 {
+			c.Warn("a dumped " + w.Object.GetObjectKind().GroupVersionKind().Kind + " breaks its CRD's schema, and is kept as it is")
+			more = nil
+		}
 		errs = append(errs, slices.DeleteFunc(more, func(err *field.Error) bool {
 			return slices.ContainsFunc(errs, func(known *field.Error) bool { return known.Field == err.Field && known.Detail == err.Detail })
 		})...)

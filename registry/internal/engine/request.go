@@ -36,7 +36,7 @@ type Request struct {
 	// DisabledAdmission names the admission plugins that this request leaves out.
 	DisabledAdmission []string
 	// Restore makes a create bring back an object that a server once held, and has admitted: it skips admission,
-	// and keeps the object's uid, creation time, generation and status.
+	// and keeps the object's uid, creation time, generation and status. A custom resource need not fit its schema.
 	Restore bool
 }
 
