@@ -28,7 +28,7 @@ type runFlags struct {
 }
 
 func runCommand() *cobra.Command {
-	var f runFlags
+	f := runFlags{serve: serveFlags{settles: true}}
 	command := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a command with a throw-away cluster, or in place of a Deployment's pod",

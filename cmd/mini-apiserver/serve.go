@@ -23,6 +23,8 @@ import (
 
 const defaultAddress, anyPort = "127.0.0.1:8080", "127.0.0.1:0"
 
+const settleTimeout = 10 * time.Second
+
 // serveFlags are the flags of serve. Most are parsed straight into options.
 type serveFlags struct {
 	options         server.Options
@@ -32,6 +34,8 @@ type serveFlags struct {
 	strictWebhooks  bool
 	kubeconfig      string
 	allowOtherUsers bool
+	// settles is for up and run, whose next command must not race the start of the nodes and of what was loaded.
+	settles bool
 }
 
 func serveCommand() *cobra.Command {
@@ -157,6 +161,11 @@ func (f *serveFlags) start(ctx context.Context, options server.Options) (s *serv
 	s, err = server.Start(ctx, options)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		err = fmt.Errorf("%w; choose another port with --listen", err)
+	}
+	if err == nil && f.settles {
+		ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+		defer cancel()
+		_ = s.Settle(ctx) // a cluster that stays busy is usable all the same
 	}
 	return s, where, err
 }

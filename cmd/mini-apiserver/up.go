@@ -66,7 +66,7 @@ func upCommand() *cobra.Command {
 }
 
 func addNamedFlags(command *cobra.Command) *serveFlags {
-	f := &serveFlags{}
+	f := &serveFlags{settles: true}
 	f.addTo(command)
 	changeDefaults(command.Flags(), map[string]string{"listen": anyPort, "tls": "true"})
 	return f
@@ -148,6 +148,9 @@ func up(ctx context.Context, cluster *named.Cluster, given flagValues, forget []
 		headline = "is already running"
 		if !maps.EqualFunc(flags, record.Flags, slices.Equal) {
 			return fmt.Errorf("the cluster %q is already running, with other flags; first run 'mini-apiserver down %[1]s'", cluster.Name)
+		}
+		if given["load"] != nil {
+			fmt.Fprintln(stderr, "Nothing was loaded: --load is applied only when a cluster starts")
 		}
 	} else {
 		// One that is still starting was left by an up that was killed, and its flags are not known.

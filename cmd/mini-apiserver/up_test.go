@@ -56,6 +56,7 @@ func TestANamedClusterComesBackAsItWas(t *testing.T) {
 	a.do("up dev --load m.yaml --token-auth-file tokens.csv --kubernetes-version 1.32", 0, "mini-dev")
 	url := a.call("DELETE", configMaps+"deleted", 200)
 	a.do("up dev", 0, "already running")
+	a.do("up dev --load m.yaml", 0, "already running", "Nothing was loaded")
 	a.do("up dev --nodes 2", 1, "already running, with other flags")
 	a.do("list", 0, "running", "v1.32.", url, "clusters/dev/log")
 	a.run([]string{"run", "--cluster", "dev", "sh", "-c", `cat "$KUBECONFIG"`}, 0, url)
@@ -119,6 +120,21 @@ func TestUpLoadsStandardInput(t *testing.T) {
 	a.call("GET", "/api/v1/namespaces/a", 200)
 	a.do("down", 0)
 	a.do("up", 0, "mini-default")
+}
+
+func TestUpReturnsOnceWhatItLoadedRuns(t *testing.T) {
+	a := newAccount(t)
+	a.check(os.WriteFile(filepath.Join(a.workDir, "db.yaml"), []byte(`
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec:
+  replicas: 10
+  selector: {matchLabels: {app: db}}
+  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: c, image: i}]}}
+`), 0o600))
+	a.do("up dev --in-memory --load db.yaml", 0)
+	a.call("GET", "/api/v1/namespaces/default/pods/db-9", 200)
 }
 
 func TestAnUpThatFailsLeavesNothing(t *testing.T) {

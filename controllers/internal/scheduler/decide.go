@@ -2,6 +2,8 @@ package scheduler
 
 import (
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mini-apiserver/mini-apiserver/controllers/internal/volumes"
 )
 
 // decision is a node for a pod, or else why there is none.
@@ -66,6 +68,11 @@ func (s *scheduler) postFilter(c *cycle, d *decision) {
 	d.message = s.cache.noNodeMessage(c.failures)
 	if c.devices.unallocated {
 		d.hint = nothingAllocates
+	}
+	for _, u := range c.storage.unbound {
+		if u.hasCapacity != nil && c.failures[noFreeStorage] > 0 {
+			d.hint = "The CSI driver has reported no room. " + volumes.HowToSimulate(u.class)
+		}
 	}
 	outcome := c.ineligibility()
 	if outcome != "" {

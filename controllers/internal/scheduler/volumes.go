@@ -17,6 +17,8 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 )
 
+const noFreeStorage = "node(s) did not have enough free storage"
+
 // storage is the scheduler's view of volumes.
 type storage struct {
 	pvs        volumes.VolumeIndex
@@ -205,7 +207,7 @@ func (p *podStorage) bindingsOn(node *corev1.Node) (bindings []volumeBinding, re
 		case u.selectedNode != "" || reserved || !volumes.CanProvision(u.class, node):
 			return nil, noVolume
 		case u.hasCapacity != nil && !u.hasCapacity(node):
-			return nil, "node(s) did not have enough free storage"
+			return nil, noFreeStorage
 		default:
 			bindings = append(bindings, volumeBinding{pvc: u.PersistentVolumeClaim})
 		}

@@ -63,6 +63,7 @@ func TestStorageLimitsKeepAPodAway(t *testing.T) {
 		f.Create("persistentvolumeclaims", pvc, "p", "scarce")
 		f.CreatePod("new", "db", "", mounts("p"))
 		f.ExpectEvent("FailedScheduling", "2 node(s) did not have enough free storage")
+		f.ExpectEvent("FailedScheduling", "kubectl label storageclass scarce")
 		f.Create("csistoragecapacities", `{metadata: {name: c}, storageClassName: scarce, capacity: 1Gi,
 			nodeTopology: {matchLabels: {topology.kubernetes.io/zone: b}}}`)
 		f.Expect("persistentvolumeclaims/p", `metadata.annotations.volume\.kubernetes\.io/selected-node`, "b1")

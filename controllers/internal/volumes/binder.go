@@ -127,8 +127,7 @@ func (b *binder) findVolume(ctx context.Context, claim *corev1.PersistentVolumeC
 		return b.claims.Update(ctx, claim)
 	case !IsSimulatedClass(class):
 		b.events.Normal(claim, "ExternalProvisioning", "Waiting for a volume to be created either by the external "+
-			"provisioner '%s' or manually by the system administrator. No container runs here; to have it simulated: "+
-			"kubectl label storageclass %s %s=true", class.Provisioner, class.Name, apiutil.SimulatedLabel)
+			"provisioner '%s' or manually by the system administrator. %s", class.Provisioner, HowToSimulate(class))
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package volumes
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,6 +55,12 @@ func Provisioner(mgr *loop.Manager) {
 // IsSimulatedClass reports whether a class, which may be nil, names this provisioner or is labelled for it.
 func IsSimulatedClass(class *storagev1.StorageClass) bool {
 	return class != nil && (class.Provisioner == provisionerName || apiutil.IsSimulated(class))
+}
+
+// HowToSimulate is for the Events of what waits for a class's own provisioner.
+func HowToSimulate(class *storagev1.StorageClass) string {
+	return fmt.Sprintf("No container runs here; to have it simulated: kubectl label storageclass %s %s=true",
+		class.Name, apiutil.SimulatedLabel)
 }
 
 func isSimulated(volume *corev1.PersistentVolume) bool {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -101,14 +102,23 @@ func (c *call) verifyResponse(review, reply *admissionv1.AdmissionReview) error 
 	return nil
 }
 
+// loggedKey finds the names of the webhooks whose ignored failure a server has logged.
+type loggedKey struct{}
+
 // failed applies the failure policy to a call that gave no usable response.
 func (c *call) failed(cause error) error {
 	// A write whose client has gone must not go on unadmitted.
 	if !c.hook.ignoresFailure() || c.Write.Context.Err() != nil {
 		return apierrors.NewInternalError(fmt.Errorf("failed calling webhook %q: %w", c.hook.Name, cause))
 	}
+	level := zap.WarnLevel
+	logged := c.Write.Cluster.State(loggedKey{}, func() any { return new(sync.Map) }).(*sync.Map)
+	if _, repeated := logged.LoadOrStore(c.hook.Name, nil); repeated { // some match every write of every controller
+		level = zap.DebugLevel
+	}
 	// The cause stays out of the log: it can quote the response, which can quote a Secret.
-	c.Write.Cluster.Settings().Log.Warn("a webhook failed, and its policy is to ignore that", zap.String("webhook", c.hook.Name))
+	c.Write.Cluster.Settings().Log.Log(level, "a webhook failed, and its policy is to ignore that",
+		zap.String("webhook", c.hook.Name))
 	return nil
 }
 
