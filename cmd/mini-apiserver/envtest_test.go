@@ -15,8 +15,8 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
-// checkFlags returns why the stand-in for kube-apiserver would not start with these flags.
-func checkFlags(args ...string) error {
+// refusalOfFlags returns why the stand-in for kube-apiserver would not start with these flags.
+func refusalOfFlags(args ...string) error {
 	var f apiserverFlags
 	command := &cobra.Command{FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}}
 	f.addTo(command)
@@ -34,7 +34,7 @@ func TestTheStandInAcceptsFlagsThatChangeNoAnswer(t *testing.T) {
 	const flags = `--profiling --advertise-address 127.0.0.1 --max-requests-inflight=800 --watch-cache=false -v=2
 		--audit-log-path=- --request-timeout=60s --feature-gates= --enable-garbage-collector --storage-media-type=application/json
 		--enable-admission-plugins=LimitRanger --disable-admission-plugins=ValidatingAdmissionPolicy`
-	if err := checkFlags(strings.Fields(flags)...); err != nil {
+	if err := refusalOfFlags(strings.Fields(flags)...); err != nil {
 		t.Error(err)
 	}
 }
@@ -52,7 +52,7 @@ func TestTheStandInRefusesFlagsThatItCannotHonour(t *testing.T) {
 
 		"--enable-admission-plugins=ServiceAccount --disable-admission-plugins=ServiceAccount": "ServiceAccount is in both",
 	} {
-		err := checkFlags(strings.Fields(flags)...)
+		err := refusalOfFlags(strings.Fields(flags)...)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%s: got %v, want %q", flags, err, want)
 		}
@@ -69,10 +69,10 @@ func TestTheStandInRefusesAKeyThatItWouldNotVerifyWith(t *testing.T) {
 	}
 	own, other := newKeyFile(), newKeyFile()
 	flags := []string{"--service-account-signing-key-file", own, "--service-account-key-file", own}
-	if err := checkFlags(flags...); err != nil {
+	if err := refusalOfFlags(flags...); err != nil {
 		t.Error(err)
 	}
-	if err := checkFlags(append(flags, "--service-account-key-file", other)...); !strings.Contains(fmt.Sprint(err), other) {
+	if err := refusalOfFlags(append(flags, "--service-account-key-file", other)...); !strings.Contains(fmt.Sprint(err), other) {
 		t.Errorf("got %v", err)
 	}
 }
