@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// SimulatedLabel, with the value "true", has a Node or a StorageClass simulated.
+// SimulatedLabel has a Node or a StorageClass simulated, if its value is "true".
 const SimulatedLabel = "mini-apiserver.io/simulated"
 
 // SimulatedProvisioner is the name of the built-in provisioner, and the CSI driver of its volumes.
