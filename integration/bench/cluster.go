@@ -17,6 +17,8 @@ import (
 const (
 	podsPerDeployment = 100
 	podsPerNode       = 30
+	// pollInterval is long, since polls count towards the server's CPU.
+	pollInterval = 200 * time.Millisecond
 )
 
 // wholeCluster measures all of a control plane while Deployments are rolled out and deleted.
@@ -82,7 +84,9 @@ func (b *bench) rollOutAndDelete(ctx context.Context, which subject, s *server, 
 		{"whole cluster, for each of %d pods made ready", rollOut("web-", pods/podsPerDeployment, podsPerDeployment)},
 		{"whole cluster, for each of %d pods deleted", deleteAll},
 	} {
-		taken, err := s.round(ctx, 1, 0, 1, step.do)
+		taken, err := s.round(ctx, 1, 0, 1, func(ctx context.Context, _, _ int) error {
+			return errors.Join(step.do(ctx, 0, 0), s.awaitEvents(ctx))
+		})
 		if err != nil {
 			return err
 		}
@@ -93,13 +97,28 @@ func (b *bench) rollOutAndDelete(ctx context.Context, which subject, s *server, 
 	return nil
 }
 
-// await polls until a gjson query gives a number. It does so seldom, as that counts towards the server's CPU.
+// await polls until a gjson query gives a number.
 func (s *server) await(ctx context.Context, url, query string, want int) error {
 	var failure error
-	err := until(ctx, 200*time.Millisecond, func() bool {
+	err := until(ctx, pollInterval, func() bool {
 		var body []byte
 		body, failure = s.expect(ctx, 0, request{url: url}, nil)
 		return failure != nil || gjson.GetBytes(body, query).Raw == strconv.Itoa(want)
+	})
+	return errors.Join(err, failure)
+}
+
+// awaitEvents waits until no more Events come. They lag behind, and would be charged to the next step.
+func (s *server) awaitEvents(ctx context.Context) error {
+	count := request{url: s.url + "/api/v1/namespaces/default/events?limit=1"}
+	var failure error
+	last := int64(-1)
+	err := until(ctx, pollInterval, func() bool {
+		var body []byte
+		body, failure = s.expect(ctx, 0, count, nil)
+		before := last
+		last = gjson.GetBytes(body, "metadata.remainingItemCount").Int()
+		return failure != nil || last == before
 	})
 	return errors.Join(err, failure)
 }
