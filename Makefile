@@ -63,11 +63,18 @@ envtest-suites envtest-suites-quick: build
 bench: build
 	go run -C integration -tags $(TAGS) ./bench -page ../docs/performance.md $(FLAGS)
 
+# The plans a second of docs/explore.md: in process, then as a program. This needs kubectl.
+bench-explore: build
+	go build -C examples -tags $(TAGS) -o ../bin/database ./database/cmd
+	go test -C examples -tags $(TAGS) -count=1 -v -run '^TestExplore$$' ./database | grep 'plans a second'
+	cd examples/database && KUBE_FEATURE_WatchListClient=false \
+		../../bin/mini-apiserver explore --load crd.yaml --scenario lifecycle.sh -- ../../bin/database
+
 # What the tables of internal/profile lack for the release of the real kube-apiserver in KUBEBUILDER_ASSETS.
 compare-release:
 	go run -C integration -tags $(TAGS) ./comparerelease
 
-.PHONY: bench compare-release
+.PHONY: bench bench-explore compare-release
 
 # The long forms of the checks in docs/reliability.md. SEED varies what the clients do.
 SEED ?= 1

@@ -169,7 +169,11 @@ func (f *exploreFlags) print(out io.Writer, report *explore.Report) error {
 
 // replayCommand returns this command again, for one plan.
 func replayCommand(flags *pflag.FlagSet, plan string, controller []string) string {
-	words := []string{os.Args[0], "explore", "--only", plan}
+	var words []string
+	if value, isSet := os.LookupEnv(explore.WatchListVariable); isSet {
+		words = append(words, explore.WatchListVariable+"="+value)
+	}
+	words = append(words, os.Args[0], "explore", "--only", plan)
 	flags.Visit(func(flag *pflag.Flag) {
 		if slices.Contains([]string{"only", "keep", "output", "budget", "parallel", "show-output"}, flag.Name) {
 			return

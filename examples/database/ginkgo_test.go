@@ -16,10 +16,14 @@ var _ = ginkgo.Describe("The operator", func() {
 		exploration.Only = []string{"step4/crash"}
 		servertest.Explore(ginkgo.GinkgoT(), exploration, servertest.WithManifests("crd.yaml"))
 	})
+})
 
-	ginkgo.It("has a server of its own in a spec", func() {
+var _ = ginkgo.Describe("A server", func() {
+	var srv *servertest.Server
+	ginkgo.BeforeEach(func() { srv = servertest.Start(ginkgo.GinkgoTB(), servertest.WithManifests("crd.yaml")) })
+
+	ginkgo.It("records what a spec does", func() {
 		t := ginkgo.GinkgoTB()
-		srv := servertest.Start(t, servertest.WithManifests("crd.yaml"))
 		if err := lifecycle("").Steps[0].Do(t.Context(), srv.Config()); err != nil {
 			ginkgo.Fail(err.Error())
 		}

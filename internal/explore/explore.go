@@ -9,11 +9,13 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -144,7 +146,8 @@ func (c Config) validate() error {
 func (e *explorer) selectPlans() ([]*plan, error) {
 	plans := e.plans()
 	for _, pattern := range e.Only {
-		if !slices.ContainsFunc(plans, func(p *plan) bool { return matches(pattern, p.name()) }) {
+		isTried := strings.HasSuffix(pattern, "/"+string(Undisturbed)) // the replay of a loop that has been mended
+		if !isTried && !slices.ContainsFunc(plans, func(p *plan) bool { return matches(pattern, p.name()) }) {
 			return nil, fmt.Errorf("no plan is named %q; the scenario has %s, and a controller's writes can vary",
 				pattern, count(len(e.steps)-1, "step"))
 		}
@@ -156,20 +159,28 @@ func (e *explorer) selectPlans() ([]*plan, error) {
 	return plans, nil
 }
 
+// tryAll runs plans side by side if it can. A plan that waits out a wrong state needs no CPU, so unless the user has
+// set the number, it makes room for another.
 func (e *explorer) tryAll(plans []*plan) error {
-	parallel := e.Parallel
-	if parallel == 0 {
-		parallel = 1
-		if len(plans) > 1 && e.canRunTwice() {
-			parallel = min(2*runtime.GOMAXPROCS(0), 8) // a plan mostly waits
+	const maxWaiting = 12
+	active, waiting, why := cmp.Or(e.Parallel, 1), 0, ""
+	if e.Parallel == 0 && len(plans) > 1 {
+		if e.canRunTwice() {
+			active, waiting = min(3*runtime.GOMAXPROCS(0), 12), maxWaiting // even a plan that passes mostly waits
+		} else {
+			why = ", since the controller serves webhooks or a second copy fails, as on a fixed port"
 		}
 	}
-	e.progress("trying %s, %d at a time", count(len(plans), "plan"), parallel)
+	e.progress("trying %s, %d at a time%s", count(len(plans), "plan"), active, why)
 	began := time.Now()
 	workers, failed := errgroup.WithContext(context.Background())
-	workers.SetLimit(parallel)
+	workers.SetLimit(active + waiting)
+	turns := make(chan struct{}, active)
 	for _, p := range plans {
+		turns <- struct{}{}
+		p.yield = sync.OnceFunc(func() { <-turns })
 		workers.Go(func() error {
+			defer p.yield()
 			if failed.Err() != nil {
 				return nil
 			}

@@ -91,7 +91,6 @@ func sentence(kind Kind, d oracle.Difference) string {
 }
 
 func (e *explorer) reportUndisturbedLoop(loop *loopError) {
-	loop.Field = loopField
 	p := &plan{step: e.steps[loop.step], kind: Undisturbed, fault: "no fault: the controller loops by itself"}
 	f := e.newFinding(p, result{differences: []oracle.Difference{loop.Difference}, writes: loop.writes, last: loop.last})
 	e.report.Findings = []*Finding{f}

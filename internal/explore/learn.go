@@ -102,6 +102,7 @@ func (r *run) replay(steps []*step, done func(*step, oracle.Outcome)) error {
 	if err := r.settle(r.steps[0].allowing(r.timing.settled)); err != nil {
 		return err
 	}
+	lasting := map[string]bool{} // differences that have outlasted a wait, and need no second one
 	for _, s := range steps {
 		r.tracker.Restart()
 		outcome := oracle.Outcome{Before: r.clock.state}
@@ -111,13 +112,16 @@ func (r *run) replay(steps []*step, done func(*step, oracle.Outcome)) error {
 		// A run that is merely slow must not pass for one that ends otherwise.
 		isAlike := func() bool {
 			outcome.After = r.clock.state
-			isReal := func(d oracle.Difference) bool { return !d.LooksGenerated }
+			isReal := func(d oracle.Difference) bool { return !d.LooksGenerated && !lasting[d.Key()] }
 			return !slices.ContainsFunc(s.reference.Compare(outcome), isReal)
 		}
 		if err := r.waitFor(isAlike, r.timing.settled, s.allowing(max(r.timing.retry, r.timing.settled))); err != nil {
 			return err
 		}
 		outcome.After = r.clock.state
+		for _, d := range s.reference.Compare(outcome) {
+			lasting[d.Key()] = !d.LooksGenerated
+		}
 		done(s, outcome)
 	}
 	return nil

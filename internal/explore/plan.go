@@ -57,6 +57,8 @@ type plan struct {
 	child string
 	// isSuspect is set once a run of the plan has stayed in a wrong state.
 	isSuspect bool
+	// yield, if set, lets another plan start while this one waits.
+	yield func()
 }
 
 // name holds nothing that is generated, so that it means the same in the next exploration.
@@ -126,6 +128,7 @@ func (e *explorer) restartPlans(s *step) []*plan {
 
 // writePlans are for the writes of all the undisturbed runs, whose number varies with the timing.
 func writePlans(s *step) []*plan {
+	const maxRepeats = 10 // a controller on a schedule would never run out of them
 	var plans []*plan
 	for _, write := range slices.Concat(s.writes...) {
 		resource, _, _ := strings.Cut(write.Resource, "/")
@@ -137,7 +140,11 @@ func writePlans(s *step) []*plan {
 		add := func(kind Kind, fault string, crash harness.Crash) {
 			crash.At = write
 			disturb := func(t *trial) error { return t.atWrite(crash) }
-			plans = append(plans, during(s, kind, target, fmt.Sprintf(fault, words), disturb))
+			p := during(s, kind, target, fmt.Sprintf(fault, words), disturb)
+			if write.Count > maxRepeats {
+				p.skip = fmt.Sprintf("only the first %d of the same write in a step are disturbed", maxRepeats)
+			}
+			plans = append(plans, p)
 		}
 		add(Crash, "the controller is killed just after its %s, and started again",
 			harness.Crash{Effect: harness.LoseAnswer})
@@ -180,6 +187,9 @@ func watchPlans(s *step) []*plan {
 	return plans
 }
 
+// WatchListVariable turns client-go's streaming lists on or off. With them, no stale plan can be tried.
+const WatchListVariable = "KUBE_FEATURE_WatchListClient"
+
 // stalePlans are for the controller's deletes whose name this step has put to use again.
 func (e *explorer) stalePlans(s *step) []*plan {
 	var plans []*plan
@@ -197,7 +207,7 @@ func (e *explorer) stalePlans(s *step) []*plan {
 				func(t *trial) error { return t.stale(d.before) })
 			if !e.mayReadStale {
 				p.skip = "the controller starts from consistent reads, so its cache cannot go back in time; " +
-					"KUBE_FEATURE_WatchListClient=false makes client-go read as it does without streaming lists"
+					WatchListVariable + "=false makes client-go read as it does without streaming lists"
 			}
 			plans = append(plans, p)
 		}

@@ -146,7 +146,7 @@ func (t *traffic) measure(r rate, object string) {
 	}
 	got := fmt.Sprintf("%s %d times in %v, and goes on", r.what, m.count, time.Since(m.since).Round(time.Millisecond))
 	select {
-	case t.loops <- oracle.Difference{Object: object, Got: got, Want: "it comes to rest"}:
+	case t.loops <- oracle.Difference{Object: object, Field: loopField, Got: got, Want: "it comes to rest"}:
 	default:
 	}
 }

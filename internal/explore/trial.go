@@ -51,6 +51,12 @@ func (e *explorer) execute(p *plan, patient bool) (outcome result, err error) {
 func (t *trial) recover(patient bool) error {
 	s := t.plan.step
 	t.tracker.traffic.endExcuse()
+	if t.VirtualTime == nil && t.plan.yield != nil { // a virtual wait is no time to spare
+		if err := t.waitFor(t.isRight, t.timing.brief, t.timing.settled); err != nil || t.isRight() {
+			return err
+		}
+		t.plan.yield()
+	}
 	if err := t.waitFor(t.isRight, t.timing.brief, s.allowing(t.timing.retry)); err != nil || t.isRight() {
 		return err
 	}
@@ -71,7 +77,6 @@ func (t *trial) differencesAfter(err error) ([]oracle.Difference, error) {
 	var exit *exitError
 	switch {
 	case errors.As(err, &loop):
-		loop.Field = loopField
 		return t.withoutExcused(t.plan, []oracle.Difference{loop.Difference}), nil
 	case errors.As(err, &exit):
 		ended := oracle.Difference{Object: controllerObject, Field: exitField, Got: exit.Error()}

@@ -126,9 +126,9 @@ func (r *run) observe(length time.Duration) {
 }
 
 // waitFor returns once done holds and the run has been quiet for a period. Without an error, it also gives up once
-// the run has been quiet for its patience, or has gone on changing for three times as long.
+// the run has been quiet for its patience, or has gone on changing for up to three times as long.
 func (r *run) waitFor(done func() bool, period, patience time.Duration) error {
-	limit := r.clock.now + 3*patience + grace
+	limit := r.clock.now + patience + 2*min(patience, r.timing.patience) + grace
 	r.observe(0)
 	for r.clock.now < limit && !r.clock.isQuiet(patience) {
 		if r.clock.isQuiet(period) && done() {
@@ -157,14 +157,17 @@ func (r *run) settleBuiltIn() error {
 // writesTo returns the part of the timeline that explains some differences.
 func (r *run) writesTo(differences ...oracle.Difference) string {
 	var objects []string
+	isLoop := false
 	for _, d := range differences {
 		objects = append(objects, d.Object)
+		isLoop = isLoop || d.Field == loopField
 	}
 	return r.tracker.Excerpt(func(e harness.Entry) bool {
 		if e.User == r.User && slices.Contains(objects, controllerObject) {
 			return true
 		}
-		if e.User == harness.BuiltIn && e.Verb != "delete" {
+		changesNothing := e.Code >= http.StatusOK && e.Code < http.StatusBadRequest
+		if e.User == harness.BuiltIn && e.Verb != "delete" || changesNothing && !isLoop {
 			return false
 		}
 		resource, _, _ := strings.Cut(e.Resource, "/")

@@ -60,12 +60,14 @@ func (r *record) Summary() string {
 	return text
 }
 
-// Excerpt is the timeline cut to the first faults, and the first and latest of the entries that matter.
+// Excerpt is the timeline cut to the first faults, and to a few of the entries that matter: those around the first
+// fault that hit a request, and the latest.
 func (r *record) Excerpt(matters func(Entry) bool) string {
-	const maxFaults, first, latest = 4, 3, 3
+	const maxFaults, before, after, latest = 4, 1, 3, 2
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	shown, faults := map[*entry]bool{}, 0
+	hit := -1 // how many of the others came before that fault
 	var others []*entry
 	for _, e := range r.entries {
 		switch {
@@ -73,12 +75,15 @@ func (r *record) Excerpt(matters func(Entry) bool) string {
 		case e.isFault():
 			faults++
 			shown[e] = faults <= maxFaults
+			if hit < 0 && e.User != "" {
+				hit = len(others)
+			}
 		case matters(e.Entry):
 			others = append(others, e)
 		}
 	}
 	for i, e := range others {
-		shown[e] = i < first || i >= len(others)-latest
+		shown[e] = i >= hit-before && i < max(hit, 0)+after || i >= len(others)-latest
 	}
 	return r.printSome(shown)
 }

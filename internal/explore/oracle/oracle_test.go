@@ -86,6 +86,11 @@ func TestCompare(t *testing.T) {
 			got:         password + "\n" + `widgets/a | "status":{"copy":"secret-number-old"}`,
 			differences: "widgets/a:status.copy differs from configmaps/a data.password, they are equal",
 		},
+		"a volume beside the token's": {
+			want:        `pods/a | "spec":{"volumes":[{"name":"kube-api-access-aaaa#"}]}`,
+			got:         `pods/a | "spec":{"volumes":[{"name":"kube-api-access-aaaa#"},{"name":"extra"}]}`,
+			differences: `pods/a:spec.volumes[extra].name is "extra", it is unset`,
+		},
 		"generated keys":  {want: `widgets/a | "data":{"key-#":"x"}`, got: `widgets/a | "data":{"key-new":"x"}`},
 		"generated names": {want: pod + "jobs/run-#", got: strings.Replace(pod, "aaaa", "bbbb", 1) + "jobs/run-new"},
 		"one too many": {

@@ -50,6 +50,7 @@ var (
 	timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?`)
 	// The addresses of pods and load balancers are given out in order, so undisturbed runs can agree on them.
 	simulatedAddress = regexp.MustCompile(`\b(10\.(12[89]|1[3-9]\d|2\d\d)|198\.1[89])\.\d+\.\d+\b`)
+	tokenVolume      = regexp.MustCompile(`^kube-api-access-\w{5}$`)
 )
 
 type treeBuilder struct {
@@ -78,7 +79,7 @@ func (b treeBuilder) build(path string, value gjson.Result) *node {
 		}
 	case value.IsArray():
 		for key, item := range keyItems(path, value.Array()) {
-			add("["+printable(key)+"]", item)
+			add("["+printable(maskTokenVolume(key))+"]", item)
 		}
 	default:
 		return b.leaf(path, value)
@@ -94,7 +95,8 @@ func (b treeBuilder) isDropped(parent, key string) bool {
 	case parent == ".status" && slices.Contains(builtInStatus, b.resource):
 		return !keptBuiltInStatus.MatchString(key)
 	case isCondition(parent):
-		return key == "reason" || key == "message" // they tell how the state was reached
+		// The type is in the path, and the others tell how the state was reached.
+		return key == "type" || key == "reason" || key == "message" || strings.HasSuffix(key, "Time")
 	default:
 		return slices.Contains(droppedKeys, key) || slices.Contains(droppedPaths, parent+"."+key)
 	}
@@ -112,13 +114,17 @@ func (b treeBuilder) leaf(path string, value gjson.Result) *node {
 	case value.Type != gjson.String:
 		return &node{value: value.Raw}
 	}
-	text := value.Str
+	text := maskTokenVolume(value.Str)
 	if b.resource == "secrets" && strings.HasPrefix(path, ".data.") { // so that a copy elsewhere is seen to be one
 		decoded, _ := base64.StdEncoding.DecodeString(text) // the server has validated it
 		text = string(decoded)
 	}
 	text = simulatedAddress.ReplaceAllString(timestamp.ReplaceAllString(text, "(time)"), "(address)")
 	return &node{value: strconv.Quote(text)}
+}
+
+func maskTokenVolume(name string) string {
+	return tokenVolume.ReplaceAllString(name, "kube-api-access")
 }
 
 // keyItems gives the items of a list keys that do not depend on their order, where that order means nothing.

@@ -81,9 +81,15 @@ func TestAScriptRunsAsUsersSaveIt(t *testing.T) {
 		"shebang": "#!/usr/bin/env sh\n" + body,
 		"windows": "\ufeff" + strings.ReplaceAll("#!/bin/sh\n"+body, "\n", "\r\n"),
 		"utf-16":  string(utf16),
+		"pipe":    body,
 	} {
 		path := filepath.Join(t.TempDir(), name)
-		must(t, os.WriteFile(path, []byte(text), 0o600))
+		if name == "pipe" {
+			must(t, syscall.Mkfifo(path, 0o600))
+			go func() { _ = os.WriteFile(path, []byte(text), 0o600) }()
+		} else {
+			must(t, os.WriteFile(path, []byte(text), 0o600))
+		}
 		args, err := ScriptArgs(path)
 		must(t, err)
 		want := "exit status 1; its last output:\n    " + name

@@ -43,10 +43,14 @@ func ScriptArgs(path string) ([]string, error) {
 	isShell := func(word string) bool {
 		return slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh"}, filepath.Base(word))
 	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
 	switch {
 	case !slices.ContainsFunc(args, isShell):
 		return append(args, path), nil
-	case bytes.Equal(text, raw):
+	case bytes.Equal(text, raw) && info.Mode().IsRegular(): // a pipe can be read only once
 		return append(args, "-e", path), nil
 	default:
 		return append(args, "-e", "-c", string(text), path), nil
