@@ -27,6 +27,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/autoscaling"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/batch"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/certificates"
+	"github.com/mini-apiserver/mini-apiserver/validation/internal/coordination"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/pods"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/discovery"
@@ -68,9 +69,9 @@ func newRuleSets(p profile.Profile) map[reflect.Type]rule.Set {
 	sets := map[reflect.Type]rule.Set{}
 	for _, set := range slices.Concat(
 		admissionregistration.Rules(), apiregistration.Rules(), apps.Rules(p), authentication.Rules(), authorization.Rules(),
-		autoscaling.Rules(p), batch.Rules(p), certificates.Rules(), core.Rules(p), discovery.Rules(p),
+		autoscaling.Rules(p), batch.Rules(p), certificates.Rules(), coordination.Rules(), core.Rules(p), discovery.Rules(p),
 		events.Rules(), flowcontrol.Rules(), networking.Rules(p), node.Rules(), policy.Rules(),
-		rbac.Rules(), resource.Rules(), scheduling.Rules(), storage.Rules(p), storagemigration.Rules(),
+		rbac.Rules(), resource.Rules(p), scheduling.Rules(), storage.Rules(p), storagemigration.Rules(),
 	) {
 		sets[set.Type()] = set
 	}

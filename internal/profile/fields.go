@@ -41,6 +41,8 @@ type LostField struct {
 	Gate string
 	// Collapse asks that the objects around the field go too, if that leaves them empty.
 	Collapse bool
+	// OnCreate is set if only a create drops the field.
+	OnCreate bool
 }
 
 // LostFields returns, by name, the fields of a type that a write of a kind does not store.
@@ -61,6 +63,7 @@ func (p Profile) LostFields(kind, typeName string) map[string]LostField {
 			continue
 		default:
 			field.Gate, field.Collapse = s.gates[0], slices.Contains(s.notes, "collapse")
+			field.OnCreate = slices.Contains(s.notes, "on-create")
 		}
 		if lost == nil {
 			lost = map[string]LostField{}

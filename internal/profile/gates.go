@@ -24,8 +24,8 @@ type gate struct {
 type stage struct {
 	since int
 	// name is "alpha", "beta", "ga", "deprecated" or "removed". It is empty before the gate's first release.
-	name       string
-	on, locked bool
+	name                string
+	on, locked, refused bool
 }
 
 var gates = sync.OnceValue(func() map[string]gate {
@@ -35,7 +35,10 @@ var gates = sync.OnceValue(func() map[string]gate {
 		for _, text := range row[2:] {
 			release, state, _ := strings.Cut(text, "=")
 			name, flags, _ := strings.Cut(state, ",")
-			s := stage{minorOf(release), name, strings.HasPrefix(flags, "on"), strings.HasSuffix(flags, "locked")}
+			s := stage{
+				since: minorOf(release), name: name, on: strings.HasPrefix(flags, "on"),
+				locked: strings.HasSuffix(flags, "locked"), refused: strings.HasSuffix(flags, "refused"),
+			}
 			if name == "removed" {
 				s.on = g.at(s.since).on
 			}
@@ -132,15 +135,10 @@ func checkGate(name string, on bool, minor int) error {
 		return nil
 	case current.locked:
 		return fmt.Errorf("cannot set feature gate %s to %t, feature is locked to %t", name, on, current.on)
-	case g.effect == "refused" || needsLostFields(name, minor):
+	case g.effect == "refused" || current.refused:
 		return fmt.Errorf("mini-apiserver cannot honour the feature gate %s=%t", name, on)
 	}
 	return nil
-}
-
-// needsLostFields reports a gate whose fields had, in that release, a shape that k8s.io/api no longer has.
-func needsLostFields(name string, minor int) bool {
-	return name == "DynamicResourceAllocation" && minor == 30
 }
 
 // stillSettable returns the stored gates that a later release has neither locked nor removed.

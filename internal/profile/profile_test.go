@@ -116,7 +116,8 @@ func TestServes(t *testing.T) {
 	}{
 		{Options{KubernetesVersion: "1.32"}, "v1 pods resize", false},
 		{Options{KubernetesVersion: "1.32"}, "v1 pods status", true},
-		{Options{KubernetesVersion: "1.32", FeatureGates: "InPlacePodVerticalScaling=true"}, "v1 pods resize", true},
+		{Options{KubernetesVersion: "1.33"}, "v1 pods resize", true},
+		{Options{KubernetesVersion: "1.33", FeatureGates: "InPlacePodVerticalScaling=false"}, "v1 pods resize", false},
 		{Options{KubernetesVersion: "1.33"}, "resource.k8s.io/v1 resourceclaims status", false},
 		{Options{KubernetesVersion: "1.31"}, "flowcontrol.apiserver.k8s.io/v1beta3 flowschemas ", true},
 		{Options{}, "flowcontrol.apiserver.k8s.io/v1beta3 flowschemas ", false},

@@ -48,8 +48,8 @@ admissionregistration.v1.MutatingAdmissionPolicyBindingSpec:
 admissionregistration.v1.ParamKind:
   required: [apiVersion, kind]
   properties:
-    apiVersion: {pattern: '^([a-z0-9.-]*/)?[a-z]([a-z0-9-]*[a-z0-9])?$'}
-    kind: {pattern: '^[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?$'}
+    apiVersion: {pattern: '^([a-z0-9.-]*/)?[a-z]([a-z0-9-]{0,61}[a-z0-9])?$'}
+    kind: {pattern: '^[A-Za-z]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$'}
 admissionregistration.v1.ParamRef:
   required: [parameterNotFoundAction]
   properties: {name: *segment, parameterNotFoundAction: {enum: [Allow, Deny]}}

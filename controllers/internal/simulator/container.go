@@ -270,6 +270,8 @@ func (c *container) fillStatus() {
 	}
 	if running != nil {
 		c.sync.reached(running.StartedAt.Add(c.behavior.runFor)) // schedules the sync for its exit
+	}
+	if running != nil && c.sync.reportsResources {
 		c.AllocatedResources = c.spec.Resources.Requests
 		c.Resources = &corev1.ResourceRequirements{Limits: c.spec.Resources.Limits, Requests: c.spec.Resources.Requests}
 	}

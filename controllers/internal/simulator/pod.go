@@ -51,6 +51,7 @@ func (s *simulator) syncPod(ctx context.Context, key loop.Key) error {
 func (s *simulator) newPodSync(pod *corev1.Pod) *podSync {
 	p := &podSync{pod: pod, status: pod.Status.DeepCopy(), sources: s.sources, now: metav1.Now().Rfc3339Copy()}
 	p.script, p.scriptErr = scriptOf(pod)
+	p.reportsResources = s.registry.Profile().Enabled("InPlacePodVerticalScaling")
 	return p
 }
 

@@ -19,6 +19,8 @@ type podSync struct {
 	script  script
 	sources *sources
 	now     metav1.Time
+	// reportsResources is set if the kubelet tells what it has given each container.
+	reportsResources bool
 	// No container starts while either of these is set.
 	scriptErr      error
 	sandboxFailure string

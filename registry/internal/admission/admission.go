@@ -25,6 +25,8 @@ func Chain() []kind.Plugin {
 		certificateSigning(),
 		certificateSubjectRestriction(),
 		defaultIngressClass(),
+		podTopologyLabels(),
+		podResizeValidator(),
 		admissionpolicy.Mutating(),
 		webhook.Mutating(),
 		admissionpolicy.Validating(),

@@ -41,7 +41,7 @@ const metadataKey = `"metadata":{`
 // newObject returns the served form of an object that no record holds.
 func newObject(k *kind.Kind, object kind.Object) (Object, error) {
 	object.GetObjectKind().SetGroupVersionKind(k.GVK)
-	value, err := kind.Encode(object)
+	value, err := k.Encode(object)
 	record := &storage.Record{Key: kind.KeyOf("", object), Revision: kind.RevisionOf(object), Value: value}
 	return Object{kind: k, record: record, decoded: object}, err
 }

@@ -27,7 +27,7 @@ func (c *call) encodeWithinLimits(w *kind.Write) ([]byte, error) {
 	if c.Kind.View != nil && c.Kind.View.Keep != nil {
 		c.Kind.View.Keep(w, stored)
 	}
-	value, err := kind.Encode(stored)
+	value, err := c.Kind.Encode(stored)
 	switch {
 	case err != nil:
 		return nil, err

@@ -182,7 +182,11 @@ func (c *call) prepareUpdate(w *kind.Write) error {
 	if object.GetDeletionGracePeriodSeconds() == nil {
 		object.SetDeletionGracePeriodSeconds(old.GetDeletionGracePeriodSeconds())
 	}
-	c.inRelease(formOf(c.Kind)).lost.Drop(object, old)
+	if lost := c.inRelease(formOf(c.Kind)).lost; c.Subresource == "status" && c.Kind.StatusKeepsGatedFields {
+		lost.DropUnknown(object)
+	} else {
+		lost.Drop(object, old)
+	}
 
 	if c.sub != nil && c.sub.Part != nil {
 		return run(c.sub.Part.Prepare, w)

@@ -118,7 +118,7 @@ func (e *Engine) encodeStored(ctx context.Context, k *kind.Kind, object kind.Obj
 	if err != nil {
 		return nil, err
 	}
-	return kind.Encode(stored)
+	return k.Encode(stored)
 }
 
 // convert returns an object of one kind as another that is stored in the same resource.

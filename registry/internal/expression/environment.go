@@ -98,11 +98,11 @@ func (s Scope) newEnvironments() *environments {
 		declare(admissioncel.ParamsVarName, s.ParamsType)
 	}
 
-	libraries := environment.DefaultCompatibilityVersion()
+	libraries := environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())
 	if s.Minor != 0 {
-		libraries = version.MajorMinor(1, uint(s.Minor-1))
+		libraries = Libraries(s.Minor)
 	}
-	set := must(environment.MustBaseEnvSet(libraries).Extend(options))
+	set := must(libraries.Extend(options))
 	return s.extend(set, must(set.Env(s.mode())))
 }
 

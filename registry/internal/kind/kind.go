@@ -80,6 +80,9 @@ type Kind struct {
 	// Table is the name and the age if it has no columns.
 	Table Table
 
+	// NoStatus is set for a release in which the kind has no status yet, though its Go type has one.
+	NoStatus bool
+
 	// View is set if the stored form is not the served one.
 	View *View
 	// Wire is set if the Go type is not the one that protobuf clients and controllers use.
@@ -116,6 +119,8 @@ type Strategy struct {
 	NewGeneration func(object, old Object) bool
 	// KeepsStatusOnCreate leaves a new object the status that its client sent.
 	KeepsStatusOnCreate bool
+	// StatusKeepsGatedFields lets an update of the status set fields whose feature gate is closed.
+	StatusKeepsGatedFields bool
 	// CreatedByUpdate lets a PUT create the object.
 	CreatedByUpdate bool
 	// NeedsResourceVersion refuses an update that names no resourceVersion.

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,17 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
+
+// Encode is [Encode] for an object of this kind.
+func (k *Kind) Encode(object Object) ([]byte, error) {
+	value, err := Encode(object)
+	if k.NoStatus { // JSON cannot omit an empty struct
+		if rest, found := bytes.CutSuffix(value, []byte(`,"status":{}}`)); found {
+			value = append(rest, '}')
+		}
+	}
+	return value, err
+}
 
 // Encode returns the stored form of an object: JSON that begins with its kind, apiVersion and metadata,
 // and lacks the resourceVersion, which the backend hands out. The object must not be shared.

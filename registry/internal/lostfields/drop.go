@@ -13,11 +13,13 @@ import (
 // stored object. old is of the same type, or nil.
 func (s *Set) Drop(object, old any) {
 	var used []string
+	isUpdate := old != nil
 	s.clear(reflect.ValueOf(object), func(lost *profile.LostField) bool {
 		if old != nil {
 			used, old = s.gatesUsedBy(old), nil
 		}
-		return lost.Gate == "" || !slices.Contains(used, lost.Gate)
+		isKept := slices.Contains(used, lost.Gate) || isUpdate && lost.OnCreate
+		return lost.Gate == "" || !isKept
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
@@ -43,7 +44,29 @@ func lostValues(p profile.Profile, kind string, t reflect.Type) []gatedValue {
 			},
 			func(spec *corev1.PersistentVolumeClaimSpec) { spec.DataSourceRef = nil }))
 	}
+	if p.Knows("core.v1.Container", "restartPolicyRules") { // earlier releases refuse these policies instead
+		all = append(all, gated("ContainerRestartRules",
+			func(spec *corev1.PodSpec) bool { return len(ownRestartPolicies(spec)) > 0 },
+			func(spec *corev1.PodSpec) {
+				for _, policy := range ownRestartPolicies(spec) {
+					*policy = nil
+				}
+			}))
+	}
 	return slices.DeleteFunc(all, func(v gatedValue) bool { return v.goType != t || p.Enabled(v.gate) })
+}
+
+// ownRestartPolicies returns the containers' restart policies that are set, but for those that make sidecars.
+func ownRestartPolicies(spec *corev1.PodSpec) (policies []**corev1.ContainerRestartPolicy) {
+	for i := range spec.InitContainers {
+		if !apiutil.IsSidecar(&spec.InitContainers[i]) {
+			policies = append(policies, &spec.InitContainers[i].RestartPolicy)
+		}
+	}
+	for i := range spec.Containers {
+		policies = append(policies, &spec.Containers[i].RestartPolicy)
+	}
+	return slices.DeleteFunc(policies, func(policy **corev1.ContainerRestartPolicy) bool { return *policy == nil })
 }
 
 func isImage(volume corev1.Volume) bool { return volume.Image != nil }

@@ -108,7 +108,7 @@ core.v1.EnvVarSource:
   properties: {configMapKeyRef: *keyed, secretKeyRef: *keyed}
 core.v1.FileKeySelector:
   required: [volumeName, path, key]
-  properties: {volumeName: *label, path: {format: relative-path}, key: {format: env-name}}
+  properties: {volumeName: *label, path: {format: no-backsteps}, key: {format: env-name}}
 core.v1.EnvFromSource:
   properties: {prefix: {format: env-name}, configMapRef: *named, secretRef: *named}
 
@@ -184,6 +184,7 @@ core.v1.PodExtendedResourceClaimStatus:
   required: [requestMappings, resourceClaimName]
   properties: {resourceClaimName: *subdomain}
 core.v1.ResourceHealth:
+  required: [health]
   properties: {health: {enum: [Healthy, Unhealthy, Unknown]}}
 core.v1.ImageVolumeStatus:
   required: [imageRef]

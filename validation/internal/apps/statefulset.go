@@ -40,6 +40,9 @@ func statefulSetRules(p profile.Profile) rule.Set {
 			return errs
 		},
 		Exempt: func(err *field.Error, s, old *set) bool {
+			if err.Field == "spec.template.spec.hostname" || err.Field == "spec.template.spec.subdomain" {
+				return true // the controller sets its own
+			}
 			// What an earlier release let in does not block other changes.
 			return isInTemplates(err) &&
 				(!p.Enabled("StatefulSetTemplateValidation") || old != nil && rule.Equal(&s.Spec.Template, &old.Spec.Template))

@@ -39,6 +39,11 @@ func crdKind() *kind.Kind {
 		Deletion:     kind.Deletion{Begin: kind.Typed(beginCleanup), Release: kind.Typed(release)},
 		Subresources: []kind.Subresource{crdStatus()},
 		Table:        kind.CreationTable(),
+		InRelease: func(k *kind.Kind, p profile.Profile) {
+			if p.Enabled("CRDTableColumns") {
+				k.Table = crdTable()
+			}
+		},
 	}
 }
 

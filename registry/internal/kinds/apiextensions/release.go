@@ -9,18 +9,32 @@ import (
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
+	schemavalidation "k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/profile"
+	"github.com/mini-apiserver/mini-apiserver/registry/internal/expression"
 )
 
 // compatibilityVersion is the release whose CEL libraries and formats a new CRD may use: the one before the
 // profile's, so that a cluster can be rolled back.
 func compatibilityVersion(p profile.Profile) *utilversion.Version {
 	return utilversion.MajorMinor(1, uint(p.Minor()-1))
+}
+
+// dropUnknownFormat returns a function that clears a schema's format unless the release checks it.
+func dropUnknownFormat(p profile.Profile) schemavalidation.PostProcessFunc {
+	dropUnlisted := schemavalidation.StripUnsupportedFormatsPostProcessorForVersion(compatibilityVersion(p))
+	return func(s *spec.Schema) error {
+		if (s.Type.Contains("integer") || s.Type.Contains("number")) && !p.Enabled("CRDNumberFormats") {
+			s.Format = ""
+		}
+		return dropUnlisted(s)
+	}
 }
 
 // validateCELLibraries refuses the rules of a valid CRD that need a later release than the profile's. The library's
@@ -30,7 +44,7 @@ func validateCELLibraries(p profile.Profile, d, old *apiextensions.CustomResourc
 	if release.AtLeast(environment.DefaultCompatibilityVersion()) {
 		return nil
 	}
-	c := libraryCheck{libraries: environment.MustBaseEnvSet(release), stored: map[string]bool{"": true}}
+	c := libraryCheck{libraries: expression.Libraries(p.Minor()), stored: map[string]bool{"": true}}
 	if old != nil {
 		definitionvalidation.HasSchemaWith(&old.Spec, func(root *apiextensions.JSONSchemaProps) bool {
 			return definitionvalidation.SchemaHas(root, func(node *apiextensions.JSONSchemaProps) bool {

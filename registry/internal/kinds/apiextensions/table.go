@@ -2,6 +2,8 @@ package apiextensions
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -10,6 +12,35 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
+
+func crdTable() kind.Table {
+	brief := kind.CreationTable().Columns
+	return kind.Table{Columns: []kind.Column{
+		brief[0],
+		kind.Cells("Scope", "Whether its objects have namespaces.", func(d *crd) string { return string(d.Spec.Scope) }),
+		kind.Cells("Versions", "The versions that are served.", servedVersions),
+		brief[1],
+		kind.Cells("Group", "The API group.", func(d *crd) string { return d.Spec.Group }).Wide(),
+		kind.Cells("Kind", "The kind of its objects.", func(d *crd) string { return d.Spec.Names.Kind }).Wide(),
+		kind.Cells("ShortNames", "What kubectl takes for its plural.", func(d *crd) string {
+			return strings.Join(d.Spec.Names.ShortNames, ",")
+		}).Wide(),
+		kind.Cells("Established", "Whether it is ready for use.", isEstablished).Wide(),
+	}}
+}
+
+func servedVersions(d *crd) string {
+	var names []string
+	for _, v := range d.Spec.Versions {
+		if v.Served && v.Storage {
+			names = append(names, v.Name+"(storage)")
+		} else if v.Served {
+			names = append(names, v.Name)
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, ",")
+}
 
 func (v *version) table() kind.Table {
 	columns := []kind.Column{kind.NameColumn()}

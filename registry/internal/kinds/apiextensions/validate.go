@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
@@ -15,7 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	celcommon "k8s.io/apiserver/pkg/cel/common"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -28,7 +31,16 @@ type validator struct {
 	expressions *cel.Validator
 }
 
-func (v *version) compileValidator() (*validator, error) {
+func (v *version) validator(p profile.Profile) (*validator, error) {
+	compile, found := v.validators.Load(p.Key())
+	if !found {
+		once := sync.OnceValues(func() (*validator, error) { return v.compileValidator(p) })
+		compile, _ = v.validators.LoadOrStore(p.Key(), once)
+	}
+	return compile.(func() (*validator, error))()
+}
+
+func (v *version) compileValidator(p profile.Profile) (*validator, error) {
 	s, err := v.shape()
 	if err != nil {
 		return nil, err
@@ -37,10 +49,11 @@ func (v *version) compileValidator() (*validator, error) {
 	if err != nil {
 		return nil, err
 	}
-	whole, openAPI, err := schemavalidation.NewSchemaValidator(parsed)
-	if err != nil {
+	openAPI := &spec.Schema{}
+	if err := schemavalidation.ConvertJSONSchemaPropsWithPostProcess(parsed, openAPI, dropUnknownFormat(p)); err != nil {
 		return nil, err
 	}
+	whole := schemavalidation.NewSchemaValidatorFromOpenAPI(openAPI)
 	r := &validator{shape: s, whole: whole, expressions: cel.NewValidator(s, true, celconfig.PerCallLimit)}
 	if status, declared := openAPI.Properties["status"]; declared {
 		r.status = schemavalidation.NewSchemaValidatorFromOpenAPI(&status)
@@ -49,7 +62,7 @@ func (v *version) compileValidator() (*validator, error) {
 }
 
 func (v *version) validate(w *kind.Write) (field.ErrorList, error) {
-	r, err := v.validator()
+	r, err := v.validator(w.Cluster.Settings().Profile)
 	if err != nil {
 		return nil, err
 	}

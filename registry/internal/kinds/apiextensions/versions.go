@@ -40,10 +40,11 @@ type version struct {
 		OpenAPIV3Schema json.RawMessage `json:"openAPIV3Schema"`
 	} `json:"schema"`
 
-	set       *versionSet
-	kind      *kind.Kind
-	shape     func() (*shape, error)
-	validator func() (*validator, error)
+	set   *versionSet
+	kind  *kind.Kind
+	shape func() (*shape, error)
+	// validators maps a profile.Key to a function that compiles the validator once.
+	validators sync.Map
 }
 
 func newVersionSet(key storage.Key, content []byte) *versionSet {
@@ -66,7 +67,7 @@ func newVersionSet(key storage.Key, content []byte) *versionSet {
 		if v.Subresources == nil {
 			v.Subresources = &apiextensionsv1.CustomResourceSubresources{}
 		}
-		v.set, v.shape, v.validator = f, sync.OnceValues(v.compileShape), sync.OnceValues(v.compileValidator)
+		v.set, v.shape = f, sync.OnceValues(v.compileShape)
 		v.kind = &kind.Kind{
 			Type: kind.Type{
 				GVK:     schema.GroupVersionKind{Group: outline.Spec.Group, Version: v.Name, Kind: names.Kind},

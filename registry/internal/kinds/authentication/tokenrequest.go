@@ -37,7 +37,8 @@ func issueToken(w *kind.Write) (runtime.Object, error) {
 		return nil, apierrors.NewNotFound(w.Kind.GroupResource(), w.Name)
 	case request.Name != "" && request.Name != account.Name:
 		return nil, w.Invalid(field.Invalid(field.NewPath("metadata", "name"), request.Name, "must match the service account name if specified"))
-	case request.UID != "" && request.UID != account.UID:
+	case request.UID != "" && request.UID != account.UID &&
+		w.Cluster.Settings().Profile.Enabled("TokenRequestServiceAccountUIDValidation"):
 		return nil, apierrors.NewConflict(schema.GroupResource{Group: authenticationv1.GroupName, Resource: request.Kind}, w.Name,
 			fmt.Errorf("the UID in the token request (%s) does not match the UID of the service account (%s)", request.UID, account.UID))
 	}
@@ -80,6 +81,10 @@ func (b *boundObjects) add(cluster kind.Cluster, ref *authenticationv1.BoundObje
 	case schema.GroupKind{Kind: "Secret"}:
 		_, b.Secret, err = resolve[corev1.Secret](cluster, "secrets", b.Namespace, ref)
 	case schema.GroupKind{Kind: "Node"}:
+		if !cluster.Settings().Profile.Enabled("ServiceAccountTokenNodeBinding") {
+			return apierrors.NewBadRequest(
+				`cannot bind token to a Node object as the "ServiceAccountTokenNodeBinding" feature-gate is disabled`)
+		}
 		_, b.Node, err = resolve[corev1.Node](cluster, "nodes", "", ref)
 	case schema.GroupKind{Kind: "Pod"}:
 		var pod *corev1.Pod

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/bounds"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
@@ -39,6 +40,14 @@ func autoscalersV1() *kind.Kind {
 	view.Prepare = keepCarriers(readingsCarrier, conditionsCarrier)
 	view.Subresources = []kind.Subresource{kind.Status(keepCarriers(metricsCarrier, behaviorCarrier))}
 	view.Table = autoscalerTable(autoscalerToV2)
+	view.InRelease = func(k *kind.Kind, p profile.Profile) {
+		if p.Enabled("HPAGeneration") {
+			k.NewGeneration = func(object, old kind.Object) bool { // some of the spec is in annotations here
+				asV2 := func(o kind.Object) kind.Object { return autoscalerToV2(o.(*autoscalerV1).DeepCopy()) }
+				return kind.SpecChanged(asV2(object), asV2(old))
+			}
+		}
+	}
 	view.View = &kind.View{
 		ValidatesStored: true,
 		Keep:            keepStoredParts,

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -24,6 +25,11 @@ func autoscalers() *kind.Kind {
 		Namespaced:   true,
 		Subresources: []kind.Subresource{kind.Status(nil)},
 		Table:        autoscalerTable(func(a *autoscaler) *autoscaler { return a }),
+		InRelease: func(k *kind.Kind, p profile.Profile) {
+			if p.Enabled("HPAGeneration") {
+				k.NewGeneration = kind.SpecChanged
+			}
+		},
 	}
 }
 

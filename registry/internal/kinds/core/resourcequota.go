@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -27,6 +28,11 @@ func resourceQuotas() *kind.Kind {
 			kind.Cells("Request", "Used and allowed requests and counts.", func(q *corev1.ResourceQuota) string { return quotaUse(q, false) }),
 			kind.Cells("Limit", "Used and allowed limits.", func(q *corev1.ResourceQuota) string { return quotaUse(q, true) }),
 		),
+		InRelease: func(k *kind.Kind, p profile.Profile) {
+			if c := k.Table.Columns; !p.Enabled("ResourceQuotaAgeColumnLast") {
+				k.Table.Columns = []kind.Column{c[0], c[3], c[1], c[2]}
+			}
+		},
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -48,8 +49,9 @@ func Group() kind.Group {
 					kind.FillPointer(&parameters.Scope, networkingv1.IngressClassParametersReferenceScopeCluster)
 				}
 			}),
-			Plural:   "ingressclasses",
-			Strategy: counted,
+			Plural:    "ingressclasses",
+			InRelease: markDefaultIngressClass,
+			Strategy:  counted,
 			Table: kind.TableOf(
 				kind.Cells("Controller", "The controller that serves the class.", func(class *networkingv1.IngressClass) string {
 					return class.Spec.Controller
@@ -135,6 +137,19 @@ func ingressAddresses(ingress *networkingv1.Ingress) string {
 	}
 	slices.Sort(addresses)
 	return strings.Join(slices.Compact(addresses), ",")
+}
+
+func markDefaultIngressClass(k *kind.Kind, p profile.Profile) {
+	if !p.Enabled("DefaultIngressClassMarker") {
+		return
+	}
+	k.Table.Columns = slices.Clone(k.Table.Columns)
+	k.Table.Columns[0].Cell = func(class kind.Object) any {
+		if class.GetAnnotations()[networkingv1.AnnotationIsDefaultIngressClass] == "true" {
+			return class.GetName() + " (default)"
+		}
+		return class.GetName()
+	}
 }
 
 func ingressClassParameters(class *networkingv1.IngressClass) string {

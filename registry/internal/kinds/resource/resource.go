@@ -4,12 +4,14 @@ package resource
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -21,19 +23,22 @@ func Group() kind.Group {
 	)
 	version := resourcev1.SchemeGroupVersion
 	counted, returned := kind.Strategy{NewGeneration: kind.SpecChanged}, kind.Deletion{ReturnsObject: true}
+	claiming := kind.Strategy{Validate: validateClaim}
 	return kind.Group{Kinds: []*kind.Kind{
 		{
 			Type:   kind.TypeOf[resourcev1.DeviceClass](version, nil),
-			Plural: "deviceclasses", Strategy: counted, Deletion: returned,
+			Plural: "deviceclasses", Deletion: returned,
+			Strategy: kind.Strategy{NewGeneration: kind.SpecChanged, Validate: validateClass},
 		},
 		{
 			Type:   kind.TypeOf(version, defaultResourceClaim),
-			Plural: "resourceclaims", Namespaced: true, Deletion: returned, Subresources: []kind.Subresource{kind.Status(kind.ResetMetadata)},
-			Table: kind.TableOf(kind.Cells("State", "How far the claim has come.", claimState)),
+			Plural: "resourceclaims", Namespaced: true, Strategy: claiming, Deletion: returned,
+			Subresources: []kind.Subresource{kind.Status(kind.ResetMetadata)},
+			Table:        kind.TableOf(kind.Cells("State", "How far the claim has come.", claimState)),
 		},
 		{
 			Type:   kind.TypeOf(version, func(template *resourcev1.ResourceClaimTemplate) { defaultRequests(&template.Spec.Spec) }),
-			Plural: "resourceclaimtemplates", Namespaced: true, Deletion: returned,
+			Plural: "resourceclaimtemplates", Namespaced: true, Strategy: claiming, Deletion: returned,
 		},
 		{
 			Type:   kind.TypeOf(version, defaultResourceSlice),
@@ -41,7 +46,11 @@ func Group() kind.Group {
 			Fields: []kind.Field{
 				{Name: resourcev1.ResourceSliceSelectorNodeName},
 				{Name: resourcev1.ResourceSliceSelectorDriver},
-				{Name: resourcev1.ResourceSliceSelectorPoolName},
+			},
+			InRelease: func(k *kind.Kind, p profile.Profile) {
+				if p.Enabled("ResourceSlicePoolSelector") {
+					k.Fields = append(slices.Clip(k.Fields), kind.Field{Name: resourcev1.ResourceSliceSelectorPoolName})
+				}
 			},
 			Table: kind.TableOf(
 				kind.Cells("Node", "The node that has the devices.", func(s slice) string { return ptr.Deref(s.Spec.NodeName, "") }),
@@ -51,7 +60,8 @@ func Group() kind.Group {
 		},
 		{
 			Type:   kind.TypeOf(version, func(rule taintRule) { defaultDeviceTaint(&rule.Spec.Taint) }),
-			Plural: "devicetaintrules", Strategy: counted, Deletion: returned, Subresources: []kind.Subresource{kind.StatusOnly()},
+			Plural: "devicetaintrules", Deletion: returned, Subresources: []kind.Subresource{kind.StatusOnly()},
+			Strategy: kind.Strategy{NewGeneration: kind.SpecChanged, Prepare: kind.Typed(prepareTaintRule)},
 			Table: kind.TableOf(
 				kind.Cells("Key", "The taint's key.", func(r taintRule) string { return r.Spec.Taint.Key }),
 				kind.Cells("Value", "The taint's value.", func(r taintRule) string { return r.Spec.Taint.Value }),
@@ -108,6 +118,15 @@ func defaultResourceSlice(slice *resourcev1.ResourceSlice) {
 
 func defaultDeviceTaint(taint *resourcev1.DeviceTaint) {
 	kind.FillPointer(&taint.TimeAdded, metav1.Now().Rfc3339Copy())
+}
+
+// prepareTaintRule counts the time of a taint from the last change of its effect.
+func prepareTaintRule(_ *kind.Write, rule, old *resourcev1.DeviceTaintRule) error {
+	taint := &rule.Spec.Taint
+	if old != nil && taint.Effect != old.Spec.Taint.Effect && taint.TimeAdded.Equal(old.Spec.Taint.TimeAdded) {
+		taint.TimeAdded = new(metav1.Now().Rfc3339Copy())
+	}
+	return nil
 }
 
 func claimState(claim *resourcev1.ResourceClaim) string {

@@ -11,6 +11,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -26,6 +27,11 @@ func Group() kind.Group {
 		// The generation stays at 1.
 		Strategy: kind.Strategy{NewGeneration: func(_, _ kind.Object) bool { return false }},
 		Deletion: kind.Deletion{Begin: keepSystemClass},
+		InRelease: func(k *kind.Kind, p profile.Profile) {
+			if !p.Enabled("PriorityClassPreemptionColumn") {
+				k.Table.Columns = k.Table.Columns[:len(k.Table.Columns)-1]
+			}
+		},
 		Table: kind.Table{Columns: []kind.Column{
 			kind.NameColumn(),
 			kind.Cells("Value", "The priority of its pods.", func(class *schedulingv1.PriorityClass) int64 {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -46,10 +47,11 @@ func Group() kind.Group {
 			Deletion: returned, Table: driverTable(),
 		},
 		{
-			Type:     kind.TypeOf[storagev1.CSINode](version, nil),
-			Plural:   "csinodes",
-			Strategy: kind.Strategy{Prepare: kind.Typed(prepareCSINode), NeedsResourceVersion: true},
-			Deletion: returned, Subresources: []kind.Subresource{kind.StatusOnly()},
+			Type:      kind.TypeOf[storagev1.CSINode](version, nil),
+			Plural:    "csinodes",
+			InRelease: func(k *kind.Kind, p profile.Profile) { k.NoStatus = !p.Knows("storage.v1.CSINode", "status") },
+			Strategy:  kind.Strategy{Prepare: kind.Typed(prepareCSINode), NeedsResourceVersion: true},
+			Deletion:  returned, Subresources: []kind.Subresource{kind.StatusOnly()},
 			Table: kind.TableOf(kind.Cells("Drivers", "How many CSI drivers the node has.", func(node *storagev1.CSINode) int64 {
 				return int64(len(node.Spec.Drivers))
 			})),

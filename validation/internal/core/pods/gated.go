@@ -56,6 +56,7 @@ func validateGatedSpec(p profile.Profile, spec *corev1.PodSpec, path *field.Path
 	c.Add(specAddresses(spec, path).Validate(p)...)
 	c.gatedPlacement()
 	c.gatedSecurity()
+	c.gatedPodResources()
 	for i, search := range apiutil.Deref(spec.DNSConfig).Searches {
 		if !c.Enabled("RelaxedDNSSearchValidation") {
 			search = strings.TrimSuffix(search, ".")
@@ -66,6 +67,7 @@ func validateGatedSpec(p profile.Profile, spec *corev1.PodSpec, path *field.Path
 		c.gatedEnvironment(container)
 		c.gatedLifecycle(container)
 		c.gatedRestarts(container)
+		c.gatedResizePolicy(container)
 		c.gatedVolumeUse(container)
 	}
 	return c
@@ -85,6 +87,21 @@ func (c *gatedChecker) gatedPlacement() {
 				path := c.path.Child("topologySpreadConstraints").Index(i).Child("matchLabelKeys").Index(j)
 				c.Invalid(path, key, "exists in both matchLabelKeys and labelSelector")
 			}
+		}
+	}
+}
+
+func (c *gatedChecker) gatedPodResources() {
+	if c.spec.Resources == nil {
+		return
+	}
+	path := c.path.Child("resources")
+	if apiutil.Deref(c.spec.OS).Name == corev1.Windows && c.Enabled("PodLevelResourcesLinuxOnly") {
+		c.Forbidden(path, "cannot be set for a windows pod")
+	}
+	for _, name := range rule.ResourceNames(c.spec.Resources.Limits) {
+		if rule.IsHugePages(name) && !c.Enabled("PodLevelHugePages") {
+			c.Add(field.NotSupported(path.Child("limits").Key(string(name)), name, []string{"cpu", "memory"}))
 		}
 	}
 }
@@ -149,6 +166,18 @@ func (c *gatedChecker) gatedRestarts(container placed) {
 			c.Add(field.NotSupported(path.Index(i).Child("action"), restart.Action, []string{"Restart"}))
 		case !all && container.isSidecar():
 			c.Forbidden(path, "restartPolicyRules are not allowed for init containers with restart policy Always")
+		}
+	}
+}
+
+func (c *gatedChecker) gatedResizePolicy(container placed) {
+	if container.role != initial || container.isSidecar() || !c.Enabled("InitContainerResizePolicyValidation") {
+		return
+	}
+	for i, policy := range container.ResizePolicy {
+		if policy.RestartPolicy == corev1.RestartContainer {
+			c.Invalid(container.path.Child("resizePolicy").Index(i).Child("restartPolicy"), policy.RestartPolicy,
+				"must not be set to 'RestartContainer' for non-sidecar initContainers")
 		}
 	}
 }

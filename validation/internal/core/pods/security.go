@@ -135,7 +135,7 @@ func (c *specChecker) operatingSystem() {
 		foreign = []string{"appArmorProfile", "seLinuxOptions", "seLinuxChangePolicy", "seccompProfile", "fsGroup", "fsGroupChangePolicy",
 			"sysctls", "runAsUser", "runAsGroup", "supplementalGroups", "supplementalGroupsPolicy",
 			"capabilities", "readOnlyRootFilesystem", "privileged", "allowPrivilegeEscalation", "procMount"}
-		c.forbidFields(c.spec, c.path, why, "hostUsers", "hostPID", "hostIPC", "shareProcessNamespace", "resources")
+		c.forbidFields(c.spec, c.path, why, "hostUsers", "hostPID", "hostIPC", "shareProcessNamespace")
 	default:
 		return
 	}

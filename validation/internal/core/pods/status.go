@@ -2,6 +2,7 @@ package pods
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -45,6 +46,14 @@ func validatePodStatus(p profile.Profile, pod, old *corev1.Pod) field.ErrorList 
 			c.Add(field.Duplicate(path, claim.Name))
 		}
 	}
+	for i, mapping := range apiutil.Deref(status.ExtendedResourceClaimStatus).RequestMappings {
+		path := path.Child("extendedResourceClaimStatus", "requestMappings").Index(i)
+		if container := containerNamed(c.spec, mapping.ContainerName); container.Container == nil {
+			c.Invalid(path.Child("containerName"), mapping.ContainerName, "must match the name of a container")
+		} else if !usesResource(container, corev1.ResourceName(mapping.ResourceName)) {
+			c.Invalid(path.Child("resourceName"), mapping.ResourceName, "must match one of the container's resource requests")
+		}
+	}
 	for i, health := range status.VolumeHealth {
 		if c.volumeNamed(health.Name) == nil {
 			c.Add(field.NotFound(path.Child("volumeHealth").Index(i).Child("name"), health.Name))
@@ -83,11 +92,31 @@ func (c *specChecker) containerStatuses(statuses, old []corev1.ContainerStatus, 
 		if status.User != nil && status.User.Linux != nil && apiutil.Deref(c.spec.OS).Name == corev1.Windows {
 			c.Forbidden(path.Index(i).Child("user", "linux"), "cannot be set for a windows pod")
 		}
+		c.resourceHealth(status, path.Index(i).Child("allocatedResourcesStatus"))
 		j := slices.IndexFunc(old, func(before corev1.ContainerStatus) bool { return before.Name == status.Name })
 		if j >= 0 && old[j].State.Terminated != nil && status.State.Terminated == nil && !c.mayRestart(status.Name, old[j].State.Terminated.ExitCode) {
 			c.Forbidden(path.Index(i).Child("state"), "may not be transitioned to non-terminated state")
 		}
 	}
+}
+
+func (c *specChecker) resourceHealth(status corev1.ContainerStatus, path *field.Path) {
+	for i, health := range status.AllocatedResourcesStatus {
+		path := path.Index(i)
+		if container := containerNamed(c.spec, status.Name); container.Container != nil && !usesResource(container, health.Name) {
+			c.Invalid(path.Child("name"), health.Name, "must match one of the container's resource requests or claims")
+		}
+		c.Add(rule.Repeats(health.Resources, path.Child("resources"), "resourceID",
+			func(r corev1.ResourceHealth) string { return string(r.ResourceID) })...)
+	}
+}
+
+// usesResource takes a claim as "claim:NAME" or "claim:NAME/REQUEST".
+func usesResource(container placed, name corev1.ResourceName) bool {
+	_, requested := container.Resources.Requests[name]
+	return requested || slices.ContainsFunc(container.Resources.Claims, func(claim corev1.ResourceClaim) bool {
+		return string(name) == strings.TrimSuffix("claim:"+claim.Name+"/"+claim.Request, "/")
+	})
 }
 
 // mayRestart reports whether a container that has ended with this code can run again.

@@ -93,6 +93,10 @@ func (r *report) projected(volume *corev1.ProjectedVolumeSource, path *field.Pat
 			if (bundle.Name == nil) == (bundle.SignerName == nil) || bundle.Name != nil && bundle.LabelSelector != nil {
 				r.Invalid(at.Child("clusterTrustBundle"), field.OmitValueType{}, "must have either a name, or a signerName and perhaps a labelSelector")
 			}
+			if name := apiutil.Deref(bundle.Name); name != "" {
+				own := name[strings.LastIndexByte(name, ':')+1:] // what comes before is the signer's name
+				r.Invalid(at.Child("clusterTrustBundle", "name"), name, apivalidation.NameIsDNSSubdomain(own, false)...)
+			}
 			r.Add(rule.Selector(bundle.LabelSelector, at.Child("clusterTrustBundle", "labelSelector"))...)
 		}
 		if c := source.PodCertificate; c != nil && c.CredentialBundlePath+c.KeyPath+c.CertificateChainPath == "" {

@@ -33,10 +33,18 @@ func validatePV(volume *corev1.PersistentVolume) field.ErrorList {
 	if spec.HostPath != nil && path.Clean(spec.HostPath.Path) == "/" && spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle {
 		r.Forbidden(at.Child("persistentVolumeReclaimPolicy"), "may not be 'recycle' for a hostPath mount of '/'")
 	}
-	if spec.VolumeAttributesClassName != nil && spec.CSI == nil {
-		r.Required(at.Child("csi"), "has to be specified when using volumeAttributesClassName")
+	if _, annotated := volume.Annotations[corev1.MountOptionAnnotation]; annotated && spec.HostPath != nil {
+		r.Forbidden(rule.Annotations().Child(corev1.MountOptionAnnotation), "may not specify mount options for this volume type")
 	}
 	return r.List
+}
+
+func validateGatedPV(p profile.Profile, pv *corev1.PersistentVolume) field.ErrorList {
+	errs := nodeselector.ValidateValues(p, apiutil.Deref(pv.Spec.NodeAffinity).Required, rule.Spec("nodeAffinity", "required"))
+	if pv.Spec.VolumeAttributesClassName != nil && pv.Spec.CSI == nil && p.Enabled("VolumeAttributesClass") {
+		errs = append(errs, field.Required(rule.Spec("csi"), "has to be specified when using volumeAttributesClassName"))
+	}
+	return errs
 }
 
 // ValidateSource validates how a volume is reached.
@@ -75,6 +83,9 @@ func validatePVUpdate(p profile.Profile, volume, old *corev1.PersistentVolume) f
 	if before := old.Spec.NodeAffinity; before != nil && !p.Enabled("MutablePVNodeAffinity") &&
 		!rule.Equal(volume.Spec.NodeAffinity, before) && !rule.Equal(volume.Spec.NodeAffinity, withCurrentLabels(before)) {
 		r.Invalid(field.NewPath("nodeAffinity"), volume.Spec.NodeAffinity, "field is immutable, except for updating from beta label to GA")
+	}
+	if !rule.Equal(volume.Spec.VolumeAttributesClassName, old.Spec.VolumeAttributesClassName) && !p.Enabled("VolumeAttributesClass") {
+		r.Forbidden(rule.Spec("volumeAttributesClassName"), "update is forbidden when the VolumeAttributesClass feature gate is disabled")
 	}
 	if old.Spec.VolumeAttributesClassName != nil && volume.Spec.VolumeAttributesClassName == nil {
 		r.Forbidden(rule.Spec("volumeAttributesClassName"), "update from non-nil value to nil is forbidden")

@@ -87,9 +87,13 @@ func validatePVCUpdate(p profile.Profile, claim, old *corev1.PersistentVolumeCla
 		r.Forbidden(at, "field can not be less than status.capacity")
 	}
 	r.Add(rule.Immutable(claim.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
-	if class := claim.Spec.VolumeAttributesClassName; old.Status.CurrentVolumeAttributesClassName != nil &&
-		apiutil.Deref(class) == "" && !rule.Equal(class, old.Spec.VolumeAttributesClassName) {
-		r.Forbidden(path.Child("volumeAttributesClassName"), "may not be removed while status.currentVolumeAttributesClassName is set")
+	class, before := claim.Spec.VolumeAttributesClassName, old.Spec.VolumeAttributesClassName
+	switch at := path.Child("volumeAttributesClassName"); {
+	case apiutil.Deref(class) != "" || rule.Equal(class, before):
+	case before != nil && !p.Enabled("VolumeAttributesClassRemoval"):
+		r.Forbidden(at, "may not be removed")
+	case old.Status.CurrentVolumeAttributesClassName != nil:
+		r.Forbidden(at, "may not be removed while status.currentVolumeAttributesClassName is set")
 	}
 	return r.List
 }

@@ -6,9 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/internal/profile"
-	"github.com/mini-apiserver/mini-apiserver/validation/internal/core/nodeselector"
 	"github.com/mini-apiserver/mini-apiserver/validation/internal/rule"
 )
 
@@ -18,9 +16,7 @@ func Rules(p profile.Profile) []rule.Set {
 		rule.For[*corev1.PersistentVolume]{
 			Object: validatePV, Warnings: volumeWarnings,
 			Update: func(pv, old *corev1.PersistentVolume) field.ErrorList { return validatePVUpdate(p, pv, old) },
-			Gated: func(pv *corev1.PersistentVolume) field.ErrorList {
-				return nodeselector.ValidateValues(p, apiutil.Deref(pv.Spec.NodeAffinity).Required, rule.Spec("nodeAffinity", "required"))
-			},
+			Gated:  func(pv *corev1.PersistentVolume) field.ErrorList { return validateGatedPV(p, pv) },
 		},
 		rule.For[*corev1.PersistentVolumeClaim]{
 			Object: validatePVC, Warnings: claimWarnings,

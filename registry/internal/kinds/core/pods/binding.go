@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -96,5 +97,10 @@ func assign(p profile.Profile, pod *corev1.Pod, request *corev1.Binding) {
 		pod.Annotations = map[string]string{}
 	}
 	maps.Copy(pod.Annotations, request.Annotations)
+	if p.Enabled("PodTopologyLabelsAdmission") {
+		for key, value := range request.Labels {
+			metav1.SetMetaDataLabel(&pod.ObjectMeta, key, value)
+		}
+	}
 	apiutil.SetPodCondition(&pod.Status, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 }

@@ -50,5 +50,16 @@ func connectOptions(optionsKind string, call kind.RawCall) kind.Object {
 }
 
 func refuseForLackOfContainers(call kind.RawCall) (kind.RawResponse, error) {
+	if call.Verb == "get" && call.Subresource != "proxy" &&
+		call.Cluster.Settings().Profile.Enabled("AuthorizePodWebsocketUpgradeCreatePermission") {
+		// A WebSocket begins with a GET, which must not let a reader into a container.
+		err := call.Cluster.Authorize(kind.Access{
+			User: call.User, Verb: "create", Resource: "pods", Subresource: call.Subresource,
+			Namespace: call.Namespace, Name: call.Name,
+		})
+		if err != nil {
+			return kind.RawResponse{}, err
+		}
+	}
 	return kind.RawResponse{}, apierrors.NewBadRequest(fmt.Sprintf("pods/%s is not supported: mini-apiserver runs no containers", call.Subresource))
 }

@@ -51,6 +51,24 @@ func defaultPod(pod *corev1.Pod) {
 	defaultPodStatus(&pod.Status)
 }
 
+// defaultPodLimits limits a new pod that has resources of its own wherever all its containers are limited.
+func defaultPodLimits(pod *corev1.Pod) {
+	whole := pod.Spec.Resources
+	if whole == nil || len(whole.Limits)+len(whole.Requests) == 0 {
+		return
+	}
+	limits := resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{})
+	for name, request := range whole.Requests {
+		if request.Cmp(limits[name]) > 0 {
+			limits[name] = request
+		}
+	}
+	fillResources(&whole.Limits, limits, func(name corev1.ResourceName) bool {
+		isUnlimited := func(c *corev1.Container) bool { return c.Resources.Limits.Name(name, "").IsZero() }
+		return slices.Contains(computeResources(), name) && !slices.ContainsFunc(AllContainers(&pod.Spec), isUnlimited)
+	})
+}
+
 // defaultPodResources completes the resources of the pod as a whole from those of its containers.
 func defaultPodResources(p profile.Profile, pod *corev1.Pod) {
 	whole := pod.Spec.Resources
@@ -210,9 +228,6 @@ func defaultProjected(volume *corev1.ProjectedVolumeSource) {
 		}
 		if source.ServiceAccountToken != nil {
 			kind.FillPointer(&source.ServiceAccountToken.ExpirationSeconds, hour)
-		}
-		if source.PodCertificate != nil {
-			kind.FillPointer(&source.PodCertificate.MaxExpirationSeconds, 24*hour)
 		}
 	}
 }

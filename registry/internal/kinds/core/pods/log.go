@@ -23,7 +23,7 @@ func log() kind.Subresource {
 
 // serveLog tells the story of one run of a container, as far as the pod's status knows it.
 func serveLog(call kind.RawCall) (kind.RawResponse, error) {
-	options, err := readLogOptions(call.Query, call.Name)
+	options, err := readLogOptions(call.Cluster.Settings().Profile, call.Query, call.Name)
 	if err != nil {
 		return kind.RawResponse{}, err
 	}

@@ -11,9 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
-func readLogOptions(query url.Values, pod string) (*corev1.PodLogOptions, error) {
+func readLogOptions(p profile.Profile, query url.Values, pod string) (*corev1.PodLogOptions, error) {
 	options := &corev1.PodLogOptions{Container: query.Get("container")}
 	var unreadable error
 	read := func(name string, convert func(values *[]string) error) {
@@ -48,8 +50,8 @@ func readLogOptions(query url.Values, pod string) (*corev1.PodLogOptions, error)
 	if options.SinceSeconds != nil && options.SinceTime != nil {
 		errs = append(errs, field.Forbidden(field.NewPath(""), "at most one of `sinceTime` or `sinceSeconds` may be specified"))
 	}
-	if stream := query.Get("stream"); stream != "" && stream != corev1.LogStreamAll {
-		errs = append(errs, field.NotSupported(field.NewPath("stream"), stream, []string{corev1.LogStreamAll}))
+	if query.Has("stream") && p.Enabled("PodLogStreamOption") { // PodLogsQuerySplitStreams is never on here
+		errs = append(errs, field.Forbidden(field.NewPath("stream"), "may not be specified"))
 	}
 	if len(errs) > 0 {
 		return nil, apierrors.NewInvalid(schema.GroupKind{Kind: "PodLogOptions"}, pod, errs)

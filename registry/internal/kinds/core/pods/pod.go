@@ -3,10 +3,8 @@ package pods
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -37,6 +35,7 @@ func podKind() *kind.Kind {
 			{Name: "spec.hostNetwork", Absent: "false"},
 			{Name: "status.phase"},
 			{Name: "status.podIP"},
+			{Name: "status.podIPs", Paths: []string{}}, // Kubernetes takes it, and compares with an empty value
 			{Name: "status.nominatedNodeName"},
 		},
 		Table:     podTable(),
@@ -45,6 +44,7 @@ func podKind() *kind.Kind {
 }
 
 func podInRelease(k *kind.Kind, p profile.Profile) {
+	k.StatusKeepsGatedFields = !p.Enabled("PodStatusDropsGatedFields")
 	if !p.Enabled("PodGeneration") {
 		k.NewGeneration = nil
 	}
@@ -57,15 +57,25 @@ func preparePod(w *kind.Write, pod, old *corev1.Pod) error {
 	if old != nil {
 		return nil
 	}
-	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
+	p := w.Cluster.Settings().Profile
+	if p.Enabled("PodLevelResourcesFixDefaulting") {
+		defaultPodLimits(pod)
+		defaultPodResources(p, pod)
+	}
+	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(p, &pod.Spec)}
 	if len(pod.Spec.SchedulingGates) > 0 {
 		apiutil.SetPodCondition(&pod.Status, corev1.PodCondition{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
 			Reason: corev1.PodReasonSchedulingGated, Message: "Scheduling is blocked due to non-empty scheduling gates",
 		})
 	}
-	resolveLabelKeys(w.Cluster.Settings().Profile, pod)
-	adoptAppArmorAnnotations(pod)
+	resolveLabelKeys(p, pod)
+	if pod.Spec.OS == nil || pod.Spec.OS.Name != corev1.Windows {
+		adoptAppArmorAnnotations(pod, w.Warn)
+		if p.Enabled("AppArmorAnnotationsFromFields") {
+			annotateAppArmorProfiles(pod)
+		}
+	}
 	return nil
 }
 
@@ -90,41 +100,18 @@ func resolveLabelKeys(p profile.Profile, pod *corev1.Pod) {
 	}
 }
 
-// adoptAppArmorAnnotations copies profiles from the older annotations into the fields that kubelets read.
-func adoptAppArmorAnnotations(pod *corev1.Pod) {
-	if len(pod.Annotations) == 0 || pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows {
-		return
-	}
-	for _, container := range AllContainers(&pod.Spec) {
-		profile := parseAppArmor(pod.Annotations[corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix+container.Name])
-		if profile == nil || equality.Semantic.DeepEqual(profile, pod.Spec.SecurityContext.AppArmorProfile) {
-			continue
-		}
-		kind.FillPointer(&container.SecurityContext, corev1.SecurityContext{})
-		kind.Fill(&container.SecurityContext.AppArmorProfile, profile)
-	}
-}
-
-// parseAppArmor returns nil for text that names no profile.
-func parseAppArmor(text string) *corev1.AppArmorProfile {
-	name, isLocal := strings.CutPrefix(text, corev1.DeprecatedAppArmorBetaProfileNamePrefix)
-	switch {
-	case text == corev1.DeprecatedAppArmorBetaProfileRuntimeDefault:
-		return &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeRuntimeDefault}
-	case text == corev1.DeprecatedAppArmorBetaProfileNameUnconfined:
-		return &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeUnconfined}
-	case isLocal && name != "" && name == strings.TrimSpace(name):
-		return &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeLocalhost, LocalhostProfile: &name}
-	}
-	return nil
-}
-
 // preparePodStatus ignores changes to the deletion time and the owners, and keeps the status fields that older
 // kubelets would erase because they do not know them.
-func preparePodStatus(_ *kind.Write, pod, old *corev1.Pod) error {
+func preparePodStatus(w *kind.Write, pod, old *corev1.Pod) error {
+	p := w.Cluster.Settings().Profile
 	pod.DeletionTimestamp = old.DeletionTimestamp.DeepCopy()
 	pod.OwnerReferences = slices.Clone(old.OwnerReferences)
-	kind.Fill(&pod.Status.QOSClass, old.Status.QOSClass)
+	if p.Enabled("ImmutablePodQOSClass") {
+		kind.Fill(&pod.Status.QOSClass, old.Status.QOSClass)
+	}
+	if p.Enabled("PodStatusKeepsClaims") {
+		keepClaimStatuses(&pod.Status, &old.Status)
+	}
 	kind.Fill(&pod.Status.ObservedGeneration, old.Status.ObservedGeneration)
 	for i := range pod.Status.Conditions {
 		if before := apiutil.PodCondition(&old.Status, pod.Status.Conditions[i].Type); before != nil {
@@ -132,6 +119,16 @@ func preparePodStatus(_ *kind.Write, pod, old *corev1.Pod) error {
 		}
 	}
 	return nil
+}
+
+func keepClaimStatuses(status, old *corev1.PodStatus) {
+	kind.Fill(&status.ExtendedResourceClaimStatus, old.ExtendedResourceClaimStatus.DeepCopy())
+	if status.ResourceClaimStatuses == nil {
+		status.ResourceClaimStatuses = slices.Clone(old.ResourceClaimStatuses)
+	}
+	if status.NodeAllocatableResourceClaimStatuses == nil {
+		status.NodeAllocatableResourceClaimStatuses = slices.Clone(old.NodeAllocatableResourceClaimStatuses)
+	}
 }
 
 func gracePeriod(object kind.Object, requested *int64) int64 {

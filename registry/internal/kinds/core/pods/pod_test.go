@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
 func parsePod(t *testing.T, text string) *corev1.Pod {
@@ -27,7 +29,7 @@ func TestQOSClass(t *testing.T) {
 		"containers: [{" + exact + "}], ephemeralContainers: [{}]": corev1.PodQOSGuaranteed,
 		"containers: [{}], " + exact:                               corev1.PodQOSGuaranteed,
 	} {
-		if got := qosClass(&parsePod(t, "spec: {"+spec+"}").Spec); got != want {
+		if got := qosClass(profile.Profile{}, &parsePod(t, "spec: {"+spec+"}").Spec); got != want {
 			t.Errorf("%s: got %s, want %s", spec, got, want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 )
 
@@ -13,9 +14,10 @@ func computeResources() []corev1.ResourceName {
 }
 
 // qosClass is Guaranteed if everything requests just what it is limited to, and BestEffort if nothing asks for anything.
-func qosClass(spec *corev1.PodSpec) corev1.PodQOSClass {
+func qosClass(p profile.Profile, spec *corev1.PodSpec) corev1.PodQOSClass {
 	var demands []*corev1.ResourceRequirements
-	if whole := spec.Resources; whole != nil && len(whole.Requests)+len(whole.Limits) > 0 {
+	whole := spec.Resources
+	if whole != nil && (len(whole.Requests)+len(whole.Limits) > 0 || !p.Enabled("EmptyPodResourcesLeaveQOS")) {
 		demands = append(demands, whole)
 	} else {
 		for _, container := range AllContainers(spec)[:len(spec.InitContainers)+len(spec.Containers)] {
@@ -40,7 +42,7 @@ func qosClass(spec *corev1.PodSpec) corev1.PodQOSClass {
 }
 
 func checkQOSKept(w *kind.Write, pod, old *corev1.Pod) error {
-	if w.Subresource != "resize" || qosClass(&pod.Spec) == old.Status.QOSClass {
+	if w.Subresource != "resize" || qosClass(w.Cluster.Settings().Profile, &pod.Spec) == old.Status.QOSClass {
 		return nil
 	}
 	return w.Invalid(field.Invalid(field.NewPath("spec"), old.Status.QOSClass, "Pod QOS Class may not change as a result of resizing"))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/schemas"
 )
@@ -30,8 +31,12 @@ func Kind() *kind.Kind {
 			return deleteEndpoints(w)
 		})},
 		Subresources: []kind.Subresource{kind.Status(nil)},
-		Fields:       []kind.Field{{Name: "spec.clusterIP"}, {Name: "spec.type"}},
 		Table:        serviceTable(),
+		InRelease: func(k *kind.Kind, p profile.Profile) {
+			if p.Enabled("ServiceFieldSelectors") {
+				k.Fields = []kind.Field{{Name: "spec.clusterIP"}, {Name: "spec.type"}}
+			}
+		},
 		Wire: &kind.Wire{
 			New:  func() kind.Object { return &corev1.Service{} },
 			To:   func(object kind.Object) kind.Object { return object.(*schemas.Service).Core() },
