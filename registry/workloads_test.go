@@ -27,7 +27,8 @@ func TestWorkloadsGetTheirDefaults(t *testing.T) {
 			"spec.strategy.rollingUpdate.maxSurge,spec.progressDeadlineSeconds,spec.template.spec.dnsPolicy", `"25%",600,"ClusterFirst"`},
 		{"apps/v1 daemonsets", appWorkload, "spec.updateStrategy.rollingUpdate", `{"maxUnavailable":1,"maxSurge":0}`},
 		{"apps/v1 statefulsets", appWorkload,
-			"spec.updateStrategy.rollingUpdate,spec.persistentVolumeClaimRetentionPolicy.whenScaled", `{"partition":0,"maxUnavailable":1},"Retain"`},
+			"spec.updateStrategy.rollingUpdate,spec.persistentVolumeClaimRetentionPolicy.whenScaled",
+			`{"partition":0,"maxUnavailable":1},"Retain"`},
 		{"batch/v1 jobs", "{metadata: {name: a}, spec: {" + oneOffPods + "}}",
 			"spec.completions,spec.backoffLimit,spec.podReplacementPolicy", `1,6,"TerminatingOrFailed"`},
 		{"batch/v1 jobs", "{metadata: {name: b}, spec: {completionMode: Indexed, completions: 2, backoffLimitPerIndex: 1, " + oneOffPods +

@@ -68,8 +68,10 @@ var ruleSets sync.Map
 func newRuleSets(p profile.Profile) map[reflect.Type]rule.Set {
 	sets := map[reflect.Type]rule.Set{}
 	for _, set := range slices.Concat(
-		admissionregistration.Rules(), apiregistration.Rules(), apps.Rules(p), authentication.Rules(), authorization.Rules(),
-		autoscaling.Rules(p), batch.Rules(p), certificates.Rules(), coordination.Rules(), core.Rules(p), discovery.Rules(p),
+		admissionregistration.Rules(), apiregistration.Rules(), apps.Rules(p), authentication.Rules(),
+		authorization.Rules(),
+		autoscaling.Rules(p), batch.Rules(p), certificates.Rules(), coordination.Rules(), core.Rules(p),
+		discovery.Rules(p),
 		events.Rules(), flowcontrol.Rules(), networking.Rules(p), node.Rules(), policy.Rules(),
 		rbac.Rules(), resource.Rules(p), scheduling.Rules(), storage.Rules(p), storagemigration.Rules(),
 	) {

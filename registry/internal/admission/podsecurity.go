@@ -47,7 +47,9 @@ var securityEvaluator = sync.OnceValue(func() policy.Evaluator {
 	return evaluator
 })
 
-func evaluateSecurity(w *kind.Write, standard psa.LevelVersion, metadata *metav1.ObjectMeta, spec *corev1.PodSpec) policy.AggregateCheckResult {
+func evaluateSecurity(
+	w *kind.Write, standard psa.LevelVersion, metadata *metav1.ObjectMeta, spec *corev1.PodSpec,
+) policy.AggregateCheckResult {
 	if standard.Level == psa.LevelPrivileged {
 		return policy.AggregateCheckResult{Allowed: true}
 	}

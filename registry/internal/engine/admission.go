@@ -71,7 +71,8 @@ func (c *call) admit(w *kind.Write) error {
 func (c *call) validate(w *kind.Write) error {
 	settings := &c.engine.config.Settings
 	change := validation.Change{
-		Profile: settings.Profile, Object: w.Object, Namespaced: c.Kind.Namespaced, DisallowPrivileged: settings.DisallowPrivileged,
+		Profile: settings.Profile, Object: w.Object, Namespaced: c.Kind.Namespaced,
+		DisallowPrivileged: settings.DisallowPrivileged,
 	}
 	if w.Old != nil {
 		change.Old = w.Old

@@ -27,7 +27,8 @@ func Libraries(minor int) *environment.EnvSet {
 	if !found {
 		known, _ = libraries.LoadOrStore(minor, must(set.Extend(environment.VersionedOptions{
 			IntroducedVersion: version.MajorMinor(1, 0),
-			EnvOptions:        []cel.EnvOption{cel.ASTValidators(undeclared{"first", "last", "optional.unwrap", "unwrapOpt"})},
+			EnvOptions: []cel.EnvOption{cel.ASTValidators(undeclared{"first", "last", "optional.unwrap",
+				"unwrapOpt"})},
 		})))
 	}
 	return known.(*environment.EnvSet)

@@ -30,7 +30,9 @@ func gated[T any](gate string, isUsed func(*T) bool, drop func(*T)) gatedValue {
 // lostValues returns those of a type whose gate is closed.
 func lostValues(p profile.Profile, kind string, t reflect.Type) []gatedValue {
 	all := []gatedValue{
-		gated("ImageVolume", func(spec *corev1.PodSpec) bool { return slices.ContainsFunc(spec.Volumes, isImage) }, dropImageVolumes),
+		gated("ImageVolume", func(spec *corev1.PodSpec) bool {
+			return slices.ContainsFunc(spec.Volumes, isImage)
+		}, dropImageVolumes),
 		gated("ProcMountType",
 			func(c *corev1.SecurityContext) bool {
 				return ptr.Deref(c.ProcMount, corev1.DefaultProcMount) != corev1.DefaultProcMount

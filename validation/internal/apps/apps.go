@@ -15,7 +15,8 @@ import (
 
 // Rules returns the rules of the API group's kinds.
 func Rules(p profile.Profile) []rule.Set {
-	return []rule.Set{controllerRevisionRules(), daemonSetRules(p), deploymentRules(p), replicaSetRules(p), statefulSetRules(p)}
+	return []rule.Set{controllerRevisionRules(), daemonSetRules(p), deploymentRules(p), replicaSetRules(p),
+		statefulSetRules(p)}
 }
 
 // validateReplicaTemplate is [validateSelectorAndTemplate] for the kinds with replicas, which also blame a bad selector as a whole.

@@ -35,7 +35,8 @@ func statefulSetRules(p profile.Profile) rule.Set {
 		Gated: func(s *set) field.ErrorList {
 			errs := pods.ValidateGatedTemplate(p, &s.Spec.Template, rule.Spec("template"))
 			if name := s.Spec.ServiceName; name != "" && p.Enabled("StatefulSetServiceNameValidation") {
-				errs = append(errs, rule.Invalid(rule.Spec("serviceName"), name, apivalidation.NameIsDNSLabel(name, false)...)...)
+				errs = append(errs, rule.Invalid(rule.Spec("serviceName"), name,
+					apivalidation.NameIsDNSLabel(name, false)...)...)
 			}
 			return errs
 		},
@@ -45,7 +46,8 @@ func statefulSetRules(p profile.Profile) rule.Set {
 			}
 			// What an earlier release let in does not block other changes.
 			return isInTemplates(err) &&
-				(!p.Enabled("StatefulSetTemplateValidation") || old != nil && rule.Equal(&s.Spec.Template, &old.Spec.Template))
+				(!p.Enabled("StatefulSetTemplateValidation") || old != nil &&
+					rule.Equal(&s.Spec.Template, &old.Spec.Template))
 		},
 		Subresources: rule.OnStatus(func(s, old *set) field.ErrorList {
 			return append(validateCollisionCount(s.Status.CollisionCount, old.Status.CollisionCount),

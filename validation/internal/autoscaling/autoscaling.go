@@ -31,7 +31,8 @@ func validateGated(p profile.Profile, spec *autoscalingv2.HorizontalPodAutoscale
 		return errs
 	}
 	target := spec.ScaleTargetRef
-	errs = append(errs, validateAPIVersion(target, rule.Spec("scaleTargetRef"), target.Kind != "ReplicationController")...)
+	errs = append(errs, validateAPIVersion(target, rule.Spec("scaleTargetRef"),
+		target.Kind != "ReplicationController")...)
 	for i, metric := range spec.Metrics {
 		if metric.Object != nil {
 			path := rule.Spec("metrics").Index(i).Child("object", "describedObject")
@@ -59,7 +60,9 @@ func validateAutoscaler(a *autoscalingv2.HorizontalPodAutoscaler) (errs field.Er
 	return errs
 }
 
-func validateAPIVersion(reference autoscalingv2.CrossVersionObjectReference, path *field.Path, needsGroup bool) field.ErrorList {
+func validateAPIVersion(
+	reference autoscalingv2.CrossVersionObjectReference, path *field.Path, needsGroup bool,
+) field.ErrorList {
 	version, err := schema.ParseGroupVersion(reference.APIVersion)
 	if err != nil {
 		return field.ErrorList{field.Invalid(path.Child("apiVersion"), reference.APIVersion, err.Error())}

@@ -23,10 +23,12 @@ func cronJobRules(p profile.Profile) rule.Set {
 	return rule.For[*batchv1.CronJob]{
 		Object: validateCronJob,
 		Gated: func(c *batchv1.CronJob) field.ErrorList {
-			return pods.ValidateGatedTemplate(p, &c.Spec.JobTemplate.Spec.Template, rule.Spec("jobTemplate", "spec", "template"))
+			return pods.ValidateGatedTemplate(p, &c.Spec.JobTemplate.Spec.Template,
+				rule.Spec("jobTemplate", "spec", "template"))
 		},
 		Warnings: rule.OnSpecChange(func(c *batchv1.CronJob, isNew bool) []string {
-			return pods.WorkloadWarnings(p, c.Name, isNew, &c.Spec.JobTemplate.Spec.Template, rule.Spec("jobTemplate", "spec", "template"))
+			return pods.WorkloadWarnings(p, c.Name, isNew, &c.Spec.JobTemplate.Spec.Template,
+				rule.Spec("jobTemplate", "spec", "template"))
 		}),
 	}
 }

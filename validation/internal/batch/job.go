@@ -34,7 +34,9 @@ func jobRules(p profile.Profile) rule.Set {
 		Gated: func(job *batchv1.Job) field.ErrorList {
 			return pods.ValidateGatedTemplate(p, &job.Spec.Template, rule.Spec("template"))
 		},
-		Subresources: rule.OnStatus(func(job, old *batchv1.Job) field.ErrorList { return validateJobStatusUpdate(p, job, old) }),
+		Subresources: rule.OnStatus(func(job, old *batchv1.Job) field.ErrorList {
+			return validateJobStatusUpdate(p, job, old)
+		}),
 		Warnings: rule.OnSpecChange(func(job *batchv1.Job, isNew bool) []string {
 			return pods.WorkloadWarnings(p, job.Name, isNew, &job.Spec.Template, rule.Spec("template"))
 		}),

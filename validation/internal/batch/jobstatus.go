@@ -18,7 +18,8 @@ import (
 
 func validateJobStatusUpdate(p profile.Profile, job, old *batchv1.Job) field.ErrorList {
 	if !p.Enabled("JobManagedBy") { // the strict rules came with other controllers than Kubernetes' own
-		return append(validateSuccessCriteria(p, job, old), validateUncountedPods(apiutil.Deref(job.Status.UncountedTerminatedPods))...)
+		return append(validateSuccessCriteria(p, job, old),
+			validateUncountedPods(apiutil.Deref(job.Status.UncountedTerminatedPods))...)
 	}
 	// A change of the spec, such as fewer completions, can put a stored status in the wrong. That blocks no later write.
 	inherited := validateJobStatus(old)
@@ -144,7 +145,8 @@ func validateSuccessCriteria(p profile.Profile, job, old *batchv1.Job) field.Err
 		"cannot set SuccessCriteriaMet=True for Job without SuccessPolicy")
 	errs.conditionsIf(met && (has(job, batchv1.JobFailed) || has(job, batchv1.JobFailureTarget)),
 		"cannot set SuccessCriteriaMet together with Failed or FailureTarget")
-	errs.conditionsIf(met && !wasMet && has(old, batchv1.JobComplete), "cannot set SuccessCriteriaMet=True for a complete Job")
+	errs.conditionsIf(met && !wasMet && has(old, batchv1.JobComplete),
+		"cannot set SuccessCriteriaMet=True for a complete Job")
 	errs.conditionsIf(wasMet && !met, "cannot disable the terminal SuccessCriteriaMet=True condition")
 	errs.conditionsIf(hasPolicy && !met && has(job, batchv1.JobComplete),
 		"cannot set Complete=True condition without the SuccessCriteriaMet=true condition")

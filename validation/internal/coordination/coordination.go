@@ -27,7 +27,8 @@ func validateLease(lease *coordinationv1.Lease) (errs field.ErrorList) {
 		errs = append(errs, field.NotSupported(path, strategy, []string{string(coordinationv1.OldestEmulationVersion)}))
 	}
 	if strategy == "" && apiutil.Deref(lease.Spec.PreferredHolder) != "" {
-		errs = append(errs, field.Forbidden(rule.Spec("preferredHolder"), "may only be specified if `strategy` is defined"))
+		errs = append(errs, field.Forbidden(rule.Spec("preferredHolder"),
+			"may only be specified if `strategy` is defined"))
 	}
 	return errs
 }

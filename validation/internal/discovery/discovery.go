@@ -35,7 +35,9 @@ func Rules(p profile.Profile) []rule.Set {
 			}
 			return errs
 		},
-		Warnings: func(slice, old *discoveryv1.EndpointSlice, _ string) []string { return sliceWarnings(p, slice, old) },
+		Warnings: func(slice, old *discoveryv1.EndpointSlice, _ string) []string {
+			return sliceWarnings(p, slice, old)
+		},
 	}}
 }
 

@@ -27,7 +27,9 @@ func Rules(p profile.Profile) []rule.Set {
 			Object:       ingressSpec,
 			Create:       validateIngressClassName,
 			Subresources: map[string]func(_, _ *networkingv1.Ingress) field.ErrorList{"status": ingressStatus},
-			Gated:        func(ingress *networkingv1.Ingress) field.ErrorList { return validateGatedIngress(p, ingress) },
+			Gated: func(ingress *networkingv1.Ingress) field.ErrorList {
+				return validateGatedIngress(p, ingress)
+			},
 			Warnings: func(ingress, old *networkingv1.Ingress, subresource string) []string {
 				if subresource == "status" {
 					return ingressAddresses(ingress).Warnings(p)
@@ -42,9 +44,11 @@ func Rules(p profile.Profile) []rule.Set {
 			},
 		},
 		rule.For[*networkingv1.NetworkPolicy]{
-			Object:   validateNetworkPolicy,
-			Gated:    func(policy *networkingv1.NetworkPolicy) field.ErrorList { return ipBlocks(policy).Validate(p) },
-			Warnings: func(policy, _ *networkingv1.NetworkPolicy, _ string) []string { return ipBlocks(policy).Warnings(p) },
+			Object: validateNetworkPolicy,
+			Gated:  func(policy *networkingv1.NetworkPolicy) field.ErrorList { return ipBlocks(policy).Validate(p) },
+			Warnings: func(policy, _ *networkingv1.NetworkPolicy, _ string) []string {
+				return ipBlocks(policy).Warnings(p)
+			},
 		},
 		rule.For[*networkingv1.IPAddress]{
 			Name: func(name string, _ bool) []string { return schemas.FormatProblems("strict-ip", name) },

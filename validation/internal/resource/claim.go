@@ -15,7 +15,9 @@ import (
 
 func validateDeviceClaim(claim *resourcev1.DeviceClaim, path *field.Path) field.ErrorList {
 	requests := path.Child("requests")
-	r := rule.Errors{List: rule.Repeats(claim.Requests, requests, "name", func(r resourcev1.DeviceRequest) string { return r.Name })}
+	r := rule.Errors{List: rule.Repeats(claim.Requests, requests, "name", func(r resourcev1.DeviceRequest) string {
+		return r.Name
+	})}
 	for i, request := range claim.Requests {
 		validateRequest(&r, request, requests.Index(i))
 	}
@@ -45,7 +47,9 @@ func validateRequest(r *rule.Errors, request resourcev1.DeviceRequest, path *fie
 		validateCount(exactly.AllocationMode, exactly.Count, path.Child("exactly"))
 	}
 	choices := path.Child("firstAvailable")
-	r.Add(rule.Repeats(request.FirstAvailable, choices, "name", func(r resourcev1.DeviceSubRequest) string { return r.Name })...)
+	r.Add(rule.Repeats(request.FirstAvailable, choices, "name", func(r resourcev1.DeviceSubRequest) string {
+		return r.Name
+	})...)
 	for i, choice := range request.FirstAvailable {
 		validateCount(choice.AllocationMode, choice.Count, choices.Index(i))
 	}
@@ -88,7 +92,8 @@ func validateResourceClaimStatus(claim, old *resourcev1.ResourceClaim) field.Err
 	return r.List
 }
 
-func validateAllocation(r *rule.Errors, claim *resourcev1.DeviceClaim, allocation *resourcev1.AllocationResult, path *field.Path) {
+func validateAllocation(r *rule.Errors, claim *resourcev1.DeviceClaim, allocation *resourcev1.AllocationResult,
+	path *field.Path) {
 	r.Add(nodeselector.Validate(allocation.NodeSelector, path.Child("nodeSelector"))...)
 	for i, result := range allocation.Devices.Results {
 		validateRequestName(r, claim, result.Request, path.Child("devices", "results").Index(i).Child("request"))

@@ -27,7 +27,9 @@ func Rules(p profile.Profile) []rule.Set {
 		rule.For[*resourcev1.DeviceClass]{},
 		rule.For[*resourcev1.DeviceTaintRule]{},
 		rule.For[claim]{
-			Create:       func(c claim) field.ErrorList { return validateDeviceClaim(&c.Spec.Devices, rule.Spec("devices")) },
+			Create: func(c claim) field.ErrorList {
+				return validateDeviceClaim(&c.Spec.Devices, rule.Spec("devices"))
+			},
 			Update:       func(c, old claim) field.ErrorList { return immutableJSON(c.Spec, old.Spec, rule.Spec()) },
 			Subresources: map[string]func(_, _ claim) field.ErrorList{"status": validateResourceClaimStatus},
 		},

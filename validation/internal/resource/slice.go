@@ -18,10 +18,14 @@ import (
 
 func validateResourceSlice(slice *resourcev1.ResourceSlice) field.ErrorList {
 	spec, path := slice.Spec, rule.Spec()
-	errs := rule.Repeats(spec.Devices, path.Child("devices"), "name", func(d resourcev1.Device) string { return d.Name })
+	errs := rule.Repeats(spec.Devices, path.Child("devices"), "name", func(d resourcev1.Device) string {
+		return d.Name
+	})
 	errs = append(errs, nodeselector.Validate(spec.NodeSelector, path.Child("nodeSelector"))...)
-	if count(spec.NodeName != nil, spec.NodeSelector != nil, apiutil.Deref(spec.AllNodes), apiutil.Deref(spec.PerDeviceNodeSelection)) != 1 {
-		errs = append(errs, field.Required(path, "exactly one of `nodeName`, `nodeSelector`, `allNodes` or `perDeviceNodeSelection` is required"))
+	if count(spec.NodeName != nil, spec.NodeSelector != nil, apiutil.Deref(spec.AllNodes),
+		apiutil.Deref(spec.PerDeviceNodeSelection)) != 1 {
+		errs = append(errs, field.Required(path,
+			"exactly one of `nodeName`, `nodeSelector`, `allNodes` or `perDeviceNodeSelection` is required"))
 	}
 	return errs
 }
@@ -40,7 +44,8 @@ func validateDevices(spec *resourcev1.ResourceSliceSpec) field.ErrorList {
 			validateQualifiedName(&r, name, path.Child("capacity"))
 		}
 		if (len(device.BindingConditions) == 0) != (len(device.BindingFailureConditions) == 0) {
-			r.Invalid(path.Child("bindingConditions"), device.BindingConditions, "must be set together with bindingFailureConditions")
+			r.Invalid(path.Child("bindingConditions"), device.BindingConditions,
+				"must be set together with bindingFailureConditions")
 		}
 		r.Add(nodeselector.Validate(device.NodeSelector, path.Child("nodeSelector"))...)
 		placements := count(device.NodeName != nil, device.NodeSelector != nil, apiutil.Deref(device.AllNodes))

@@ -128,7 +128,9 @@ func validateUpdate(w *kind.Write, d, old *crd) (field.ErrorList, []string, erro
 	}
 	p := w.Cluster.Settings().Profile
 	known := formatWarnings(p, internalOld)
-	warnings := slices.DeleteFunc(formatWarnings(p, internal), func(warning string) bool { return slices.Contains(known, warning) })
+	warnings := slices.DeleteFunc(formatWarnings(p, internal), func(warning string) bool {
+		return slices.Contains(known, warning)
+	})
 	errs := definitionvalidation.ValidateCustomResourceDefinitionUpdate(w.Context, internal, internalOld)
 	if len(errs) == 0 && d.Generation != old.Generation {
 		errs = validateCELLibraries(p, internal, internalOld)

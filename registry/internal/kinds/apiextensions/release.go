@@ -72,7 +72,8 @@ func (c *libraryCheck) root(validation *apiextensions.CustomResourceValidation, 
 	if validation == nil || validation.OpenAPIV3Schema == nil {
 		return
 	}
-	if s, err := structuralschema.NewStructural(validation.OpenAPIV3Schema); err == nil { // a valid CRD's schema is structural
+	// A valid CRD's schema is structural.
+	if s, err := structuralschema.NewStructural(validation.OpenAPIV3Schema); err == nil {
 		c.node(s, true, path.Child("openAPIV3Schema"))
 	}
 }
@@ -105,7 +106,8 @@ func (c *libraryCheck) rules(s *shape, isRoot bool, path *field.Path) {
 			c.errs = append(c.errs, field.Invalid(path.Index(i).Child("rule"), rule.Rule, result.Error.Detail))
 		}
 		if failure := result.MessageExpressionError; failure != nil && !c.stored[rule.MessageExpression] {
-			c.errs = append(c.errs, field.Invalid(path.Index(i).Child("messageExpression"), rule.MessageExpression, failure.Detail))
+			c.errs = append(c.errs, field.Invalid(path.Index(i).Child("messageExpression"), rule.MessageExpression,
+				failure.Detail))
 		}
 	}
 }

@@ -17,7 +17,9 @@ func crdTable() kind.Table {
 	brief := kind.CreationTable().Columns
 	return kind.Table{Columns: []kind.Column{
 		brief[0],
-		kind.Cells("Scope", "Whether its objects have namespaces.", func(d *crd) string { return string(d.Spec.Scope) }),
+		kind.Cells("Scope", "Whether its objects have namespaces.", func(d *crd) string {
+			return string(d.Spec.Scope)
+		}),
 		kind.Cells("Versions", "The versions that are served.", servedVersions),
 		brief[1],
 		kind.Cells("Group", "The API group.", func(d *crd) string { return d.Spec.Group }).Wide(),

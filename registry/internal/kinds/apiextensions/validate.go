@@ -50,7 +50,8 @@ func (v *version) compileValidator(p profile.Profile) (*validator, error) {
 		return nil, err
 	}
 	openAPI := &spec.Schema{}
-	if err := schemavalidation.ConvertJSONSchemaPropsWithPostProcess(parsed, openAPI, dropUnknownFormat(p)); err != nil {
+	if err := schemavalidation.ConvertJSONSchemaPropsWithPostProcess(parsed, openAPI,
+		dropUnknownFormat(p)); err != nil {
 		return nil, err
 	}
 	whole := schemavalidation.NewSchemaValidatorFromOpenAPI(openAPI)

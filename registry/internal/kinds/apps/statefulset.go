@@ -43,7 +43,8 @@ func statefulSets() *kind.Kind {
 }
 
 func defaultMaxUnavailable(set *appsv1.StatefulSet) {
-	if strategy := set.Spec.UpdateStrategy; strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && strategy.RollingUpdate != nil {
+	if strategy := set.Spec.UpdateStrategy; strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType &&
+		strategy.RollingUpdate != nil {
 		kind.FillPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
 	}
 }

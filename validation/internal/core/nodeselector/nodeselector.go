@@ -131,7 +131,8 @@ func WarnAboutValues(a *rule.Warnings, term corev1.NodeSelectorTerm, path *field
 	for i, wanted := range term.MatchExpressions {
 		for j, value := range wanted.Values {
 			if len(content.IsLabelValue(value)) > 0 {
-				a.Add(path.Child("matchExpressions").Index(i).Child("values").Index(j), "no label can have the value %q", value)
+				a.Add(path.Child("matchExpressions").Index(i).Child("values").Index(j),
+					"no label can have the value %q", value)
 			}
 		}
 	}

@@ -24,7 +24,8 @@ func ValidateGatedTemplate(p profile.Profile, template *corev1.PodTemplateSpec, 
 	}
 	c := validateGatedSpec(p, &template.Spec, path.Child("spec"))
 	for i := range template.Spec.Volumes {
-		if image := template.Spec.Volumes[i].Image; image != nil && image.Reference == "" && p.Enabled("TemplateImageVolumeValidation") {
+		if image := template.Spec.Volumes[i].Image; image != nil && image.Reference == "" &&
+			p.Enabled("TemplateImageVolumeValidation") {
 			c.Required(c.path.Child("volumes").Index(i).Child("image", "reference"), "")
 		}
 	}
@@ -38,8 +39,10 @@ func validateGatedPod(p profile.Profile, pod *corev1.Pod) field.ErrorList {
 		c.Forbidden(field.NewPath(""), "static pods do not support resource claims")
 	}
 	for i, status := range pod.Status.ContainerStatuses {
-		if uid := apiutil.Deref(apiutil.Deref(status.User).Linux).UID; uid > math.MaxInt32 && !p.Enabled("UnsignedContainerStatusUID") {
-			c.Invalid(rule.Status("containerStatuses").Index(i).Child("user", "linux", "uid"), uid, validation.IsValidUserID(uid)...)
+		if uid := apiutil.Deref(apiutil.Deref(status.User).Linux).UID; uid > math.MaxInt32 &&
+			!p.Enabled("UnsignedContainerStatusUID") {
+			c.Invalid(rule.Status("containerStatuses").Index(i).Child("user", "linux", "uid"), uid,
+				validation.IsValidUserID(uid)...)
 		}
 	}
 	return c.List
@@ -82,7 +85,9 @@ func (c *gatedChecker) gatedPlacement() {
 		selector := apiutil.Deref(constraint.LabelSelector)
 		for j, key := range constraint.MatchLabelKeys {
 			_, used := selector.MatchLabels[key]
-			used = used || slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key == key })
+			used = used || slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
+				return r.Key == key
+			})
 			if used && !c.Enabled("MatchLabelKeysInPodTopologySpreadSelectorMerge") {
 				path := c.path.Child("topologySpreadConstraints").Index(i).Child("matchLabelKeys").Index(j)
 				c.Invalid(path, key, "exists in both matchLabelKeys and labelSelector")
@@ -161,7 +166,8 @@ func (c *gatedChecker) gatedRestarts(container placed) {
 		c.Add(field.NotSupported(path, *container.RestartPolicy, []string{"Always"}))
 	}
 	for i, restart := range container.RestartPolicyRules {
-		switch path, all := container.path.Child("restartPolicyRules"), restart.Action == corev1.ContainerRestartRuleActionRestartAllContainers; {
+		switch path, all := container.path.Child("restartPolicyRules"),
+			restart.Action == corev1.ContainerRestartRuleActionRestartAllContainers; {
 		case all && !c.Enabled("RestartAllContainersOnContainerExits"):
 			c.Add(field.NotSupported(path.Index(i).Child("action"), restart.Action, []string{"Restart"}))
 		case !all && container.isSidecar():
@@ -191,7 +197,8 @@ func (c *gatedChecker) gatedVolumeUse(container placed) {
 			continue
 		}
 		if volume := c.volumeNamed(mount.Name); volume != nil && volume.Image != nil {
-			c.forbidFields(&mount, container.path.Child("volumeMounts").Index(i), "not allowed in image volume sources", "subPath", "subPathExpr")
+			c.forbidFields(&mount, container.path.Child("volumeMounts").Index(i), "not allowed in image volume sources",
+				"subPath", "subPathExpr")
 		}
 	}
 }

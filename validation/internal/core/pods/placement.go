@@ -33,7 +33,8 @@ func (c *specChecker) placement() {
 		path := c.path.Child("affinity", "nodeAffinity")
 		c.Add(nodeselector.Validate(nodes.RequiredDuringSchedulingIgnoredDuringExecution, path.Child(requiredTerms))...)
 		for i, term := range nodes.PreferredDuringSchedulingIgnoredDuringExecution {
-			nodeselector.ValidateTerm(&c.Errors, term.Preference, path.Child(preferredTerms).Index(i).Child("preference"))
+			nodeselector.ValidateTerm(&c.Errors, term.Preference,
+				path.Child(preferredTerms).Index(i).Child("preference"))
 		}
 	}
 	for term, path := range podTerms(c.spec.Affinity, c.path) {

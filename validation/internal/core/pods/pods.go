@@ -18,17 +18,25 @@ func Rules(p profile.Profile) []rule.Set {
 	return []rule.Set{
 		rule.For[*corev1.Pod]{
 			Object: validatePod, Create: validateNewPod, Update: validatePodUpdate,
-			Gated:    func(pod *corev1.Pod) field.ErrorList { return validateGatedPod(p, pod) },
-			Warnings: func(pod, old *corev1.Pod, subresource string) []string { return podWarnings(p, pod, old, subresource) },
+			Gated: func(pod *corev1.Pod) field.ErrorList { return validateGatedPod(p, pod) },
+			Warnings: func(pod, old *corev1.Pod, subresource string) []string {
+				return podWarnings(p, pod, old, subresource)
+			},
 			Subresources: map[string]func(pod, old *corev1.Pod) field.ErrorList{
 				"ephemeralcontainers": validateEphemeralUpdate,
-				"status":              func(pod, old *corev1.Pod) field.ErrorList { return validatePodStatus(p, pod, old) },
-				"resize":              func(pod, old *corev1.Pod) field.ErrorList { return validateResize(p, pod, old) },
+				"status": func(pod, old *corev1.Pod) field.ErrorList {
+					return validatePodStatus(p, pod, old)
+				},
+				"resize": func(pod, old *corev1.Pod) field.ErrorList {
+					return validateResize(p, pod, old)
+				},
 			},
 		},
 		rule.For[*corev1.PodTemplate]{
 			Object: func(t *corev1.PodTemplate) field.ErrorList { return Template(&t.Template, template) },
-			Gated:  func(t *corev1.PodTemplate) field.ErrorList { return ValidateGatedTemplate(p, &t.Template, template) },
+			Gated: func(t *corev1.PodTemplate) field.ErrorList {
+				return ValidateGatedTemplate(p, &t.Template, template)
+			},
 			Warnings: func(t, old *corev1.PodTemplate, _ string) []string {
 				if old != nil && rule.Equal(&t.Template, &old.Template) {
 					return nil

@@ -36,7 +36,8 @@ func validateResize(p profile.Profile, pod, old *corev1.Pod) field.ErrorList {
 	for i, container := range slices.Collect(containersOf(c.spec, c.path)) {
 		c.resizedContainer(p, container, before[i].Container)
 	}
-	c.resizedResources(new(apiutil.Deref(pod.Spec.Resources)), new(apiutil.Deref(old.Spec.Resources)), c.path.Child("resources"))
+	c.resizedResources(new(apiutil.Deref(pod.Spec.Resources)), new(apiutil.Deref(old.Spec.Resources)),
+		c.path.Child("resources"))
 	return c.List
 }
 
@@ -60,8 +61,10 @@ func (c *specChecker) resizedContainer(p profile.Profile, container placed, old 
 	restarts := slices.Contains(container.ResizePolicy,
 		corev1.ContainerResizePolicy{ResourceName: corev1.ResourceMemory, RestartPolicy: corev1.RestartContainer})
 	limit, before := container.Resources.Limits.Memory(), old.Resources.Limits.Memory()
-	if !limit.IsZero() && (before.IsZero() || limit.Cmp(*before) < 0) && !restarts && !p.Enabled("InPlaceMemoryLimitDecrease") {
-		c.Forbidden(path.Child("limits").Key("memory"), "memory limits cannot be added or decreased unless resizePolicy is RestartContainer")
+	if !limit.IsZero() && (before.IsZero() || limit.Cmp(*before) < 0) && !restarts &&
+		!p.Enabled("InPlaceMemoryLimitDecrease") {
+		c.Forbidden(path.Child("limits").Key("memory"),
+			"memory limits cannot be added or decreased unless resizePolicy is RestartContainer")
 	}
 }
 

@@ -22,7 +22,8 @@ func validatePodStatus(p profile.Profile, pod, old *corev1.Pod) field.ErrorList 
 	if p.Enabled("ImmutablePodQOSClass") {
 		c.Add(rule.Immutable(status.QOSClass, old.Status.QOSClass, path.Child("qosClass"))...)
 	}
-	if name := status.NominatedNodeName; name != "" && name != old.Status.NominatedNodeName && old.Spec.NodeName != "" &&
+	if name := status.NominatedNodeName; name != "" && name != old.Status.NominatedNodeName &&
+		old.Spec.NodeName != "" &&
 		p.Enabled("ClearingNominatedNodeNameAfterBinding") {
 		c.Forbidden(path.Child("nominatedNodeName"), "may not be set on pods that are already bound to a node")
 	}
@@ -51,7 +52,8 @@ func validatePodStatus(p profile.Profile, pod, old *corev1.Pod) field.ErrorList 
 		if container := containerNamed(c.spec, mapping.ContainerName); container.Container == nil {
 			c.Invalid(path.Child("containerName"), mapping.ContainerName, "must match the name of a container")
 		} else if !usesResource(container, corev1.ResourceName(mapping.ResourceName)) {
-			c.Invalid(path.Child("resourceName"), mapping.ResourceName, "must match one of the container's resource requests")
+			c.Invalid(path.Child("resourceName"), mapping.ResourceName,
+				"must match one of the container's resource requests")
 		}
 	}
 	for i, health := range status.VolumeHealth {
@@ -103,7 +105,8 @@ func (c *specChecker) containerStatuses(statuses, old []corev1.ContainerStatus, 
 func (c *specChecker) resourceHealth(status corev1.ContainerStatus, path *field.Path) {
 	for i, health := range status.AllocatedResourcesStatus {
 		path := path.Index(i)
-		if container := containerNamed(c.spec, status.Name); container.Container != nil && !usesResource(container, health.Name) {
+		if container := containerNamed(c.spec, status.Name); container.Container != nil &&
+			!usesResource(container, health.Name) {
 			c.Invalid(path.Child("name"), health.Name, "must match one of the container's resource requests or claims")
 		}
 		c.Add(rule.Repeats(health.Resources, path.Child("resources"), "resourceID",

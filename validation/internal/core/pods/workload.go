@@ -67,7 +67,9 @@ type ReplicaCount struct {
 }
 
 // WorkloadWarnings are for a kind whose name begins those of its pods.
-func WorkloadWarnings(p profile.Profile, name string, isNew bool, template *corev1.PodTemplateSpec, path *field.Path) (warnings []string) {
+func WorkloadWarnings(
+	p profile.Profile, name string, isNew bool, template *corev1.PodTemplateSpec, path *field.Path,
+) (warnings []string) {
 	if problems := validation.IsDNS1123Label(name); isNew && len(problems) > 0 {
 		warnings = append(warnings, fmt.Sprintf(
 			"metadata.name: this becomes part of Pod names and hostnames, so a DNS label is recommended: %s", strings.Join(problems, "; ")))

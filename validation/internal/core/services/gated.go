@@ -80,11 +80,13 @@ func specWarnings(p profile.Profile, service *schemas.Service) (warnings []strin
 	if isHeadless(spec) && p.Enabled("HeadlessServiceWarnings") {
 		warnIf(spec.LoadBalancerIP != "", "spec.loadBalancerIP is ignored for headless services")
 		warnIf(len(spec.ExternalIPs) > 0, "spec.externalIPs is ignored for headless services")
-		warnIf(spec.SessionAffinity != corev1.ServiceAffinityNone, "spec.sessionAffinity is ignored for headless services")
+		warnIf(spec.SessionAffinity != corev1.ServiceAffinityNone,
+			"spec.sessionAffinity is ignored for headless services")
 	}
 	isExternalName := spec.Type == corev1.ServiceTypeExternalName
 	warnIf(isExternalName && len(spec.ExternalIPs) > 0, `spec.externalIPs is ignored when spec.type is "ExternalName"`)
-	warnIf(!isExternalName && spec.ExternalName != "", `spec.externalName is ignored when spec.type is not "ExternalName"`)
+	warnIf(!isExternalName && spec.ExternalName != "",
+		`spec.externalName is ignored when spec.type is not "ExternalName"`)
 	return warnings
 }
 

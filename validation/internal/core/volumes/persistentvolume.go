@@ -34,15 +34,18 @@ func validatePV(volume *corev1.PersistentVolume) field.ErrorList {
 		r.Forbidden(at.Child("persistentVolumeReclaimPolicy"), "may not be 'recycle' for a hostPath mount of '/'")
 	}
 	if _, annotated := volume.Annotations[corev1.MountOptionAnnotation]; annotated && spec.HostPath != nil {
-		r.Forbidden(rule.Annotations().Child(corev1.MountOptionAnnotation), "may not specify mount options for this volume type")
+		r.Forbidden(rule.Annotations().Child(corev1.MountOptionAnnotation),
+			"may not specify mount options for this volume type")
 	}
 	return r.List
 }
 
 func validateGatedPV(p profile.Profile, pv *corev1.PersistentVolume) field.ErrorList {
-	errs := nodeselector.ValidateValues(p, apiutil.Deref(pv.Spec.NodeAffinity).Required, rule.Spec("nodeAffinity", "required"))
+	errs := nodeselector.ValidateValues(p, apiutil.Deref(pv.Spec.NodeAffinity).Required,
+		rule.Spec("nodeAffinity", "required"))
 	if pv.Spec.VolumeAttributesClassName != nil && pv.Spec.CSI == nil && p.Enabled("VolumeAttributesClass") {
-		errs = append(errs, field.Required(rule.Spec("csi"), "has to be specified when using volumeAttributesClassName"))
+		errs = append(errs, field.Required(rule.Spec("csi"),
+			"has to be specified when using volumeAttributesClassName"))
 	}
 	return errs
 }
@@ -81,11 +84,14 @@ func validatePVUpdate(p profile.Profile, volume, old *corev1.PersistentVolume) f
 	}
 	r.Add(rule.Immutable(volume.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
 	if before := old.Spec.NodeAffinity; before != nil && !p.Enabled("MutablePVNodeAffinity") &&
-		!rule.Equal(volume.Spec.NodeAffinity, before) && !rule.Equal(volume.Spec.NodeAffinity, withCurrentLabels(before)) {
+		!rule.Equal(volume.Spec.NodeAffinity, before) &&
+		!rule.Equal(volume.Spec.NodeAffinity, withCurrentLabels(before)) {
 		r.Invalid(field.NewPath("nodeAffinity"), volume.Spec.NodeAffinity, "field is immutable, except for updating from beta label to GA")
 	}
-	if !rule.Equal(volume.Spec.VolumeAttributesClassName, old.Spec.VolumeAttributesClassName) && !p.Enabled("VolumeAttributesClass") {
-		r.Forbidden(rule.Spec("volumeAttributesClassName"), "update is forbidden when the VolumeAttributesClass feature gate is disabled")
+	if !rule.Equal(volume.Spec.VolumeAttributesClassName, old.Spec.VolumeAttributesClassName) &&
+		!p.Enabled("VolumeAttributesClass") {
+		r.Forbidden(rule.Spec("volumeAttributesClassName"),
+			"update is forbidden when the VolumeAttributesClass feature gate is disabled")
 	}
 	if old.Spec.VolumeAttributesClassName != nil && volume.Spec.VolumeAttributesClassName == nil {
 		r.Forbidden(rule.Spec("volumeAttributesClassName"), "update from non-nil value to nil is forbidden")

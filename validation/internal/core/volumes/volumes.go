@@ -20,7 +20,9 @@ func Rules(p profile.Profile) []rule.Set {
 		},
 		rule.For[*corev1.PersistentVolumeClaim]{
 			Object: validatePVC, Warnings: claimWarnings,
-			Update:       func(pvc, old *corev1.PersistentVolumeClaim) field.ErrorList { return validatePVCUpdate(p, pvc, old) },
+			Update: func(pvc, old *corev1.PersistentVolumeClaim) field.ErrorList {
+				return validatePVCUpdate(p, pvc, old)
+			},
 			Subresources: map[string]func(claim, old *corev1.PersistentVolumeClaim) field.ErrorList{"status": validatePVCStatus},
 		},
 	}

@@ -30,14 +30,16 @@ func adoptAppArmorAnnotations(pod *corev1.Pod, warn func(string)) {
 		}
 		kind.FillPointer(&container.SecurityContext, corev1.SecurityContext{})
 		container.SecurityContext.AppArmorProfile = profile
-		warn(fmt.Sprintf(`metadata.annotations[%s]: deprecated since v1.30; use the "appArmorProfile" field instead`, key))
+		warn(fmt.Sprintf(`metadata.annotations[%s]: deprecated since v1.30; use the "appArmorProfile" field instead`,
+			key))
 	}
 }
 
 // annotateAppArmorProfiles copies the other way, for the kubelets that know only the annotations.
 func annotateAppArmorProfiles(pod *corev1.Pod) {
 	for _, container := range AllContainers(&pod.Spec) {
-		profile := cmp.Or(apiutil.Deref(container.SecurityContext).AppArmorProfile, pod.Spec.SecurityContext.AppArmorProfile)
+		profile := cmp.Or(apiutil.Deref(container.SecurityContext).AppArmorProfile,
+			pod.Spec.SecurityContext.AppArmorProfile)
 		if key := appArmorPrefix + container.Name; profile != nil && !metav1.HasAnnotation(pod.ObjectMeta, key) {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, formatAppArmor(profile))
 		}
