@@ -63,7 +63,8 @@ type shallowCRD struct {
 
 // DeepCopyObject shares the spec, which nothing changes.
 func (d *shallowCRD) DeepCopyObject() runtime.Object {
-	return &shallowCRD{d.TypeMeta, *d.ObjectMeta.DeepCopy(), d.Spec, *d.Status.DeepCopy()}
+	metadata := &d.ObjectMeta
+	return &shallowCRD{d.TypeMeta, *metadata.DeepCopy(), d.Spec, *d.Status.DeepCopy()}
 }
 
 var shallowKind = sync.OnceValue(func() *kind.Kind {
