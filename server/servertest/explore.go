@@ -113,7 +113,7 @@ func (x Exploration) config(t TestingT, options []Option) (explore.Config, error
 	}
 	for i, step := range x.Steps {
 		if step.Do == nil {
-			return config, fmt.Errorf("Steps[%d] has no Do", i)
+			return config, fmt.Errorf("there is no Do in Steps[%d]", i)
 		}
 		run := func(ctx context.Context, s *explore.Session) error {
 			client := s.Config()

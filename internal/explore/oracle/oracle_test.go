@@ -69,6 +69,11 @@ func TestCompare(t *testing.T) {
 			got:         `widgets/a | "status":{"conditions":[{"type":"Ready","status":"False"}]}`,
 			differences: `widgets/a:status.conditions[Ready].status is "False", it is "True"`,
 		},
+		"a condition too many": {
+			want:        `widgets/a | "status":{"conditions":[{"type":"Ready","status":"True"}]}`,
+			got:         `widgets/a | "status":{"conditions":[{"type":"Ready","status":"True"},{"type":"Degraded","status":"True"}]}`,
+			differences: `widgets/a:status.conditions[Degraded].status is "True", it is unset`,
+		},
 		"a new generated value": {want: password, got: password},
 		"a generated value that changes": {
 			before: password, want: password, got: strings.Replace(password, "#", "new", 1),
