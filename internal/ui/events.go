@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
@@ -39,24 +40,37 @@ func readEvent(object []byte) *event {
 	}
 }
 
-type eventSlot struct{}
+type (
+	eventSlot   struct{}
+	subjectSlot struct{}
+)
+
+// eventsNaming returns the Events about anything of a name. It decodes no others: there are several for each pod.
+func (v *viewer) eventsNaming(namespace, name string) (events []*event) {
+	if v.events[namespace] == nil {
+		byName := map[string][]*storage.Record{}
+		for record := range v.records("events", namespace) {
+			subject, _ := storage.Derive(record, subjectSlot{}, nil, func() (string, error) {
+				return gjson.GetBytes(record.Value, "involvedObject.name").Str, nil
+			})
+			byName[subject] = append(byName[subject], record)
+		}
+		v.events[namespace] = byName
+	}
+	for _, record := range v.events[namespace][name] {
+		e, _ := storage.Derive(record, eventSlot{}, nil, func() (*event, error) {
+			e := readEvent(record.Value)
+			e.revision = record.Revision
+			return e, nil
+		})
+		events = append(events, e)
+	}
+	return events
+}
 
 // eventsAbout returns an object's Events, newest first. Given a uid, it leaves out those of a namesake.
 func (v *viewer) eventsAbout(object ref, uid string) []*event {
-	byName := v.events[object.Namespace]
-	if byName == nil {
-		byName = map[string][]*event{}
-		for record := range v.records("events", object.Namespace) {
-			e, _ := storage.Derive(record, eventSlot{}, nil, func() (*event, error) {
-				e := readEvent(record.Value)
-				e.revision = record.Revision
-				return e, nil
-			})
-			byName[e.about.Name] = append(byName[e.about.Name], e)
-		}
-		v.events[object.Namespace] = byName
-	}
-	events := slices.DeleteFunc(slices.Clone(byName[object.Name]), func(e *event) bool {
+	events := slices.DeleteFunc(v.eventsNaming(object.Namespace, object.Name), func(e *event) bool {
 		// Kubelets give a node's name for its uid.
 		isSame := uid == "" || slices.Contains([]string{"", uid, object.Name}, e.aboutUID)
 		return !isSame || e.about.Kind != object.Kind || object.Namespace != "" && e.about.Namespace != object.Namespace

@@ -90,7 +90,13 @@ func readFacts(record *storage.Record) *facts {
 		f.readPod(record.Value)
 	case "nodes":
 		f.readNode(record.Value)
-	case "deployments.apps", "statefulsets.apps", "replicasets.apps", "replicationcontrollers":
+	case "deployments.apps":
+		f.readWorkload(record.Value, "status.readyReplicas", "spec.replicas")
+		updated := gjson.GetBytes(record.Value, "status.updatedReplicas").Int()
+		if f.status.Tone == toneGood && updated < f.desired { // old pods keep it ready during a rollout
+			f.status = status{fmt.Sprintf("%d/%d updated", updated, f.desired), toneBusy}
+		}
+	case "statefulsets.apps", "replicasets.apps", "replicationcontrollers":
 		f.readWorkload(record.Value, "status.readyReplicas", "spec.replicas")
 	case "daemonsets.apps":
 		f.readWorkload(record.Value, "status.numberReady", "status.desiredNumberScheduled")

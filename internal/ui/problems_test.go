@@ -108,3 +108,15 @@ func TestAFightNeedsTwoWritersWhoUndoEachOther(t *testing.T) {
 		f.wantProblems(`handover has fields that c cannot apply: Apply failed with 1 conflict: conflict with "a"`)
 	})
 }
+
+func TestADeploymentIsBusyUntilItsPodsAreUpdated(t *testing.T) {
+	f := start(t, cluster.Config{})
+	const deployments = "/apis/apps/v1/namespaces/default/deployments"
+	f.create(deployments, `{metadata: {name: web}, spec: {replicas: 2, selector: {matchLabels: {a: w}},
+		template: {metadata: {labels: {a: w}}, spec: {containers: [{name: app, image: i}]}}}}`)
+	for i, want := range []string{`["1/2 updated","busy"]`, `["2/2 ready","good"]`} {
+		f.patch(deployments+"/web/status",
+			fmt.Sprintf(`{"status": {"replicas": 2, "readyReplicas": 2, "updatedReplicas": %d}}`, i+1))
+		check(t, f.view("overview"), "workloads.items.0.status.[text,tone]", want)
+	}
+}

@@ -31,14 +31,14 @@ type viewer struct {
 	// readable caches decisions, by keys without a name.
 	readable map[storage.Key]bool
 	// events caches the Events of a namespace, by the name of what they are about.
-	events map[string]map[string][]*event
+	events map[string]map[string][]*storage.Record
 }
 
 func (p *Page) newViewer(r *http.Request) *viewer {
 	return &viewer{
 		Page: p, ctx: r.Context(), user: route.Of(r).User, query: route.Of(r).Query, now: time.Now(),
 		kinds: sync.OnceValue(p.servedKinds), log: sync.OnceValue(p.Log),
-		readable: map[storage.Key]bool{}, events: map[string]map[string][]*event{},
+		readable: map[storage.Key]bool{}, events: map[string]map[string][]*storage.Record{},
 	}
 }
 
