@@ -30,6 +30,13 @@ lint:
 race:
 	GOFLAGS="$(GOFLAGS) -race" $(MAKE) test
 
+# The packages in which goroutines meet.
+CONCURRENT := ./watch ./storage ./server/internal/gather ./server/servertest ./controllers/internal/loop \
+	./controllers/internal/scheduler ./internal/cluster/... ./internal/check ./internal/ui/history
+
+race-quick:
+	go test -race -tags $(TAGS) $(CONCURRENT)
+
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
 
@@ -43,7 +50,7 @@ dist:
 	done
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) mini-apiserver-* >SHA256SUMS
 
-.PHONY: lint race dist
+.PHONY: lint race race-quick dist
 
 # controller-runtime's own suites, on the stand-in for envtest. The tests that are skipped download an old Kubernetes.
 QUICK_SUITES := builder client client/apiutil controller/controllerutil envtest webhook
