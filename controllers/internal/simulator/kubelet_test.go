@@ -117,7 +117,8 @@ func TestALabelledNodeIsSimulatedAsItIs(t *testing.T) {
 
 func TestAPodStartsWithoutItsSecretsIfTheyAreAssumed(t *testing.T) {
 	controllertest.RunOnNodes(t, 1, "", func(f *controllertest.Fixture) {
-		f.CreatePod("volume", "a", "", "volumes: [{name: v, secret: {secretName: keys}}]")
+		f.CreatePod("volume", "a", "volumeMounts: [{name: v, mountPath: /keys}]",
+			"volumes: [{name: v, secret: {secretName: keys}}]")
 		f.CreatePod("env", "a", "env: [{name: A, valueFrom: {secretKeyRef: {name: keys, key: a}}}]", "")
 		f.ExpectEvent("FailedMount", "--assume-secrets")
 		f.ExpectEvent("Failed", "--assume-secrets")

@@ -132,7 +132,8 @@ func TestHowScriptedPodsFare(t *testing.T) {
 func TestAPodWaitsForItsSecretAndConfigMap(t *testing.T) {
 	controllertest.RunOnNodes(t, 1, "", func(f *controllertest.Fixture) {
 		f.Create("pods", `{metadata: {name: web}, spec: {volumes: [{name: v, secret: {secretName: keys}}],
-			containers: [{name: main, image: web, env: [{name: A, valueFrom: {configMapKeyRef: {name: settings, key: a}}}]}]}}`)
+			containers: [{name: main, image: web, volumeMounts: [{name: v, mountPath: /keys}],
+				env: [{name: A, valueFrom: {configMapKeyRef: {name: settings, key: a}}}]}]}}`)
 		f.ExpectEvent("FailedMount", `secret \"keys\" not found`)
 		f.Create("secrets", `{metadata: {name: keys}}`)
 		f.Create("configmaps", `{metadata: {name: settings}}`)
