@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -64,12 +65,13 @@ func asBytesField(block *pem.Block) string {
 }
 
 type groupSample struct {
-	// resource is the first label of the group, and the plural.
+	// resource is a group version and a plural. A group version without a slash is short for GROUP.k8s.io/v1.
 	resource, yaml string
 	// row is the table's cells after the name, between bars.
 	row string
 	// defaults are gjson paths, each with "=" and its value.
-	defaults   string
+	defaults string
+	// notActedOn expects the warning of kind.Kind.NotActedOn.
 	notActedOn bool
 }
 
@@ -116,6 +118,8 @@ func groupSamples(t *testing.T) []groupSample {
 			"mutations: [{patchType: JSONPatch, jsonPatch: {expression: '[JSONPatch{}]'}}]}", "1|v1/K|0s", "spec.failurePolicy=Fail", false},
 		{"admissionregistration validatingadmissionpolicybindings", "spec: {policyName: p, validationActions: [Deny]}", "p|<unset>|0s", "", false},
 		{"admissionregistration mutatingadmissionpolicybindings", "spec: {policyName: p, paramRef: {name: q, parameterNotFoundAction: Deny}}", "p|*/q|0s", "", false},
+		{"admissionregistration.k8s.io/v1beta1 mutatingadmissionpolicybindings",
+			"spec: {policyName: p}", "p|<unset>|0s", "", false},
 		{"apiregistration apiservices", "metadata: {name: v1.a.b}, spec: {group: a.b, version: v1, groupPriorityMinimum: 1, versionPriority: 1}", "Local|True|0s", "", true},
 		{"flowcontrol.apiserver flowschemas", "spec: {priorityLevelConfiguration: {name: p}}", "p|1000|<none>|0s|?", "", true},
 		{"flowcontrol.apiserver prioritylevelconfigurations", "spec: {type: Limited, limited: {limitResponse: {type: Queue, queuing: {}}}}", "Limited|30|64|8|50|0s", "", true},
@@ -131,8 +135,12 @@ func TestKindsOfNamedGroups(t *testing.T) {
 	for _, sample := range groupSamples(t) {
 		t.Run(sample.resource, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				a := open(t, registry.Options{})
-				collection := strings.Replace(sample.resource, " ", ".k8s.io/v1 ", 1) + " "
+				version, plural, _ := strings.Cut(sample.resource, " ")
+				if !strings.Contains(version, "/") {
+					version += ".k8s.io/v1"
+				}
+				a := open(t, registry.Options{Profile: profile.Options{RuntimeConfig: version + "=true"}})
+				collection := version + " " + plural + " "
 				if a.request(collection+"default").Namespace != "" {
 					collection += "default/"
 				}

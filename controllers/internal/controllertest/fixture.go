@@ -123,9 +123,13 @@ func (f *Fixture) ExpectIdle() {
 func (f *Fixture) Request(path string) registry.Request {
 	parts := append(strings.SplitN(path, "/", 4), "", "", "")
 	resources := f.Registry.Resources()
-	resource := resources[slices.IndexFunc(resources, func(r registry.Resource) bool {
+	i := slices.IndexFunc(resources, func(r registry.Resource) bool {
 		return r.Name == parts[0] && (r.Kind != "HorizontalPodAutoscaler" || r.GroupVersion.Version == "v2")
-	})]
+	})
+	if i < 0 {
+		f.Fatalf("no resource %q is served: use its plural, and RunWith if it needs a gate or a runtime config", parts[0])
+	}
+	resource := resources[i]
 	request := registry.Request{
 		Resource: resource.GroupVersion.WithResource(resource.Name), Name: parts[1], Subresource: parts[2], Path: parts[3],
 		Manager: "test", User: authenticationv1.UserInfo{Username: "admin", Groups: []string{"system:masters"}},

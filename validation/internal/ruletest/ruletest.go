@@ -1,5 +1,8 @@
 // Package ruletest holds what the tests of the API groups share: two ways to state objects and their errors in
 // tables. They validate through package validation, so that the schema and the rules are tested together.
+//
+// Start with [TemplateOf], whose cases fill a gap in a short object. [RunPatchCases] suits a large object, such as
+// a Deployment, whose cases each patch a valid one.
 package ruletest
 
 import (
