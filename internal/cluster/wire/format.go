@@ -5,6 +5,7 @@ package wire
 import (
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/munnerz/goautoneg"
@@ -67,7 +68,8 @@ func Plain(r *http.Request) Format {
 }
 
 func choose(accept string, offer Offer) (Format, bool) {
-	if accept == "" || strings.HasPrefix(accept, runtime.ContentTypeJSON) && !strings.Contains(accept, ";") {
+	first, _, _ := strings.Cut(accept, ",")
+	if accept == "" || first == runtime.ContentTypeJSON && !strings.Contains(accept, ";") {
 		return Format{mediaType: runtime.ContentTypeJSON}, true
 	}
 	for _, clause := range goautoneg.ParseAccept(accept) {
@@ -108,8 +110,9 @@ func (f Format) isOffered(offer Offer) bool {
 func (f Format) IsProtobuf() bool { return f.mediaType == runtime.ContentTypeProtobuf }
 
 func wantsPretty(r *http.Request, query url.Values) bool {
-	if pretty := query.Get("pretty"); pretty != "" {
-		return pretty == "true" || pretty == "1"
+	if text := query.Get("pretty"); text != "" {
+		pretty, _ := strconv.ParseBool(text) // as in Kubernetes, other text is false
+		return pretty
 	}
 	agent := r.UserAgent()
 	return strings.HasPrefix(agent, "curl") || strings.HasPrefix(agent, "Wget") || strings.HasPrefix(agent, "Mozilla/5.0")
