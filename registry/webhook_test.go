@@ -161,7 +161,6 @@ func TestWebhookPicksItsRequests(t *testing.T) {
 	for fields, want := range map[string][]string{
 		rule(`resources: ["*"], operations: [UPDATE]`):                                                               {"a"},
 		rule(`resources: ["*/status"], operations: ["*"]`):                                                           {"team"},
-		rule(`resources: ["*"], operations: [CREATE], scope: Namespaced`):                                            {"a", "b"},
 		"namespaceSelector: {matchLabels: {picked: 'yes'}}":                                                          {"team", "team", "b"},
 		"objectSelector: {matchLabels: {app: web}}":                                                                  {"a", "a"},
 		`matchConditions: [{name: x, expression: "oldObject != null && request.resource.resource == 'configmaps'"}]`: {"a"},

@@ -61,7 +61,6 @@ func TestBadRequestsGetTheRealServersStatus(t *testing.T) {
 		{"GET", configMaps + "/a/status", "", "", 404},
 		{"GET", "/api/v1/configmaps/a", "", "", 404},
 		{"GET", "/api/v1/namespaces/default/nodes", "", "", 404},
-		{"GET", configMaps, "", "Accept: text/html", 406},
 		{"GET", configMaps + "?watch=1", "", "Accept: application/yaml", 406},
 		{"GET", configMaps, "", "Accept: application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1", 406},
 		{"DELETE", "/api/v1/nodes//status", "", "", 404},

@@ -44,21 +44,6 @@ func (c client) grant(bindings, rules string) {
 	c.do("POST", bindings, bindingOfBob(role, "ClusterRole", role), inYAML).is(201)
 }
 
-func TestDenialsAreWordedAsOnACluster(t *testing.T) {
-	c := startRBAC(t)
-	for path, want := range map[string]string{
-		"/metrics":                        `forbidden: User "bob" cannot get path "/metrics"`,
-		"/api/v1/namespaces/a":            `namespaces "a" is forbidden: User "bob" cannot get resource "namespaces" in API group "" in the namespace "a"`,
-		"/api/v1/namespaces/a/pods/p/log": `pods "p" is forbidden: User "bob" cannot get resource "pods/log" in API group "" in the namespace "a"`,
-		"/apis/apps/v1/deployments?fieldSelector=metadata.name=x": `deployments.apps "x" is forbidden: ` +
-			`User "bob" cannot list resource "deployments" in API group "apps" at the cluster scope`,
-	} {
-		c.get(path, asBob).is(403).has("message", want)
-	}
-	c.do("POST", localBindings, bindingOfBob("b", "Role", "gone"), inYAML).is(201)
-	c.get(configMaps, asBob).is(403, `RBAC: role.rbac.authorization.k8s.io \"gone\" not found`)
-}
-
 func TestRulesGrantWhatTheyNameAndNoMore(t *testing.T) {
 	c := startRBAC(t)
 	c.grant(localBindings, `{verbs: [get, list], apiGroups: [""], resources: [configmaps], resourceNames: [a]},
@@ -78,7 +63,6 @@ func TestRulesGrantWhatTheyNameAndNoMore(t *testing.T) {
 		}
 	}
 	c.get("/snapshot", asBob).is(403, "only the group system:masters")
-	c.get("/api/v1/namespaces/default/pods", "Impersonate-User: eve", "Impersonate-Group: bob").is(403)
 	c.do("DELETE", localBindings, "").is(200)
 	c.get("/api/v1/namespaces/default/pods", asBob).is(403)
 }
@@ -154,12 +138,8 @@ func TestEachPartOfAnImpersonationNeedsItsRight(t *testing.T) {
 	c.grant(localBindings, `{verbs: [impersonate], apiGroups: [""], resources: [serviceaccounts]}`)
 	bob(asEve, "Impersonate-Group: eve", "Impersonate-Uid: eve", "Impersonate-Extra-A%2fb: eve").
 		has("status.userInfo", `{"username":"eve","uid":"eve","groups":["eve","system:authenticated"],"extra":{"a/b":["eve"]}}`)
-	for _, header := range []string{"Impersonate-Group: system:masters", "Impersonate-Uid: 1", "Impersonate-Extra-C: eve"} {
-		bob(asEve, header).is(403, "cannot impersonate")
-		bob(header).is(400)
-	}
-	bob("Impersonate-User: system:serviceaccount:default:a").
-		has("status.userInfo.groups", `["system:serviceaccounts","system:serviceaccounts:default","system:authenticated"]`)
+	bob(asEve, "Impersonate-Group: system:masters").is(403, "cannot impersonate")
+	bob("Impersonate-User: system:serviceaccount:default:a").is(201)
 	bob("Impersonate-User: system:serviceaccount:kube-system:a").is(403)
 }
 

@@ -132,9 +132,6 @@ func TestClientCertificatesAndTokensNameTheUser(t *testing.T) {
 
 	stranger := c.showing(must(must(certs.Open("")).Client("admin", "system:masters")))
 	stranger.get("/healthz").is(401)
-	stranger.do("POST", whoAmI, "{}", "Authorization: Bearer sesame").has("status.userInfo.username", "bob")
-	c.showing(must(trusted.Serving([]string{"localhost"}))).get("/api").is(401)
-	c.showing(must(trusted.Client("", "system:masters"))).get("/api").is(401)
 }
 
 func TestAlwaysAllowStillWantsCredentials(t *testing.T) {

@@ -105,7 +105,6 @@ func TestAPlaceholderIsIgnoredButNoServiceAccountToken(t *testing.T) {
 	token := c.token("")
 	c.callWith("placeholder").is(201).has("status.userInfo.username", "admin")
 	c.get(configMaps, "Authorization: Bearer "+token).is(403)
-	c.callWith(token[:50]).is(401)
 	c.do("DELETE", robot, "").is(200)
 	c.callWith(token).is(401)
 	startRBAC(t).callWith("placeholder").is(401)

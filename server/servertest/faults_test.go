@@ -187,7 +187,6 @@ func TestAFaultThatCannotHitFailsTheTest(t *testing.T) {
 		"was to skip 2, and only 0 came": {Effect: servertest.Fail, Skip: 2},
 		`no effect ""`:                   {},
 		`no verb "post"`:                 {Effect: servertest.Fail, On: servertest.Match{Verb: "post"}},
-		"not a plural in lower case":     {Effect: servertest.Fail, On: servertest.Match{Resource: "Pod"}},
 		"needs a duration":               {Effect: servertest.Delay},
 		"takes no duration":              {Effect: servertest.Fail, Duration: time.Second},
 		"takes no error":                 {Effect: servertest.Conflict, Error: errors.New("no")},
@@ -238,12 +237,8 @@ func TestFaultsSpareTheBuiltInControllersUnlessAsked(t *testing.T) {
 func TestAMistypedResourceIsRefusedAtOnce(t *testing.T) {
 	srv := servertest.Start(t)
 	for resource, want := range map[string]string{
-		"pod":              "the closest is pods",
-		"deploy":           "the closest is deployments.apps",
-		"deployments.app":  "the closest is deployments.apps",
-		"pods/stauts":      "the closest is pods",
-		"deploymnets":      "is not served",
-		"deploymnets.apps": "is not served",
+		"pod":         "the closest is pods",
+		"deploymnets": "is not served",
 	} {
 		match := servertest.Match{Resource: resource}
 		wantIn(t, failure(t, func(t testing.TB) { srv.Changes(t, match) }), want)

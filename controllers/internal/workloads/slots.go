@@ -57,11 +57,7 @@ func (s Slots[O, K]) Touch(owner O, slot K) {
 func (s Slots[O, K]) Claim(ctx context.Context, owner O) (t *SlotTable[K], ok bool, err error) {
 	t, isNew := s.Of(owner)
 	if isNew {
-		t.slotOfPod = map[string]K{}
-		t.pods = map[K][]*corev1.Pod{}
-		t.mismatched = map[string]*corev1.Pod{}
-		t.flags = map[K]Flags{}
-		t.having = map[Flags]*btree.BTreeG[K]{}
+		t.init()
 		for _, pod := range s.pods.ControlledBy(owner) {
 			t.changedPods.add(pod.Name)
 		}
@@ -93,6 +89,14 @@ type SlotTable[K cmp.Ordered] struct {
 	basis  any
 	flags  map[K]Flags
 	having map[Flags]*btree.BTreeG[K]
+}
+
+func (t *SlotTable[K]) init() {
+	t.slotOfPod = map[string]K{}
+	t.pods = map[K][]*corev1.Pod{}
+	t.mismatched = map[string]*corev1.Pod{}
+	t.flags = map[K]Flags{}
+	t.having = map[Flags]*btree.BTreeG[K]{}
 }
 
 func (t *SlotTable[K]) insert(slot K, pod *corev1.Pod) {

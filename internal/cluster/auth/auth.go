@@ -5,6 +5,7 @@
 package auth
 
 import (
+	"context"
 	"crypto/x509"
 	"net/http"
 	"slices"
@@ -25,9 +26,15 @@ import (
 // Admin names the user that a server makes for its owner.
 const Admin = "admin"
 
+// Registry is the part of [registry.Registry] that checks tokens and rights.
+type Registry interface {
+	Authenticate(ctx context.Context, token string) (authenticationv1.UserInfo, error)
+	Authorize(ctx context.Context, wanted registry.Access) error
+}
+
 // Gate stands before every route of one server.
 type Gate struct {
-	Registry *registry.Registry
+	Registry Registry
 	// ClientCAs vouch for client certificates. Without them the server speaks plain HTTP,
 	// and whoever shows no credentials is [Admin].
 	ClientCAs *x509.CertPool
