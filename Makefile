@@ -81,7 +81,11 @@ bench-explore: build
 compare-release:
 	go run -C integration -tags $(TAGS) ./comparerelease
 
-.PHONY: bench bench-explore compare-release
+# The controllers against the real kube-controller-manager and kube-scheduler in KUBEBUILDER_ASSETS. FLAGS=-h says more.
+differential:
+	go run -C integration -tags $(TAGS) ./differential $(FLAGS)
+
+.PHONY: bench bench-explore compare-release differential
 
 # The long forms of the checks in docs/reliability.md. SEED varies what the clients do.
 SEED ?= 1
