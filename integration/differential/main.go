@@ -93,7 +93,9 @@ func run() (err error) {
 	if err != nil {
 		return err
 	}
-	ours, err := server.Start(ctx, server.Options{KubernetesVersion: version.GitVersion, Controllers: allBut()})
+	ours, err := server.Start(ctx, server.Options{
+		KubernetesVersion: version.GitVersion, Controllers: allBut(), TLS: &server.TLS{},
+	})
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,10 @@ var uncompared = []string{
 var ignoredLines = regexp.MustCompile(strings.Join([]string{
 	// The two admins differ.
 	`^CertificateSigningRequest \S+ spec\.(username|groups|uid|extra)`,
-	// These Events depend on which of two controllers comes first.
+	// A cluster leaves this out of a write that no pod's readiness has brought about.
+	`^Endpoint\S+ \S+ metadata\.annotations\.endpoints\.kubernetes\.io/last-change-trigger-time`,
+	// These Events depend on which of two controllers comes first, or on a node's living through a tick of 5 seconds.
+	`^Event on (ReplicaSet Warning FailedCreate|Node Normal (RegisteredNode|RemovingNode))`,
 	`^Event on (Pod Warning FailedScheduling|Endpoints Warning FailedTo|Service Warning FailedToUpdate)`,
 }, "|"))
 

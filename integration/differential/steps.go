@@ -19,6 +19,15 @@ type step struct {
 	do   func(*space) error
 }
 
+// then makes one step of two, with time between them for the caches to see the first.
+func (first step) then(second step) step {
+	return step{first.text + ", then " + second.text, func(s *space) error {
+		err := first.do(s)
+		time.Sleep(5 * beatInterval)
+		return errors.Join(err, second.do(s))
+	}}
+}
+
 func texts(steps []step) (lines []string) {
 	for _, step := range steps {
 		lines = append(lines, step.text)

@@ -106,6 +106,9 @@ const (
 
 func onNode(n int) string { return fmt.Sprintf("nodeSelector: {$NS: z%d}", n) }
 
+// bound is for a pod that may be deleted at once: it would otherwise stay or go as the scheduler is quick or slow.
+const bound = "nodeName: $NS-0"
+
 func podSpec(more string) string {
 	return `spec: {containers: [{name: c, image: "app:1"}], ` + more + "}"
 }

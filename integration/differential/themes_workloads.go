@@ -18,8 +18,8 @@ func (g generator) replicaSetSteps(resource string) []step {
 	const child = "{metadata: {name: child, labels: {app: a}, ownerReferences: [$OWNER]}, %s}"
 	return []step{
 		g.scale(resource), g.scale(resource), g.setImage(resource),
-		createPod("stray", onNode(0)),
-		g.any(resource).own(g.referenceChanges(), "pods", fmt.Sprintf(child, podSpec(onNode(0)))),
+		createPod("stray", bound),
+		g.any(resource).own(g.referenceChanges(), "pods", fmt.Sprintf(child, podSpec(bound))),
 		g.any("pods").patch(`{metadata: {annotations: {controller.kubernetes.io/pod-deletion-cost: "%d"}}}`, g.IntN(5)-2),
 	}
 }
@@ -37,7 +37,7 @@ func (g generator) deployment() string {
 }
 
 func (g generator) deploymentSteps(resource string) []step {
-	const child = "{metadata: {name: child, labels: {app: a}, ownerReferences: [%s]}, spec: {replicas: 1, %s, %s}}"
+	const child = "{metadata: {name: child, labels: {app: a}, ownerReferences: [%s]}, spec: {replicas: 0, %s, %s}}"
 	other := strings.ReplaceAll(template(onNode(0)), "app:1", "app:4")
 	return []step{
 		g.scale(resource), g.scale(resource), g.setImage(resource), g.setImage(resource), g.setImage(resource),
@@ -71,18 +71,20 @@ func (g generator) statefulSet() string {
 	const pvc = "{metadata: {name: d}, spec: {" + pvcSpec + "}}"
 	return fmt.Sprintf(`replicas: %d, podManagementPolicy: %s, revisionHistoryLimit: %d, volumeClaimTemplates: [%s],
 	  %s, %s, %s`, 1+g.IntN(3), oneOf(g, "OrderedReady", "Parallel"), oneOf(g, 0, 10), oneOf(g, "", pvc, pvc),
-		g.statefulSetPolicies(), selector, template("nodeName: $NS-0"))
+		g.statefulSetPolicies(), selector, template(bound))
 }
 
 func (g generator) statefulSetSteps(resource string) []step {
+	// The real controller does not watch its revisions or claims.
+	wake := patch("statefulsets/a", "{metadata: {annotations: {wake: w%d}}}", g.Uint32())
 	return []step{
 		g.scale(resource), g.scale(resource), g.setImage(resource), g.setImage(resource), runKubelet(9),
 		patch("statefulsets/a", "{spec: {%s}}", g.statefulSetPolicies()),
 		oneOf(g,
-			createPod(fmt.Sprint("a-", g.IntN(4)), "nodeName: $NS-0"),
+			createPod(fmt.Sprint("a-", g.IntN(4)), bound),
 			g.any("pods").patch("{metadata: {labels: {statefulset.kubernetes.io/pod-name: null}}}"),
-			g.any("nodes").own(g.referenceChanges(), "persistentvolumeclaims/d-a-0", ownedBy)),
-		oneOf(g, slices.Concat(g.childSteps("controllerrevisions"), g.deletionSteps("persistentvolumeclaims"))...),
+			g.any("nodes").own(g.referenceChanges(), "persistentvolumeclaims/d-a-0", ownedBy).then(wake)),
+		oneOf(g, slices.Concat(g.childSteps("controllerrevisions"), g.deletionSteps("persistentvolumeclaims"))...).then(wake),
 	}
 }
 
@@ -107,7 +109,7 @@ func (g generator) daemonSetSteps(resource string) []step {
 		oneOf(g,
 			node.patch("{metadata: {labels: {scenario: %s}}}", oneOf(g, "$NS", "none")),
 			node.delete("Background"),
-			createPod("stray", "nodeName: $NS-0")),
+			createPod("stray", bound)),
 		oneOf(g, g.childSteps("controllerrevisions")...))
 }
 
@@ -135,7 +137,7 @@ func (g generator) jobSteps(string) []step {
 			patch("jobs/a", "{spec: {parallelism: %d}}", g.IntN(4)),
 			patch("jobs/a", "{spec: {parallelism: %d, completions: %[1]d}}", 1+g.IntN(4)),
 			patch("jobs/a", "{spec: {activeDeadlineSeconds: 1}}"),
-			createPod("stray", "restartPolicy: Never, "+onNode(0))),
+			createPod("stray", "restartPolicy: Never, "+bound)),
 	}
 }
 
@@ -185,7 +187,7 @@ func (g generator) disruptionStart() []step {
 
 func (g generator) disruptionSteps() []step {
 	return append(g.podSteps(),
-		g.any("pods").evict(), g.any("pods").evict(), createPod("stray", onNode(0)),
+		g.any("pods").evict(), g.any("pods").evict(), createPod("stray", bound),
 		patch("poddisruptionbudgets/a", "{spec: {%s}}", g.disruptionLimit()),
 		g.scale("deployments"),
 		patch("poddisruptionbudgets/a", "{spec: {%s}}", oneOf(g, "unhealthyPodEvictionPolicy: AlwaysAllow",

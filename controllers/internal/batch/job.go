@@ -131,7 +131,7 @@ func (c *jobController) sync(ctx context.Context, job *batchv1.Job) error {
 	if c.Profile.Enabled("JobPodReplacementPolicy") || s.waitsForTerminating() {
 		status.Terminating = new(apiutil.Count(pods, workloads.IsPodTerminating) + int32(len(stopped)))
 	}
-	s.enactFinished()
+	s.enactFinished(c.Profile.Enabled("JobDelaysFinalCondition"))
 	s.Spec = job.Spec
 	if err := c.UpdateStatus(ctx, job, s.Job); err != nil {
 		return err

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -100,11 +101,20 @@ func (s *jobState) successReason() (reason, message string) {
 	return "", ""
 }
 
-// enactFinished adds the final condition once every pod has stopped and been counted.
-func (s *jobState) enactFinished() {
-	interim := s.finishedCondition()
-	if interim == nil || len(s.pods) > 0 {
+// enactFinished adds the final condition once every pod has stopped and been counted. Unless it is delayed, it does
+// not wait for terminating pods, and takes the place of an interim condition that no policy brought about.
+func (s *jobState) enactFinished(delayed bool) {
+	if s.finishedCondition() == nil || delayed && len(s.pods) > 0 ||
+		slices.ContainsFunc(s.pods, hasTrackingFinalizer) {
 		return
+	}
+	interim := *s.finishedCondition()
+	byPolicy := interim.Reason == batchv1.JobReasonPodFailurePolicy || interim.Reason == batchv1.JobReasonSuccessPolicy
+	if !delayed && !byPolicy {
+		s.Status.Conditions = apiutil.Without(s.Status.Conditions, interim)
+		if interim.Type == batchv1.JobSuccessCriteriaMet {
+			interim.Reason, interim.Message = "", ""
+		}
 	}
 	if s.Status.StartTime == nil && ptr.Deref(s.Spec.Completions, 1) > 0 {
 		s.Status.StartTime = &s.now // it ended while suspended, and validation asks for one

@@ -190,3 +190,26 @@ func TestASuspendedJobLosesItsStartTimeSince136(t *testing.T) {
 		})
 	}
 }
+
+func TestAJobsLastConditionsFollowTheRelease(t *testing.T) {
+	for _, c := range []struct{ release, succeeded, failed string }{
+		{"1.30", "[[Complete]]", "[[Failed,BackoffLimitExceeded]]"},
+		{
+			"1.31", "[[SuccessCriteriaMet,CompletionsReached],[Complete,CompletionsReached]]",
+			"[[FailureTarget,BackoffLimitExceeded]]", // its other pod is still terminating
+		},
+	} {
+		controllertest.RunRelease(t, c.release, "job", func(f *controllertest.Fixture) {
+			createJob(f, "completions: 1")
+			endNextPod(f, 0)
+			f.Expect("jobs/j", jobOutcome, c.succeeded)
+
+			f.Create("jobs", `{metadata: {name: k}, spec: {parallelism: 2, backoffLimit: 0,
+			  template: {spec: {nodeName: one, restartPolicy: Never, containers: [{name: c, image: a}]}}}}`)
+			endNextPod(f, 1)
+			f.Expect("jobs/k", jobOutcome, c.failed)
+			f.Expect("jobs/k", "status.failed", "2")
+			f.ExpectIdle()
+		})
+	}
+}

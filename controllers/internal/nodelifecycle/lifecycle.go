@@ -6,7 +6,9 @@ package nodelifecycle
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -23,6 +25,8 @@ import (
 // gracePeriod is how long a node may be silent, unless its Lease lasts longer.
 const gracePeriod = 50 * time.Second
 
+const reasonSilent = "NodeStatusUnknown"
+
 type lifecycle struct {
 	registry *registry.Registry
 	fleet    *simulator.Fleet
@@ -33,6 +37,8 @@ type lifecycle struct {
 	podsOn   *loop.Index[*corev1.Pod]
 	events   loop.Recorder
 	queue    *loop.Queue[loop.Key]
+	// startRevision tells new nodes from those that were there before a restart.
+	startRevision int64
 
 	mu         sync.Mutex
 	heartbeats map[string]heartbeat
@@ -59,6 +65,7 @@ func Lifecycle(mgr *loop.Manager) {
 		events:     mgr.Recorder("node-controller"),
 		heartbeats: map[string]heartbeat{},
 	}
+	l.startRevision = mgr.Registry.Store().Revision()
 	l.queue = loop.NewQueue(mgr, "nodelifecycle", l.sync)
 	l.nodes.OnChange(l.nodeChanged)
 	l.nodes.Notify(l.queue)
@@ -68,10 +75,16 @@ func Lifecycle(mgr *loop.Manager) {
 func (l *lifecycle) nodeChanged(old, node *corev1.Node) {
 	switch {
 	case node == nil:
+		l.events.Normal(old, "RemovingNode", "Node %s event: Removing Node %[1]s from Controller", old.Name)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.heartbeats, old.Name)
-	case old == nil || !readyCondition(old).LastHeartbeatTime.Time.Equal(readyCondition(node).LastHeartbeatTime.Time):
+	case old == nil:
+		if revision, _ := strconv.ParseInt(node.ResourceVersion, 10, 64); revision > l.startRevision {
+			l.events.Normal(node, "RegisteredNode", "Node %s event: Registered Node %[1]s in Controller", node.Name)
+		}
+		l.recordHeartbeat(node.Name)
+	case !readyCondition(old).LastHeartbeatTime.Time.Equal(readyCondition(node).LastHeartbeatTime.Time):
 		l.recordHeartbeat(node.Name)
 	}
 }
@@ -123,13 +136,15 @@ func (l *lifecycle) sync(ctx context.Context, key loop.Key) error {
 	} else if monitored && ready != corev1.ConditionUnknown {
 		return l.markUnknown(ctx, node.DeepCopy())
 	}
-	if taints, changed := desiredTaints(node); changed {
+	taints, changed := desiredTaints(node)
+	if beta := apiutil.OutdatedBetaLabels(node); changed || len(beta) > 0 {
 		node = node.DeepCopy()
 		node.Spec.Taints = taints
+		maps.Copy(node.Labels, beta)
 		return l.nodes.Update(ctx, node)
 	}
-	if ready == "" || ready == corev1.ConditionTrue {
-		return nil
+	if reason := readyCondition(node).Reason; ready != corev1.ConditionUnknown || reason != reasonSilent {
+		return nil // a node that reports on itself reports on its pods too
 	}
 	return loop.Each(apiutil.Filter(l.podsOn.List(node.Name), apiutil.IsPodReady), func(pod *corev1.Pod) error {
 		pod = pod.DeepCopy()
@@ -173,7 +188,7 @@ func (l *lifecycle) markUnknown(ctx context.Context, node *corev1.Node) error {
 		corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure,
 	} {
 		condition := apiutil.FindOrAdd(&node.Status.Conditions, ofType(conditionType))
-		condition.Reason, condition.Message = "NodeStatusUnknown", "Kubelet stopped posting node status."
+		condition.Reason, condition.Message = reasonSilent, "Kubelet stopped posting node status."
 		if condition.Type == "" {
 			condition.Reason, condition.Message = "NodeStatusNeverUpdated", "Kubelet never posted node status."
 			condition.LastHeartbeatTime = node.CreationTimestamp

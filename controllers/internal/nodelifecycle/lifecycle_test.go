@@ -51,6 +51,28 @@ func TestANodeThatAUserPushesToIsWatchedToo(t *testing.T) {
 	})
 }
 
+func TestANodeThatSaysItIsNotReadyKeepsItsPodsReady(t *testing.T) {
+	controllertest.Run(t, "nodelifecycle", func(f *controllertest.Fixture) {
+		f.Create("nodes", `{metadata: {name: one}}`)
+		f.CreatePod("web", "web", "", "nodeName: one")
+		f.MakeReady("web")
+		f.Patch("nodes/one/status", `{status: {conditions: [{type: Ready, status: "False"}]}}`)
+		f.Expect("nodes/one", "spec.taints.#.effect", "[NoSchedule,NoExecute]")
+		f.Expect("pods/web", controllertest.PodState, "[Running,True]")
+	})
+}
+
+func TestANodeGetsItsBetaLabelsAndEvents(t *testing.T) {
+	controllertest.Run(t, "nodelifecycle", func(f *controllertest.Fixture) {
+		f.Create("nodes", `{metadata: {name: one, labels: {kubernetes.io/os: linux, beta.kubernetes.io/os: old}}}`)
+		f.Expect("nodes/one", "metadata.labels", "{beta.kubernetes.io/os:linux,kubernetes.io/os:linux}")
+		f.ExpectEvent("RegisteredNode", "Registered Node one in Controller")
+		f.ExpectIdle()
+		f.Delete("nodes/one", metav1.DeletePropagationBackground)
+		f.ExpectEvent("RemovingNode", "Removing Node one from Controller")
+	})
+}
+
 // runManager runs the controllers that setUp adds, until stop is called.
 func runManager(f *controllertest.Fixture, setUp func(*loop.Manager)) (stop func()) {
 	mgr := loop.NewManager(loop.Settings{Registry: f.Registry, Log: f.Options.Log})

@@ -24,9 +24,14 @@ const (
 func Endpoints(mgr *loop.Manager) {
 	var b backends
 	cache, events := loop.Watch[*corev1.Endpoints](mgr), mgr.Recorder(endpointsController)
+	labelled := mgr.Registry.Profile().Enabled("EndpointsManagedByLabel")
+	isManaged := func(endpoints *corev1.Endpoints) bool {
+		return endpoints.Labels[endpointsManagedBy] == endpointsController ||
+			!labelled && metav1.HasAnnotation(endpoints.ObjectMeta, corev1.EndpointsLastChangeTriggerTime)
+	}
 	b = newBackends(mgr, "endpoint", func(ctx context.Context, key loop.Key) error {
 		service, existing := b.services.Get(key), cache.Get(key)
-		if service == nil && existing != nil && existing.Labels[endpointsManagedBy] == endpointsController {
+		if service == nil && existing != nil && isManaged(existing) {
 			return cache.Delete(ctx, existing) // made just after the registry deleted the Service with its Endpoints
 		}
 		if service == nil || !selectsPods(service) {
@@ -38,15 +43,22 @@ func Endpoints(mgr *loop.Manager) {
 			existing.ObjectMeta.DeepCopyInto(&wanted.ObjectMeta)
 		}
 		wanted.Labels = inheritedLabels(service)
-		wanted.Labels[endpointsManagedBy] = endpointsController
-		setSubsets(wanted, service, b.of(service))
+		if labelled {
+			wanted.Labels[endpointsManagedBy] = endpointsController
+		}
+		found := b.of(service)
+		setSubsets(wanted, service, found)
+		if existing != nil && maps.Equal(wanted.Labels, existing.Labels) &&
+			maps.Equal(wanted.Annotations, existing.Annotations) && equality.Semantic.DeepEqual(wanted.Subsets, existing.Subsets) {
+			return nil
+		}
+		setTriggerTime(&wanted.ObjectMeta, triggerTime(service, found))
 
 		var err error
 		action, reason := "create", "FailedToCreateEndpoint"
 		if existing == nil {
 			_, err = cache.Create(ctx, wanted)
-		} else if !maps.Equal(wanted.Labels, existing.Labels) || !maps.Equal(wanted.Annotations, existing.Annotations) ||
-			!equality.Semantic.DeepEqual(wanted.Subsets, existing.Subsets) {
+		} else {
 			action, reason = "update", "FailedToUpdateEndpoint"
 			err = cache.Update(ctx, wanted)
 		}

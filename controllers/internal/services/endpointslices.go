@@ -3,6 +3,7 @@ package services
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -10,10 +11,10 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	netutils "k8s.io/utils/net"
-	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
 const (
@@ -21,57 +22,111 @@ const (
 	maxMirroredPerSubset = 1000
 )
 
+type sliceController struct {
+	backends
+	slices  *reconciler
+	nodes   *loop.Cache[*corev1.Node]
+	events  loop.Recorder
+	profile profile.Profile
+}
+
 // EndpointSlices keeps the slices of each Service that has a selector. As on a cluster, it leaves those of a Service
 // that has lost its selector, and those of a deleted one are for the garbage collector.
 func EndpointSlices(mgr *loop.Manager) {
-	var b backends
-	var r *reconciler
-	nodes, events := loop.Watch[*corev1.Node](mgr), mgr.Recorder("endpoint-slice-controller")
-	b = newBackends(mgr, "endpointslice", func(ctx context.Context, key loop.Key) error {
-		service := b.services.Get(key)
-		if service == nil || !selectsPods(service) {
-			return nil
-		}
-		const failure = "Error updating Endpoint Slices for Service %s: "
-		addressType, wanted := addressTypeOf(isIPv6(service)), portGroups{}
-		var skipped *corev1.Pod
-		for _, backend := range b.of(service) {
-			node := nodes.Get(loop.Key{Name: backend.pod.Spec.NodeName})
-			if node == nil && !service.Spec.PublishNotReadyAddresses {
-				skipped = backend.pod
-				continue
-			}
-			wanted.add(addressType, backend.ports, endpointOf(service, backend, node))
-		}
-		if skipped != nil {
-			events.Warning(service, "FailedToUpdateEndpointSlices", failure+"skipping Pod %s for Service %[1]s: Node %[3]s Not Found",
-				key, skipped.Name, skipped.Spec.NodeName)
-		}
-		if len(wanted) == 0 { // an empty slice tells "no endpoints" from "not looked at yet"
-			wanted.add(addressType, nil)
-		}
-		err := r.reconcile(ctx, service, inheritedLabels(service), nil, wanted)
-		if err != nil && !loop.IsRace(err) {
-			events.Warning(service, "FailedToUpdateEndpointSlices", failure+"%v", key, err)
-		}
-		return err
-	})
-	r = newReconciler(mgr, "endpointslice-controller.k8s.io", b.queue)
-	podsOn := loop.PodsByNode(mgr)
-	nodes.OnChange(func(old, node *corev1.Node) {
+	c := &sliceController{
+		nodes:   loop.Watch[*corev1.Node](mgr),
+		events:  mgr.Recorder("endpoint-slice-controller"),
+		profile: mgr.Registry.Profile(),
+	}
+	c.backends = newBackends(mgr, "endpointslice", c.sync)
+	c.slices = newReconciler(mgr, "endpointslice-controller.k8s.io", c.queue)
+	podsOn, hinted := loop.PodsByNode(mgr), c.services.Subset("autoHints", hasAutoHints)
+	c.nodes.OnChange(func(old, node *corev1.Node) {
 		if old == nil {
 			for _, pod := range podsOn.List(node.Name) {
-				b.enqueueServicesOf(pod)
+				c.enqueueServicesOf(pod)
+			}
+		}
+		if weightOf(old) != weightOf(node) {
+			for _, service := range hinted.All() {
+				c.queue.Add(loop.KeyOf(service))
 			}
 		}
 	})
 }
 
+func (c *sliceController) sync(ctx context.Context, key loop.Key) error {
+	service := c.services.Get(key)
+	if service == nil || !selectsPods(service) {
+		return nil
+	}
+	found := c.of(service)
+	var placed []backend
+	var endpoints []*discoveryv1.Endpoint
+	var skipped *corev1.Pod
+	for _, backend := range found {
+		node := c.nodes.Get(loop.Key{Name: backend.pod.Spec.NodeName})
+		if node == nil && !service.Spec.PublishNotReadyAddresses {
+			skipped = backend.pod
+			continue
+		}
+		placed = append(placed, backend)
+		endpoints = append(endpoints, endpointOf(service, backend, node))
+	}
+	if skipped != nil {
+		c.reportFailure(service, fmt.Errorf("skipping Pod %s for Service %s: Node %s Not Found",
+			skipped.Name, key, skipped.Spec.NodeName))
+	}
+	c.setHints(service, endpoints)
+
+	addressType, wanted := addressTypeOf(isIPv6(service)), portGroups{}
+	for i, backend := range placed {
+		wanted.add(addressType, backend.ports, *endpoints[i])
+	}
+	if len(wanted) == 0 { // an empty slice tells "no endpoints" from "not looked at yet"
+		wanted.add(addressType, nil)
+	}
+	meta := sliceMeta{labels: inheritedLabels(service), triggerTime: triggerTime(service, found)}
+	err := c.slices.reconcile(ctx, service, meta, wanted)
+	if err != nil && !loop.IsRace(err) {
+		c.reportFailure(service, err)
+	}
+	return err
+}
+
+func (c *sliceController) reportFailure(service *corev1.Service, err error) {
+	c.events.Warning(service, "FailedToUpdateEndpointSlices", "Error updating Endpoint Slices for Service %s: %v",
+		loop.KeyOf(service), err)
+}
+
+func (c *sliceController) setHints(service *corev1.Service, endpoints []*discoveryv1.Endpoint) {
+	switch distribution := service.Spec.TrafficDistribution; {
+	case hasAutoHints(service) && c.profile.Enabled("TopologyAwareHints"):
+		const message = "%s, addressType: %s"
+		addressType := addressTypeOf(isIPv6(service))
+		if problem := setAutoHints(endpoints, c.nodes.All()); problem != "" {
+			c.events.Warning(service, "TopologyAwareHintsDisabled", message, problem, addressType)
+		} else if !slices.ContainsFunc(c.slices.list(loop.KeyOf(service)), hasHints) {
+			c.events.Normal(service, "TopologyAwareHintsEnabled", message, "Topology Aware Hints has been enabled", addressType)
+		}
+	case distribution != nil && c.profile.Enabled("ServiceTrafficDistribution"):
+		for _, endpoint := range endpoints {
+			if *endpoint.Conditions.Ready {
+				setDistributionHints(endpoint, *distribution)
+			}
+		}
+	}
+}
+
+func hasHints(slice *discoveryv1.EndpointSlice) bool {
+	return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Hints != nil })
+}
+
 // endpointOf takes a node that may be nil.
-func endpointOf(service *corev1.Service, b backend, node *corev1.Node) discoveryv1.Endpoint {
+func endpointOf(service *corev1.Service, b backend, node *corev1.Node) *discoveryv1.Endpoint {
 	serving, terminating := apiutil.IsPodReady(b.pod), b.pod.DeletionTimestamp != nil
 	ready := service.Spec.PublishNotReadyAddresses || serving && !terminating
-	endpoint := discoveryv1.Endpoint{
+	endpoint := &discoveryv1.Endpoint{
 		Addresses: []string{b.address}, Hostname: nilIfEmpty(b.hostname), NodeName: nilIfEmpty(b.pod.Spec.NodeName),
 		TargetRef:  b.target(),
 		Conditions: discoveryv1.EndpointConditions{Ready: &ready, Serving: &serving, Terminating: &terminating},
@@ -80,20 +135,6 @@ func endpointOf(service *corev1.Service, b backend, node *corev1.Node) discovery
 		endpoint.Zone = nilIfEmpty(node.Labels[corev1.LabelTopologyZone])
 	}
 
-	distribution := ptr.Deref(service.Spec.TrafficDistribution, "")
-	if !ready || distribution == "" {
-		return endpoint
-	}
-	var hints discoveryv1.EndpointHints
-	if endpoint.Zone != nil {
-		hints.ForZones = []discoveryv1.ForZone{{Name: *endpoint.Zone}}
-	}
-	if endpoint.NodeName != nil && distribution == corev1.ServiceTrafficDistributionPreferSameNode {
-		hints.ForNodes = []discoveryv1.ForNode{{Name: *endpoint.NodeName}}
-	}
-	if hints.ForZones != nil || hints.ForNodes != nil {
-		endpoint.Hints = &hints
-	}
 	return endpoint
 }
 
@@ -122,7 +163,7 @@ func Mirroring(mgr *loop.Manager) {
 		maps.Copy(annotations, endpoints.Annotations)
 		delete(annotations, corev1.LastAppliedConfigAnnotation)
 		delete(annotations, corev1.EndpointsLastChangeTriggerTime)
-		return r.reconcile(ctx, endpoints, endpoints.Labels, annotations, wanted)
+		return r.reconcile(ctx, endpoints, sliceMeta{labels: endpoints.Labels, annotations: annotations}, wanted)
 	})
 	r = newReconciler(mgr, "endpointslicemirroring-controller.k8s.io", queue)
 	services.Notify(queue)

@@ -115,15 +115,22 @@ func (r *reconciler) delete(ctx context.Context, doomed []*discoveryv1.EndpointS
 	return loop.Each(doomed, func(slice *discoveryv1.EndpointSlice) error { return r.cache.Delete(ctx, slice) })
 }
 
+// sliceMeta is what a Service's slices carry.
+type sliceMeta struct {
+	// With nil annotations, each slice keeps its own.
+	labels, annotations map[string]string
+	// triggerTime, if set, goes on the slices that are written for another reason.
+	triggerTime string
+}
+
 // reconcile makes the slices of a Service, or of the Endpoints of its name, hold the wanted endpoints.
-// With nil annotations, each slice keeps its own.
-func (r *reconciler) reconcile(ctx context.Context, owner loop.Subject, labels, annotations map[string]string, wanted portGroups) error {
+func (r *reconciler) reconcile(ctx context.Context, owner loop.Subject, carried sliceMeta, wanted portGroups) error {
 	meta := metav1.ObjectMeta{
-		Namespace: owner.GetNamespace(), GenerateName: owner.GetName() + "-", Annotations: annotations,
+		Namespace: owner.GetNamespace(), GenerateName: owner.GetName() + "-", Annotations: carried.annotations,
 		Labels:          map[string]string{},
 		OwnerReferences: []metav1.OwnerReference{loop.ControllerReference(owner)},
 	}
-	maps.Copy(meta.Labels, labels)
+	maps.Copy(meta.Labels, carried.labels)
 	meta.Labels[discoveryv1.LabelServiceName], meta.Labels[discoveryv1.LabelManagedBy] = owner.GetName(), r.managedBy
 	terminating := owner.GetDeletionTimestamp() != nil
 
@@ -156,7 +163,7 @@ func (r *reconciler) reconcile(ctx context.Context, owner loop.Subject, labels, 
 			} else if existing != nil || !terminating {
 				errs = errors.Join(errs, r.write(ctx, existing, &discoveryv1.EndpointSlice{
 					ObjectMeta: meta, AddressType: group.addressType, Ports: group.ports, Endpoints: endpoints,
-				}))
+				}, carried.triggerTime))
 			}
 		}
 	}
@@ -166,8 +173,9 @@ func (r *reconciler) reconcile(ctx context.Context, owner loop.Subject, labels, 
 	return r.delete(ctx, append(spare, foreign...))
 }
 
-func (r *reconciler) write(ctx context.Context, existing, wanted *discoveryv1.EndpointSlice) error {
+func (r *reconciler) write(ctx context.Context, existing, wanted *discoveryv1.EndpointSlice, triggered string) error {
 	if existing == nil {
+		setTriggerTime(&wanted.ObjectMeta, triggered)
 		_, err := r.cache.Create(ctx, wanted)
 		return err
 	}
@@ -181,5 +189,6 @@ func (r *reconciler) write(ctx context.Context, existing, wanted *discoveryv1.En
 		slices.EqualFunc(next.Endpoints, existing.Endpoints, func(a, b discoveryv1.Endpoint) bool { return reflect.DeepEqual(a, b) }) {
 		return nil
 	}
+	setTriggerTime(&next.ObjectMeta, triggered)
 	return r.cache.Update(ctx, &next)
 }

@@ -1,6 +1,6 @@
 // Package services holds the controllers that give Services their effects: Endpoints (endpoints.go),
-// EndpointSlices (endpointslices.go, reconciler.go) and addresses for load balancers (loadbalancer.go).
-// No traffic flows.
+// EndpointSlices (endpointslices.go, hints.go, reconciler.go) and addresses for load balancers
+// (loadbalancer.go). No traffic flows.
 //
 // Start reading at [backends], which finds a Service's pods for the first two.
 package services
@@ -10,6 +10,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -100,6 +101,25 @@ func (b backends) of(service *corev1.Service) (found []backend) {
 		return cmp.Or(cmp.Compare(a.address, b.address), cmp.Compare(a.pod.Name, b.pod.Name))
 	})
 	return found
+}
+
+// triggerTime returns when the Service was made or a backend last became ready or unready, whichever is later.
+func triggerTime(service *corev1.Service, backends []backend) string {
+	latest := service.CreationTimestamp.Time
+	for _, b := range backends {
+		if ready := apiutil.PodCondition(&b.pod.Status, corev1.PodReady); ready != nil && ready.LastTransitionTime.After(latest) {
+			latest = ready.LastTransitionTime.Time
+		}
+	}
+	return latest.UTC().Format(time.RFC3339)
+}
+
+// setTriggerTime copies the annotations, which may be a cache's.
+func setTriggerTime(meta *metav1.ObjectMeta, triggered string) {
+	if triggered != "" {
+		meta.Annotations = maps.Clone(meta.Annotations)
+		metav1.SetMetaDataAnnotation(meta, corev1.EndpointsLastChangeTriggerTime, triggered)
+	}
 }
 
 func isIPv6(service *corev1.Service) bool {

@@ -133,3 +133,45 @@ func TestEndpointsAreMirroredWithAnnotationsAndGoWithTheirService(t *testing.T) 
 		f.ExpectNames("endpointslices", "")
 	})
 }
+
+func TestEndpointsSayWhenTheyChangedAndFollowTheRelease(t *testing.T) {
+	const triggered = `#.metadata.annotations.endpoints\.kubernetes\.io/last-change-trigger-time`
+	for release, labels := range map[string]string{
+		"1.32": "", "1.33": "{endpoints.kubernetes.io/managed-by:endpoint-controller}",
+	} {
+		controllertest.RunRelease(t, release, "endpoint,endpointslice", func(f *controllertest.Fixture) {
+			f.Create("nodes", "{metadata: {name: one}}")
+			f.Create("services", webService, "ports: [{port: 80}]")
+			f.Sleep(time.Minute)
+			runReadyPod(f, "a", "one", "10.1.0.1")
+			f.Expect("endpoints", triggered, "2000-01-01T00:01:00Z")
+			f.Expect("endpointslices", triggered, "2000-01-01T00:01:00Z")
+			f.Expect("endpoints/web", "metadata.labels", labels)
+			f.ExpectIdle()
+		})
+	}
+}
+
+func TestTopologyModeSharesEndpointsOutByTheZonesCPU(t *testing.T) {
+	controllertest.Run(t, "endpointslice", func(f *controllertest.Fixture) {
+		const hints = "#.endpoints.#.hints.forZones.0.name"
+		const node = `{metadata: {name: %s, labels: {topology.kubernetes.io/zone: %[1]s}},
+		  status: {capacity: {cpu: %d}, conditions: [{type: Ready, status: "True"}]}}`
+		f.Create("nodes", node, "a", 2)
+		f.Create("services", `{metadata: {name: web, annotations: {service.kubernetes.io/topology-mode: Auto}},
+		  spec: {selector: {app: web}, ports: [{port: 80}], trafficDistribution: PreferClose}}`)
+		runReadyPod(f, "p1", "a", "10.1.0.1")
+		f.ExpectEvent("TopologyAwareHintsDisabled", "Insufficient Node information")
+		f.Create("nodes", node, "b", 4)
+		f.ExpectEvent("TopologyAwareHintsDisabled", "Insufficient number of endpoints (1 endpoints, 2 zones)")
+		runReadyPod(f, "p2", "a", "10.1.0.2")
+		f.ExpectEvent("TopologyAwareHintsDisabled", "without exceeding overload threshold (2 endpoints, 2 zones)")
+		f.Expect("endpointslices", hints, "[]")
+		runReadyPod(f, "p3", "b", "10.1.0.3")
+		f.ExpectEvent("TopologyAwareHintsEnabled", "addressType: IPv4")
+		f.Expect("endpointslices", hints, "[b,a,b]")
+		f.ExpectIdle()
+		f.Delete("nodes/b", metav1.DeletePropagationBackground)
+		f.Expect("endpointslices", hints, "[]")
+	})
+}

@@ -25,6 +25,7 @@ func (s *simulator) register(ctx context.Context, name string) error {
 		Spec:       corev1.NodeSpec{PodCIDR: podCIDR},
 	}
 	maps.Copy(node.Labels, s.missingLabels(node))
+	maps.Copy(node.Labels, apiutil.OutdatedBetaLabels(node))
 	s.completeStatus(node, ip)
 	request := s.nodes.As(fieldManager).Request(loop.Key{}, "")
 	// Skip the not-ready taint: the node is ready at once, and nodelifecycle may not be running to remove it.
