@@ -23,6 +23,8 @@ var uncompared = []string{
 var ignoredLines = regexp.MustCompile(strings.Join([]string{
 	// The two admins differ.
 	`^CertificateSigningRequest \S+ spec\.(username|groups|uid|extra)`,
+	// Once a Service is an ExternalName, a real watch shows this and a real get does not.
+	`^Service \S+ spec\.internalTrafficPolicy`,
 	// A cluster leaves this out of a write that no pod's readiness has brought about.
 	`^Endpoint\S+ \S+ metadata\.annotations\.endpoints\.kubernetes\.io/last-change-trigger-time`,
 	// These Events depend on which of two controllers comes first, or on a node's living through a tick of 5 seconds.

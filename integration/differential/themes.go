@@ -172,6 +172,11 @@ func (g generator) childSteps(resource string) []step {
 		child.patch("{metadata: {labels: {app: other}}}"))
 }
 
+// wake brings a sync, for the changes that a real controller does not watch.
+func (g generator) wake(resource string) step {
+	return patch(resource+"/a", "{metadata: {labels: {wake: w%d}}}", g.Uint32())
+}
+
 func (g generator) taintSteps() []step {
 	node := g.any("nodes")
 	return []step{

@@ -37,8 +37,8 @@ func (g generator) deployment() string {
 }
 
 func (g generator) deploymentSteps(resource string) []step {
-	const child = "{metadata: {name: child, labels: {app: a}, ownerReferences: [%s]}, spec: {replicas: 0, %s, %s}}"
-	other := strings.ReplaceAll(template(onNode(0)), "app:1", "app:4")
+	const child = "{metadata: {name: child, labels: {app: a}, ownerReferences: [%s]}, spec: {replicas: 0, %s}}"
+	other := strings.NewReplacer("app:1", "app:4", "app: a", "app: b").Replace(selector + ", " + template(onNode(0)))
 	return []step{
 		g.scale(resource), g.scale(resource), g.setImage(resource), g.setImage(resource), g.setImage(resource),
 		patch("deployments/a", "{spec: {paused: %t}}", oneOf(g, true, false)),
@@ -49,8 +49,8 @@ func (g generator) deploymentSteps(resource string) []step {
 		oneOf(g, g.childSteps("replicasets")...),
 		oneOf(g,
 			g.any("replicasets").patch("{spec: {replicas: %d}}", g.IntN(4)),
-			create("replicasets", child, "", selector, other),
-			g.any(resource).own(g.referenceChanges(), "replicasets", fmt.Sprintf(child, "$OWNER", selector, other))),
+			create("replicasets", child, "", other),
+			g.any(resource).own(g.referenceChanges(), "replicasets", fmt.Sprintf(child, "$OWNER", other))),
 	}
 }
 
@@ -75,8 +75,7 @@ func (g generator) statefulSet() string {
 }
 
 func (g generator) statefulSetSteps(resource string) []step {
-	// The real controller does not watch its revisions or claims.
-	wake := patch("statefulsets/a", "{metadata: {annotations: {wake: w%d}}}", g.Uint32())
+	wake := g.wake(resource)
 	return []step{
 		g.scale(resource), g.scale(resource), g.setImage(resource), g.setImage(resource), runKubelet(9),
 		patch("statefulsets/a", "{spec: {%s}}", g.statefulSetPolicies()),
@@ -103,14 +102,16 @@ func (g generator) daemonSet() string {
 
 func (g generator) daemonSetSteps(resource string) []step {
 	node := g.any("nodes")
-	return append(g.taintSteps(),
+	return []step{
+		oneOf(g, g.taintSteps()...).then(g.wake(resource)), oneOf(g, g.taintSteps()...).then(g.wake(resource)),
 		g.setImage(resource), g.setImage(resource), createNode(1),
 		patch("daemonsets/a", "{spec: {%s}}", g.daemonSetStrategy()),
 		oneOf(g,
 			node.patch("{metadata: {labels: {scenario: %s}}}", oneOf(g, "$NS", "none")),
 			node.delete("Background"),
 			createPod("stray", bound)),
-		oneOf(g, g.childSteps("controllerrevisions")...))
+		oneOf(g, g.childSteps("controllerrevisions")...).then(g.wake(resource)),
+	}
 }
 
 func (g generator) job() string {
@@ -162,7 +163,7 @@ func (g generator) cronJobSteps() []step {
 			patch("cronjobs/a", "{spec: {suspend: %t}}", oneOf(g, true, false)),
 			patch("cronjobs/a", "{spec: {startingDeadlineSeconds: %s}}", oneOf(g, "60", "null")),
 			g.any("jobs").patch("{metadata: {ownerReferences: null}}"),
-			g.any("cronjobs").own(g.referenceChanges(), "jobs",
+			g.any("cronjobs").own(oneOf(g, "", "kind: Other"), "jobs",
 				"{metadata: {name: manual, ownerReferences: [$OWNER]}, "+jobTemplateSpec()+"}")),
 	}
 }
@@ -186,7 +187,9 @@ func (g generator) disruptionStart() []step {
 }
 
 func (g generator) disruptionSteps() []step {
-	return append(g.podSteps(),
+	return append(g.podSteps()[:3],
+		oneOf(g, g.podSteps()[3:]...).then(g.wake("poddisruptionbudgets")),
+		oneOf(g, g.podSteps()[3:]...).then(g.wake("poddisruptionbudgets")),
 		g.any("pods").evict(), g.any("pods").evict(), createPod("stray", bound),
 		patch("poddisruptionbudgets/a", "{spec: {%s}}", g.disruptionLimit()),
 		g.scale("deployments"),

@@ -90,10 +90,7 @@ func (c *deploymentController) sync(ctx context.Context, stored *appsv1.Deployme
 		return c.rollback(ctx, r)
 	}
 
-	r.calculateStatus()
-	if c.Profile.Enabled("DeploymentReplicaSetTerminatingReplicas") {
-		r.Status.TerminatingReplicas = new(sumOf(r.replicaSets, terminatingReplicas))
-	}
+	c.calculateStatus(r)
 	if !deleting && !r.Spec.Paused {
 		if wait, due := r.syncProgressCondition(stored.Status); due {
 			c.Queue.AddAfter(loop.KeyOf(stored), wait)
@@ -104,6 +101,13 @@ func (c *deploymentController) sync(ctx context.Context, stored *appsv1.Deployme
 		err = loop.Each(r.overHistoryLimit(), func(rs *appsv1.ReplicaSet) error { return c.replicaSets.Delete(ctx, rs) })
 	}
 	return errors.Join(err, c.UpdateStatus(ctx, stored, r.Deployment))
+}
+
+func (c *deploymentController) calculateStatus(r *rollout) {
+	r.calculateStatus()
+	if c.Profile.Enabled("DeploymentReplicaSetTerminatingReplicas") {
+		r.Status.TerminatingReplicas = new(sumOf(r.replicaSets, terminatingReplicas))
+	}
 }
 
 // findWithoutDisabledFields returns the ReplicaSet of the present template if it lacks only what the server drops,
@@ -195,6 +199,7 @@ func (c *deploymentController) createReplicaSet(ctx context.Context, stored *app
 	case err == nil:
 		c.recordScaling(stored, r.newRS, 0)
 		r.setProgress(corev1.ConditionTrue, "NewReplicaSetCreated", fmt.Sprintf("Created new replica set %q", r.newRS.Name))
+		c.calculateStatus(r) // with no updated pods, so that the first counts as progress however soon it comes
 		return c.UpdateStatus(ctx, stored, r.Deployment)
 	case apierrors.IsAlreadyExists(err): // and it is not this template's, or the sync would have begun with it
 		next := stored.DeepCopy()

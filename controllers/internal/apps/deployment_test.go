@@ -108,3 +108,14 @@ func TestTheRollbackAnnotation(t *testing.T) {
 		f.ExpectIdle()
 	})
 }
+
+func TestANewReplicaSetStartsWithNoUpdatedPods(t *testing.T) {
+	controllertest.Run(t, "deployment,replicaset", func(f *controllertest.Fixture) {
+		f.CreateWorkload("deployments", "replicas: 3")
+		for _, image := range []string{"b", "c", "d"} {
+			f.RunPods()
+			f.SetImage("deployments", image)
+			f.Expect("deployments/w", `status.[updatedReplicas,conditions.#(type=="Progressing").reason]`, "[1,ReplicaSetUpdated]")
+		}
+	})
+}

@@ -156,7 +156,10 @@ func (c *cronJobController) startIfDue(ctx context.Context, cronJob *batchv1.Cro
 		c.Events.Warning(cronJob, "TooManyMissedTimes",
 			"too many missed start times. Set or decrease .spec.startingDeadlineSeconds or check clock skew")
 	}
+	isDueJob := func(ref corev1.ObjectReference) bool { return ref.Name == jobName(cronJob, due) }
 	switch {
+	case slices.ContainsFunc(status.Active, isDueJob):
+		return nil
 	case spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(status.Active) > 0:
 		c.Events.Normal(cronJob, "JobAlreadyActive",
 			"Not starting job because prior execution is running and concurrency policy is Forbid")
@@ -164,8 +167,7 @@ func (c *cronJobController) startIfDue(ctx context.Context, cronJob *batchv1.Cro
 	case spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent:
 		var running []*batchv1.Job
 		for _, ref := range status.Active {
-			job := c.jobs.Get(loop.Key{Namespace: cronJob.Namespace, Name: ref.Name})
-			if job != nil && job.Name != jobName(cronJob, due) {
+			if job := c.jobs.Get(loop.Key{Namespace: cronJob.Namespace, Name: ref.Name}); job != nil {
 				running = append(running, job)
 			}
 		}
@@ -232,11 +234,9 @@ func (c *cronJobController) createJob(ctx context.Context, cronJob *batchv1.Cron
 	}
 	status := &cronJob.Status
 	status.LastScheduleTime = &metav1.Time{Time: due}
-	if !isActive(cronJob, job) {
-		status.Active = append(status.Active, corev1.ObjectReference{
-			APIVersion: job.APIVersion, Kind: job.Kind, Namespace: job.Namespace, Name: job.Name,
-			UID: job.UID, ResourceVersion: job.ResourceVersion,
-		})
-	}
+	status.Active = append(status.Active, corev1.ObjectReference{
+		APIVersion: job.APIVersion, Kind: job.Kind, Namespace: job.Namespace, Name: job.Name,
+		UID: job.UID, ResourceVersion: job.ResourceVersion,
+	})
 	return nil
 }

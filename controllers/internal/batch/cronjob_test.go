@@ -67,3 +67,12 @@ func TestWhatACronJobWarnsOf(t *testing.T) {
 		f.Expect("jobs", "#", "1")
 	})
 }
+
+func TestARunThatIsActiveIsNotRecordedAgain(t *testing.T) {
+	controllertest.Run(t, "cronjob", func(f *controllertest.Fixture) {
+		createCronJob(f, "30 * * * *")
+		f.Sleep(time.Hour)
+		f.Patch("cronjobs/c/status", "{status: {lastScheduleTime: null}}")
+		f.Expect("cronjobs/c", "status.[active.#,lastScheduleTime]", "[1]")
+	})
+}

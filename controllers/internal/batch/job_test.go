@@ -213,3 +213,15 @@ func TestAJobsLastConditionsFollowTheRelease(t *testing.T) {
 		})
 	}
 }
+
+func TestPodsThatGoWithTheirJobDoNotFailIt(t *testing.T) {
+	controllertest.Run(t, "job", func(f *controllertest.Fixture) {
+		createJob(f, "backoffLimit: 0")
+		f.Manager.Stop()
+		f.Delete("jobs/j", metav1.DeletePropagationForeground)
+		f.Delete("pods/"+f.PodNames(controllertest.PendingPods)[0], metav1.DeletePropagationBackground)
+		f.Start()
+		f.Expect("jobs/j", "status.[failed,conditions]", "[]")
+		f.ExpectNames("pods", "")
+	})
+}

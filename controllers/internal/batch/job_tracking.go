@@ -26,8 +26,9 @@ func (s *jobState) waitsForTerminating() bool {
 	return ptr.Equal(s.Spec.PodReplacementPolicy, new(batchv1.Failed)) || s.Spec.PodFailurePolicy != nil
 }
 
+// hasFailed includes a terminating pod, unless it goes with its Job.
 func (s *jobState) hasFailed(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed || workloads.IsPodTerminating(pod) &&
+	return pod.Status.Phase == corev1.PodFailed || workloads.IsPodTerminating(pod) && s.DeletionTimestamp == nil &&
 		(!s.waitsForTerminating() || apiutil.HasJobCondition(s.Job, batchv1.JobFailureTarget))
 }
 

@@ -44,15 +44,18 @@ func RootCA(mgr *loop.Manager) {
 	})
 }
 
-// keepInEachNamespace calls ensure whenever an active namespace, or its object of that name, changes.
+// keepInEachNamespace calls ensure whenever a namespace, or its object of that name, changes.
+// A terminating namespace gets no new one.
 func keepInEachNamespace[T loop.Object](mgr *loop.Manager, objects *loop.Cache[T], name string, ensure func(context.Context, metav1.ObjectMeta, T) error) {
 	namespaces := loop.Watch[*corev1.Namespace](mgr)
 	queue := loop.NewQueue(mgr, name, func(ctx context.Context, key loop.Key) error {
-		if namespace := namespaces.Get(key); namespace == nil || namespace.DeletionTimestamp != nil {
+		meta := metav1.ObjectMeta{Namespace: key.Name, Name: name}
+		namespace, found := namespaces.Get(key), objects.Get(loop.KeyOf(&meta))
+		var none T
+		if namespace == nil || namespace.DeletionTimestamp != nil && found == none {
 			return nil
 		}
-		meta := metav1.ObjectMeta{Namespace: key.Name, Name: name}
-		return ensure(ctx, meta, objects.Get(loop.KeyOf(&meta)))
+		return ensure(ctx, meta, found)
 	})
 	namespaces.Notify(queue)
 	objects.OnEither(func(object T) {

@@ -136,6 +136,13 @@ func (c *gcSync) finishForeground(owner *metadata) error {
 	if _, blocked := c.graph.lookup(owner.uid); blocked {
 		return nil
 	}
+	// Those that do not block go too. Once the finalizer is gone, an owner that another holds would keep them.
+	staying := apiutil.Filter(c.graph.dependents(owner.uid), func(m *metadata) bool {
+		return !m.terminating && c.served.informers[m.ref.Resource] != nil
+	})
+	if err := loop.Each(staying, c.collect); err != nil {
+		return err
+	}
 	return c.patch(owner, "finalizers", apiutil.Without(owner.finalizers, metav1.FinalizerDeleteDependents))
 }
 

@@ -255,3 +255,30 @@ func TestAnAggregatedRoleKeepsItsOwnRulesUntilItSelectsSome(t *testing.T) {
 		f.Expect("clusterroles/sum", "rules.0", "")
 	})
 }
+
+func TestForegroundDeletionOfAHeldOwnerTakesDependentsThatDoNotBlock(t *testing.T) {
+	controllertest.Run(t, "garbagecollector", func(f *controllertest.Fixture) {
+		f.Create("secrets", "{metadata: {name: owner, finalizers: [example.com/hold]}}")
+		for i := range 40 { // more than there are workers
+			f.Create("configmaps", "{metadata: {name: c%d, ownerReferences: [%s]}}", i,
+				f.Read("secrets/owner", "{apiVersion,kind,metadata.name,metadata.uid}").Raw)
+		}
+		f.Manager.Stop()
+		f.Delete("secrets/owner", metav1.DeletePropagationForeground)
+		f.Start()
+		f.Expect("secrets/owner", "metadata.finalizers", "[example.com/hold]")
+		f.ExpectNames("configmaps", "")
+	})
+}
+
+func TestTheRootCAIsRepairedInATerminatingNamespace(t *testing.T) {
+	controllertest.Run(t, "root-ca-cert-publisher", func(f *controllertest.Fixture) {
+		f.Create("namespaces", "{metadata: {name: doomed}}")
+		f.Delete("namespaces/doomed", metav1.DeletePropagationBackground)
+		f.Namespace = "doomed"
+		f.Patch("configmaps/kube-root-ca.crt", "{data: null}")
+		f.Expect("configmaps", "#.data", "{ca.crt:the authority}")
+		f.Delete("configmaps/kube-root-ca.crt", metav1.DeletePropagationBackground)
+		f.ExpectNames("configmaps", "")
+	})
+}

@@ -2,6 +2,7 @@
 package services
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -67,7 +68,11 @@ func Endpoints(mgr *loop.Manager) {
 		}
 		return err
 	})
-	cache.Notify(b.queue)
+	cache.OnChange(func(old, endpoints *corev1.Endpoints) {
+		if old == nil || endpoints == nil { // as on a cluster, an edit lasts until the Service or a pod changes
+			b.queue.Add(loop.KeyOf(cmp.Or(old, endpoints)))
+		}
+	})
 }
 
 // setSubsets makes one subset of the ports that the same pods offer. A pod can so be in several.

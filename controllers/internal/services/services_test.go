@@ -175,3 +175,16 @@ func TestTopologyModeSharesEndpointsOutByTheZonesCPU(t *testing.T) {
 		f.Expect("endpointslices", hints, "[]")
 	})
 }
+
+func TestAnEditOfEndpointsLastsUntilTheServiceChanges(t *testing.T) {
+	controllertest.Run(t, "endpoint", func(f *controllertest.Fixture) {
+		f.Create("services", webService, "ports: [{port: 80}]")
+		runReadyPod(f, "a", "one", "10.1.0.1")
+		f.Patch("endpoints/web", "{subsets: null}")
+		f.Expect("endpoints/web", "subsets", "")
+		f.Patch("services/web", "{metadata: {annotations: {a: b}}}")
+		f.Expect("endpoints/web", "subsets.#", "1")
+		f.Delete("endpoints/web", metav1.DeletePropagationBackground)
+		f.Expect("endpoints/web", "subsets.#", "1")
+	})
+}

@@ -82,12 +82,12 @@ func (b *binder) syncClaim(ctx context.Context, key loop.Key) error {
 		return b.markLost(ctx, claim, "ClaimLost", "Bound claim has lost its PersistentVolume. Data on the volume is lost!")
 	case err != nil:
 		return utilerrors.FilterOut(err, apierrors.IsNotFound)
+	case IsBound(claim) && volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID != claim.UID:
+		return b.markLost(ctx, claim, "ClaimMisbound", "Two claims are bound to the same volume, this one is bound incorrectly")
 	case isReservedFor(volume, claim), volume.Spec.ClaimRef == nil && (IsBound(claim) || mismatchReason(volume, claim) == ""):
 		return b.bind(ctx, claim, volume)
 	case volume.Spec.ClaimRef == nil:
 		b.events.Warning(claim, "VolumeMismatch", "Cannot bind to requested volume %q: %s", volume.Name, mismatchReason(volume, claim))
-	case IsBound(claim):
-		return b.markLost(ctx, claim, "ClaimMisbound", "Two claims are bound to the same volume, this one is bound incorrectly")
 	default:
 		b.events.Warning(claim, "FailedBinding", "volume %q already bound to a different claim.", volume.Name)
 	}

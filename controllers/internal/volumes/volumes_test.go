@@ -120,3 +120,14 @@ func TestTheBinderSaysWhatItWaitsForAndWhatFailed(t *testing.T) {
 		f.ExpectEvent("VolumeFailedDelete", "no deletable volume plugin matched")
 	})
 }
+
+func TestABoundClaimIsLostOnceItsVolumeDropsItsUID(t *testing.T) {
+	controllertest.Run(t, "persistentvolume-binder", func(f *controllertest.Fixture) {
+		f.Create("persistentvolumes", volumeOfSize, "disk", "1Gi", "")
+		f.Create("persistentvolumeclaims", claimOfSize, "data", "1Gi", "")
+		f.Patch("persistentvolumes/disk", "{spec: {claimRef: {uid: null}}}")
+		f.Expect("persistentvolumes/disk", "status.phase", "Available")
+		f.Expect("persistentvolumeclaims/data", "status.phase", "Lost")
+		f.ExpectIdle()
+	})
+}
