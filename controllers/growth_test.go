@@ -51,11 +51,11 @@ func growthCases() []growthCase {
 		c.create("deployments", `{metadata: {name: w}, spec: {replicas: %d, selector: {matchLabels: {app: w}}, template: {
 		  metadata: {labels: {app: w}}, spec: {containers: [{name: c, image: a, resources: {requests: {cpu: 10m}}}]}}}}`, n)
 		c.await("deployments/w", "status.readyReplicas", n)
-		c.Check(c.Manager.Settle(c.Context()))
 	}
 	return []growthCase{
 		{name: "Deployment made, with all its Events", size: 500, work: func(c *growthCluster, n int) {
 			makeDeployment(c, n)
+			c.settle()
 			if got := c.Registry.Store().Count("events", c.Namespace); got < 2*n {
 				c.Fatalf("%d pods that were scheduled and started have %d Events", n, got)
 			}
@@ -65,13 +65,11 @@ func growthCases() []growthCase {
 			setUp: func(c *growthCluster, n int) {
 				c.create("resourcequotas", "{metadata: {name: cpu}, spec: {hard: {requests.cpu: %d}}}", n)
 				c.create("resourcequotas", "{metadata: {name: pods}, spec: {hard: {pods: %d}}}", n)
-				c.Check(c.Manager.Settle(c.Context()))
 			},
 		},
 		{name: "Deployment deleted in the foreground", size: 500, setUp: makeDeployment, work: func(c *growthCluster, _ int) {
 			c.delete("deployments/w", metav1.DeletePropagationForeground)
 			c.await("deployments", "#", 0)
-			c.Check(c.Manager.Settle(c.Context()))
 		}},
 		{
 			name: "namespace deleted", size: 2000,
@@ -117,8 +115,10 @@ func BenchmarkGrowth(b *testing.B) {
 			c.cpu(b, 1) // what the process sets up once must not count towards the smaller size
 			var small, large time.Duration
 			for b.Loop() {
-				small += c.cpu(b, size)
+				// The small runs are short, and so at the mercy of whatever else the machine does just then.
+				before := c.cpu(b, size) + c.cpu(b, size)
 				large += c.cpu(b, 10*size)
+				small += (before + c.cpu(b, size)) / 3
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(small.Seconds()/float64(b.N), "small-cpu-s")
@@ -151,14 +151,18 @@ func (c growthCase) cpu(b *testing.B, n int) time.Duration {
 		c.setUp(cluster, n)
 	}
 
+	cluster.settle()
 	runtime.GC()
 	before := cluster.processCPU()
 	c.work(cluster, n)
+	cluster.settle()
 	return cluster.processCPU() - before
 }
 
 // growthCluster runs in real time, since in virtual time any number of changes would fit into one throttled sync.
 type growthCluster struct{ controllertest.Fixture }
+
+func (c *growthCluster) settle() { c.Check(c.Manager.Settle(c.Context())) }
 
 func (c *growthCluster) processCPU() time.Duration {
 	var usage syscall.Rusage

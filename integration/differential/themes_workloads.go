@@ -134,6 +134,7 @@ func (g generator) jobSteps(string) []step {
 		g.any("pods").exit(0), g.any("pods").exit(0), g.any("pods").exit(1),
 		oneOf(g, g.any("pods").evict(), g.any("pods").patch("{metadata: {finalizers: null}}")),
 		patch("jobs/a", "{spec: {suspend: %t}}", oneOf(g, true, false, false)),
+		create("jobs", "{metadata: {name: empty}, spec: {completions: 0, ttlSecondsAfterFinished: 0, %s}}", oneOffTemplate()),
 		oneOf(g,
 			patch("jobs/a", "{spec: {parallelism: %d}}", g.IntN(4)),
 			patch("jobs/a", "{spec: {parallelism: %d, completions: %[1]d}}", 1+g.IntN(4)),

@@ -43,6 +43,14 @@ type history[O loop.Object] struct {
 	// fieldsOf points into an owner.
 	fieldsOf       func(O) (template *corev1.PodTemplateSpec, collisions **int32)
 	podsByRevision *loop.Index[*corev1.Pod]
+	// matched spares most syncs the decoding and comparing of a template.
+	matched *workloads.Memory[O, templateMatch]
+}
+
+// templateMatch says that a revision holds the template of a generation of its owner.
+type templateMatch struct {
+	revision   *appsv1.ControllerRevision
+	generation int64
 }
 
 func newHistory[O loop.Object](
@@ -56,7 +64,8 @@ func newHistory[O loop.Object](
 		}
 		return nil
 	})
-	return history[O]{revisions, hashLabel, fieldsOf, podsByRevision}
+	matched := workloads.NewMemory[templateMatch](pods.Owners.Objects)
+	return history[O]{revisions, hashLabel, fieldsOf, podsByRevision, matched}
 }
 
 // podRevision is a revision's name in the pod of a StatefulSet, and its hash in that of a DaemonSet.
@@ -81,12 +90,15 @@ func (h history[O]) syncRevisions(ctx context.Context, owner O, knownName string
 		return cmp.Or(cmp.Compare(a.Revision, b.Revision), loop.OldestFirst(a, b))
 	})
 	template, collisions := h.fieldsOf(owner)
+	matched, _ := h.matched.Of(owner)
 	number := int64(1)
 	for i, revision := range slices.Backward(revisions) {
 		number = max(number, revision.Revision+1)
-		if !equality.Semantic.DeepEqual(templateOf(revision), template) {
+		match := templateMatch{revision, owner.GetGeneration()}
+		if match != *matched && !equality.Semantic.DeepEqual(templateOf(revision), template) {
 			continue
 		}
+		*matched = match
 		if i == len(revisions)-1 {
 			return revisions, nil
 		}

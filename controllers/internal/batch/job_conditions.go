@@ -104,17 +104,21 @@ func (s *jobState) successReason() (reason, message string) {
 // enactFinished adds the final condition once every pod has stopped and been counted. Unless it is delayed, it does
 // not wait for terminating pods, and takes the place of an interim condition that no policy brought about.
 func (s *jobState) enactFinished(delayed bool) {
-	if s.finishedCondition() == nil || delayed && len(s.pods) > 0 ||
-		slices.ContainsFunc(s.pods, hasTrackingFinalizer) {
+	if s.finishedCondition() == nil {
 		return
 	}
 	interim := *s.finishedCondition()
-	byPolicy := interim.Reason == batchv1.JobReasonPodFailurePolicy || interim.Reason == batchv1.JobReasonSuccessPolicy
-	if !delayed && !byPolicy {
+	waits := delayed && len(s.pods) > 0 || slices.ContainsFunc(s.pods, hasTrackingFinalizer)
+	switch {
+	case delayed:
+	case interim.Reason == batchv1.JobReasonCompletionsReached: // each sync finds this again
 		s.Status.Conditions = apiutil.Without(s.Status.Conditions, interim)
-		if interim.Type == batchv1.JobSuccessCriteriaMet {
-			interim.Reason, interim.Message = "", ""
-		}
+		interim.Reason, interim.Message = "", ""
+	case !waits && interim.Type == batchv1.JobFailureTarget && interim.Reason != batchv1.JobReasonPodFailurePolicy:
+		s.Status.Conditions = apiutil.Without(s.Status.Conditions, interim)
+	}
+	if waits {
+		return
 	}
 	if s.Status.StartTime == nil && ptr.Deref(s.Spec.Completions, 1) > 0 {
 		s.Status.StartTime = &s.now // it ended while suspended, and validation asks for one

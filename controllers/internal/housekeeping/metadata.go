@@ -2,7 +2,6 @@ package housekeeping
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -38,31 +37,31 @@ type metadata struct {
 
 // metadataOf decodes only those fields, at a fraction of the cost of the whole object.
 func metadataOf(resource string, object registry.Object) *metadata {
+	m := &metadata{ref: objectRef{resource, loop.KeyOfStored(object)}, resourceVersion: object.ResourceVersion()}
 	data := object.AppendJSON(nil)
-	fields := []byte{'{'}
-	var absentOwners []string
 	// Stored objects begin with their kind, apiVersion and metadata, and the iteration ends where the metadata does.
 	const key = `"metadata":`
 	gjson.ParseBytes(data[bytes.Index(data, []byte(key))+len(key):]).ForEach(func(name, value gjson.Result) bool {
+		// The server wrote this JSON. Strings are copied, so that they do not hold on to all of it.
 		switch name.Str {
-		case "uid", "finalizers", "ownerReferences", "deletionTimestamp", "deletionGracePeriodSeconds":
-			fields = fmt.Appendf(fields, "%s:%s,", name.Raw, value.Raw)
+		case "uid":
+			m.uid = types.UID(strings.Clone(value.Str))
+		case "deletionTimestamp":
+			m.terminating = value.Type == gjson.String
+		case "deletionGracePeriodSeconds":
+			m.graceOver = value.Raw == "0"
+		case "finalizers":
+			_, _ = codec.Unmarshal([]byte(value.Raw), &m.finalizers)
+		case "ownerReferences":
+			_, _ = codec.Unmarshal([]byte(value.Raw), &m.owners)
 		case "annotations":
 			if strings.Contains(value.Raw, apiutil.AbsentOwnersAnnotation) {
-				absentOwners = strings.Split(value.Map()[apiutil.AbsentOwnersAnnotation].Str, ",")
+				m.absentOwners = strings.Split(strings.Clone(value.Map()[apiutil.AbsentOwnersAnnotation].Str), ",")
 			}
 		}
 		return true
 	})
-	fields[len(fields)-1] = '}' // every object has a uid
-	var meta metav1.ObjectMeta
-	_, _ = codec.Unmarshal(fields, &meta) // the server wrote this JSON
-	return &metadata{
-		ref: objectRef{resource, loop.KeyOfStored(object)}, uid: meta.UID, resourceVersion: object.ResourceVersion(),
-		terminating: meta.DeletionTimestamp != nil, finalizers: meta.Finalizers, owners: meta.OwnerReferences,
-		absentOwners: absentOwners,
-		graceOver:    meta.DeletionGracePeriodSeconds != nil && *meta.DeletionGracePeriodSeconds == 0,
-	}
+	return m
 }
 
 // isOrphaning reports whether the object, which may be nil, waits for its dependents to be orphaned.

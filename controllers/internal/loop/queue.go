@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -234,12 +235,20 @@ func IsRace(err error) bool {
 		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
-// Each calls a function for all items, several at a time, and returns the first error after all are done.
+// Each calls a function for all items, several at a time, and returns one error, if any, after all are done.
 func Each[T any](items []T, do func(T) error) error {
 	var calls errgroup.Group
-	calls.SetLimit(maxWorkers)
-	for _, item := range items {
-		calls.Go(func() error { return catchPanic(func() error { return do(item) }) })
+	var taken atomic.Int64
+	// A goroutine for each item would have to grow a stack for each.
+	for range min(len(items), maxWorkers) {
+		calls.Go(func() (first error) {
+			for i := taken.Add(1); i <= int64(len(items)); i = taken.Add(1) {
+				if err := catchPanic(func() error { return do(items[i-1]) }); first == nil {
+					first = err
+				}
+			}
+			return first
+		})
 	}
 	return calls.Wait()
 }
