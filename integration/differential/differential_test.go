@@ -49,7 +49,8 @@ func TestTheAbsenceOfAnyControllerIsNoticed(t *testing.T) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
-			first := slices.IndexFunc(themes, func(th theme) bool { return slices.Contains(strings.Fields(th.controllers), name) })
+			namesIt := func(th theme) bool { return slices.Contains(strings.Fields(th.controllers), name) }
+			first := slices.IndexFunc(themes, namesIt)
 			if first < 0 {
 				t.Fatal("no theme names this controller")
 			}
@@ -57,7 +58,6 @@ func TestTheAbsenceOfAnyControllerIsNoticed(t *testing.T) {
 				const tries = 30
 				for try := range tries {
 					if _, lines := p.play(scenario(first+try*len(themes), *length)); lines != nil {
-						t.Log(try, abridge(lines)[0])
 						return
 					}
 				}

@@ -119,3 +119,16 @@ func TestANewReplicaSetStartsWithNoUpdatedPods(t *testing.T) {
 		}
 	})
 }
+
+func TestADeploymentKnowsItsReplicaSetsByUIDAlone(t *testing.T) {
+	controllertest.Run(t, "deployment", func(f *controllertest.Fixture) {
+		f.CreateWorkload("deployments", "replicas: 0")
+		f.Create("replicasets", `{metadata: {name: old, labels: {app: w},
+		  ownerReferences: [{apiVersion: apps/v1, kind: Other, name: w, uid: %s, controller: true}]},
+		  spec: {selector: {matchLabels: {app: b}},
+		  template: {metadata: {labels: {app: b}}, spec: {containers: [{name: c, image: a}]}}}}`,
+			f.Read("deployments/w", "metadata.uid").Raw)
+		f.Patch("deployments/w", "{metadata: {labels: {wake: up}}}")
+		f.Expect("replicasets/old", "spec.replicas", "0")
+	})
+}

@@ -51,10 +51,14 @@ func NewControllerRefManager[O, C loop.Object](
 	return m
 }
 
-// isControlledBy reports whether a child's controller reference has the owner's kind, name and uid.
+// isControlledBy reports whether a child's controller reference has the owner's uid. As on a cluster, that of a pod
+// must have its kind and name too.
 func (m *ControllerRefManager[O, C]) isControlledBy(child C, owner O) bool {
 	ref := metav1.GetControllerOfNoCopy(child)
-	return ref != nil && ref.UID == owner.GetUID() && ref.Kind == m.Owners.Objects.Kind() && ref.Name == owner.GetName()
+	if ref == nil || ref.UID != owner.GetUID() {
+		return false
+	}
+	return m.Kind() != "Pod" || ref.Kind == m.Owners.Objects.Kind() && ref.Name == owner.GetName()
 }
 
 // matcher returns the test of whether a child should be the owner's.
