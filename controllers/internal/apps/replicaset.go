@@ -132,7 +132,20 @@ func (c *replicaSetController[O]) sync(ctx context.Context, owner O) error {
 			Reason: reason, Message: err.Error(),
 		})
 	}
-	return errors.Join(err, c.UpdateStatus(ctx, owner, c.withStatus(owner, status)))
+	return errors.Join(err, c.writeStatus(ctx, owner, status))
+}
+
+// writeStatus writes at least the numbers. In a large rollout the Deployment rescales a ReplicaSet during every sync.
+func (c *replicaSetController[O]) writeStatus(ctx context.Context, owner O, status appsv1.ReplicaSetStatus) error {
+	err := c.UpdateStatus(ctx, owner, c.withStatus(owner, status))
+	if !apierrors.IsConflict(err) {
+		return err
+	}
+	return c.Objects.PatchStatus(ctx, owner, map[string]any{
+		"observedGeneration": status.ObservedGeneration, "replicas": status.Replicas,
+		"fullyLabeledReplicas": status.FullyLabeledReplicas, "terminatingReplicas": status.TerminatingReplicas,
+		"readyReplicas": status.ReadyReplicas, "availableReplicas": status.AvailableReplicas,
+	})
 }
 
 // deletionRanks prefers the pod with the lowest deletion cost, then one on a node crowded with pods of the same

@@ -1,12 +1,16 @@
 package apps_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mini-apiserver/mini-apiserver/controllers"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
+	"github.com/mini-apiserver/mini-apiserver/registry"
+	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
 func TestAReplicaSetAdoptsReleasesAndScales(t *testing.T) {
@@ -57,5 +61,39 @@ func TestAReplicaSetLeavesEndedAndMislabelledPodsAlone(t *testing.T) {
 		f.Create("pods", pod, "other-kind", "{apiVersion: apps/v1, kind: Other, name: w, controller: true, uid: "+uid+"}")
 		f.Patch("replicasets/w", "{spec: {replicas: 2}}")
 		f.Expect("pods", podImages, "a a z z")
+	})
+}
+
+// meddler changes the ReplicaSet w just before the controllers write its status.
+type meddler struct{ f *controllertest.Fixture }
+
+func (meddler) Begin(*storage.Store) {}
+
+func (meddler) Commit(_ context.Context, _ storage.Txn, next func() (int64, error)) (int64, error) {
+	return next()
+}
+
+func (m meddler) Intercept(
+	ctx context.Context, call registry.Call, next func(context.Context) registry.Result,
+) registry.Result {
+	if call.Subresource == "status" {
+		version := m.f.Read("replicasets/w", "metadata.resourceVersion").Str
+		body := m.f.Body("application/merge-patch+json", "{metadata: {annotations: {seen: %q}}}", version)
+		if _, err := m.f.Registry.Patch(ctx, m.f.Request("replicasets/w"), body, metav1.PatchOptions{}); err != nil {
+			m.f.Error(err)
+		}
+	}
+	return next(ctx)
+}
+
+func TestAReplicaSetThatKeepsChangingStillGetsItsStatus(t *testing.T) {
+	controllertest.Run(t, "none", func(f *controllertest.Fixture) {
+		f.CreateWorkload("replicasets", "replicas: 2")
+		options := controllers.Options{Names: []string{"replicaset"}}
+		manager, err := controllers.Start(f.Context(), f.Registry.ForControllers(meddler{f}), options)
+		f.Check(err)
+		defer manager.Stop()
+		f.Sleep(time.Second)
+		f.Expect("replicasets/w", "status.replicas", "2")
 	})
 }

@@ -60,6 +60,8 @@ func StatefulSets(mgr *loop.Manager) {
 		func(sts *appsv1.StatefulSet) (*corev1.PodTemplateSpec, **int32) {
 			return &sts.Spec.Template, &sts.Status.CollisionCount
 		})
+	// As on a cluster, a StatefulSet adopts revisions but never releases one.
+	c.history.Claimable = func(r *appsv1.ControllerRevision) bool { return metav1.GetControllerOfNoCopy(r) == nil }
 	c.pvcs.OnChange(c.onPVCChange)
 }
 

@@ -124,3 +124,12 @@ func TestAStatefulSetOfBillionsStartsWithOnePod(t *testing.T) {
 		f.ExpectNames("pods", "w-0 w-1")
 	})
 }
+
+func TestAStatefulSetKeepsARevisionThatItNoLongerSelects(t *testing.T) {
+	controllertest.Run(t, "statefulset", func(f *controllertest.Fixture) {
+		f.CreateWorkload("statefulsets", "replicas: 1")
+		f.Patch("controllerrevisions/"+f.Read("statefulsets/w", "status.updateRevision").Str, "{metadata: {labels: null}}")
+		f.Expect("controllerrevisions", "#.metadata.ownerReferences.0.name", "w")
+		f.ExpectIdle()
+	})
+}

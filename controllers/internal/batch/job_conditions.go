@@ -39,7 +39,7 @@ func (s *jobState) syncConditions() {
 		s.setCondition(batchv1.JobSuspended, corev1.ConditionFalse, "JobResumed", "Job resumed")
 		s.Status.StartTime = &s.now
 	}
-	if s.Status.StartTime == nil && !s.isSuspended() {
+	if s.Status.StartTime == nil && !s.isSuspended() && s.DeletionTimestamp == nil {
 		s.Status.StartTime = &s.now
 	}
 	if reason, message := s.failureReason(); reason != "" {

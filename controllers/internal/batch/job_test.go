@@ -225,3 +225,12 @@ func TestPodsThatGoWithTheirJobDoNotFailIt(t *testing.T) {
 		f.ExpectNames("pods", "")
 	})
 }
+
+func TestATerminatingJobDoesNotStart(t *testing.T) {
+	controllertest.Run(t, "job", func(f *controllertest.Fixture) {
+		createJob(f, "suspend: true")
+		f.Delete("jobs/j", metav1.DeletePropagationForeground)
+		f.Patch("jobs/j", "{spec: {suspend: false}}")
+		f.Expect("jobs/j", "status.[startTime,active]", "[]")
+	})
+}
