@@ -227,7 +227,7 @@ func (g generator) extensionStart() []step {
 func (g generator) policySpec() string {
 	return fmt.Sprintf(`validations: [{expression: %q}], matchConstraints: {resourceRules: [
 	  {apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [%s]}]}`,
-		oneOf(g, "object.spec.replicas > 1", "object.replicas > 1", "object.spec.paused"),
+		oneOf(g, "object.spec.replicas > 1", "object.replicas > 1", "object.spec.paused == true"),
 		oneOf(g, "deployments", "daemonsets", "deployments, replicasets", "'*'"))
 }
 
