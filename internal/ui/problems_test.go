@@ -36,7 +36,8 @@ func TestPodsSayWhyTheyDoNotStart(t *testing.T) {
 		}
 		pod("name: a, annotations: {mini-apiserver.io/exit-code: '3'}", "")
 		pod("name: b", "nodeSelector: {disk: ssd}")
-		pod("name: c", "volumes: [{name: v, configMap: {name: absent}}]")
+		pod("name: c", `volumes: [{name: v, configMap: {name: absent}}],
+			initContainers: [{name: init, image: init, volumeMounts: [{name: v, mountPath: /v}]}]`)
 		pod("name: d", "schedulerName: other")
 		pod("name: e, annotations: {mini-apiserver.io/ready: 'false'}", "")
 		pod("name: fine", "")
