@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
 )
@@ -32,6 +33,12 @@ func TestDataOfEveryReleaseOpensWhole(t *testing.T) {
 		s := serve(t, "--data-dir", data, "--controllers", "none", "--event-ttl", "2000000h")
 		for path, want := range gjson.Parse(readText(t, strings.TrimSuffix(file, "db.gz")+"json")).ForEach {
 			got, err := s.client().RESTClient().Get().AbsPath(path.Str).DoRaw(t.Context())
+			if strings.HasPrefix(path.Str, "/apis/metrics.k8s.io/") { // the Summary is kept, but is long stale
+				if !apierrors.IsNotFound(err) {
+					t.Errorf("%s: got %s, %v", path, got, err)
+				}
+				continue
+			}
 			if err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
@@ -145,12 +152,13 @@ func servedSurface(t *testing.T) (items []string) {
 // sourceSurface finds the annotations, environment variables and other routes, which no request lists.
 func sourceSurface(t *testing.T) (items []string) {
 	sorts := map[string]*regexp.Regexp{
-		"annotation mini-apiserver.io/": regexp.MustCompile(`(?:prefix ?\+ ?"([a-z-]+)"|"([a-z-]+)": (?:duration|choice|amount)\()`),
-		"variable ":                     regexp.MustCompile(`"(MINI_APISERVER_[A-Z_]+)"`),
-		"route ":                        regexp.MustCompile(`(?:\bget|router\.[A-Z][a-z]+)\("(/[^"]*)"|"(/(?:health|live|ready)z)"`),
-		"route /test":                   regexp.MustCompile(`add\(http\.Method[A-Za-z]+, "(/[^"]*)"`),
+		"annotation mini-apiserver.io/": regexp.MustCompile(
+			`prefix ?\+ ?"([a-z-]+)"|"([a-z-]+)": +(?:duration|choice|amount)\(|Label = "mini-apiserver.io/([a-z-]+)"`),
+		"variable ":   regexp.MustCompile(`"(MINI_APISERVER_[A-Z_]+)"`),
+		"route ":      regexp.MustCompile(`(?:\bget|router\.[A-Z][a-z]+)\("(/[^"]*)"|"(/(?:health|live|ready)z)"`),
+		"route /test": regexp.MustCompile(`add\(http\.Method[A-Za-z]+, "(/[^"]*)"`),
 	}
-	for _, folder := range []string{"cmd", "server", "controllers", "registry"} {
+	for _, folder := range []string{"cmd", "server", "controllers", "registry", "internal"} {
 		err := filepath.WalkDir(filepath.Join("..", folder), func(path string, _ fs.DirEntry, err error) error {
 			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 				text := readText(t, path)

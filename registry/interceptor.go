@@ -42,7 +42,7 @@ type Watcher interface {
 	Stop()
 }
 
-// ErrConnectionLost, as a [Result], breaks the client's connection in place of a response.
+// ErrConnectionLost in a [Result] breaks the client's connection in place of a response.
 var ErrConnectionLost = errors.New("the connection was lost before the response arrived")
 
 // ForControllers returns a view of the registry whose writes pass an interceptor, which may be nil, as built-in ones.

@@ -30,6 +30,7 @@ func TestWritesResumeAfterAFailedRemap(t *testing.T) {
 	defer func() { succeed(t, syscall.Setrlimit(syscall.RLIMIT_AS, &usual)) }()
 	// Go's heap must not be the one to meet the limit, so it is given room beforehand.
 	ballast = make([]byte, 400<<20)
+	runtime.KeepAlive(ballast)
 	ballast = nil
 	runtime.GC()
 	allow := func(moreBytes uint64) {

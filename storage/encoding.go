@@ -29,7 +29,7 @@ func checkFormat(format int64) error {
 type encodedRecord struct{ key, value []byte }
 
 func encodeRecord(record *Record) encodedRecord {
-	e := encodedRecord{key: []byte(record.Key.Path())}
+	e := encodedRecord{key: []byte(record.Path())}
 	if record.Value != nil {
 		e.value = make([]byte, recordHeaderSize+len(record.Value))
 		binary.BigEndian.PutUint64(e.value[checksumSize:], uint64(record.Revision))

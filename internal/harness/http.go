@@ -105,7 +105,7 @@ func (h *Controls) serveReset(r *http.Request) (any, error) {
 		}
 		contents = saved.(storage.Snapshot)
 	}
-	h.faults.reset(h.currentStore().Revision() + 1)
+	h.reset(h.currentStore().Revision() + 1)
 	return nil, h.Reset(contents)
 }
 

@@ -134,7 +134,7 @@ func (in invocation) apply(w *kind.Write, index int, namespace *corev1.Namespace
 	request := patch.Request{
 		MatchedResource:     r.Matched,
 		VersionedAttributes: r.VersionedAttributes,
-		ObjectInterfaces:    &admission.RuntimeObjectInterfaces{ObjectCreater: creater{body}, ObjectTyper: creater{body}},
+		ObjectInterfaces:    &admission.RuntimeObjectInterfaces{ObjectCreater: oneTypeScheme{body}, ObjectTyper: oneTypeScheme{body}},
 		OptionalVariables:   admissioncel.OptionalVariableBindings{VersionedParams: in.params, Authorizer: r},
 		Namespace:           namespace,
 		TypeConverter:       schemas.TypeConverter(),
@@ -170,12 +170,12 @@ func (in invocation) apply(w *kind.Write, index int, namespace *corev1.Namespace
 	return r.Normalize(patched.(kind.Object), r.As, in.policy.name)
 }
 
-// creater is the scheme that the JSON patcher asks for, reduced to one type.
-type creater struct{ body kind.Type }
+// oneTypeScheme is the scheme that the JSON patcher asks for, reduced to one type.
+type oneTypeScheme struct{ body kind.Type }
 
-func (c creater) New(schema.GroupVersionKind) (runtime.Object, error) { return c.body.New(), nil }
-func (c creater) Recognizes(gvk schema.GroupVersionKind) bool         { return gvk == c.body.GVK }
+func (s oneTypeScheme) New(schema.GroupVersionKind) (runtime.Object, error) { return s.body.New(), nil }
+func (s oneTypeScheme) Recognizes(gvk schema.GroupVersionKind) bool         { return gvk == s.body.GVK }
 
-func (c creater) ObjectKinds(runtime.Object) ([]schema.GroupVersionKind, bool, error) {
-	return []schema.GroupVersionKind{c.body.GVK}, false, nil
+func (s oneTypeScheme) ObjectKinds(runtime.Object) ([]schema.GroupVersionKind, bool, error) {
+	return []schema.GroupVersionKind{s.body.GVK}, false, nil
 }

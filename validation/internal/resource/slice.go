@@ -60,7 +60,7 @@ func validateDevices(spec *resourcev1.ResourceSliceSpec) field.ErrorList {
 func validateQualifiedName(r *rule.Errors, name resourcev1.QualifiedName, parent *field.Path) {
 	path, id := parent.Key(string(name)), string(name)
 	if domain, rest, qualified := strings.Cut(id, "/"); qualified {
-		r.Invalid(path, domain, content.IsDNS1123SubdomainCaseless(domain)...)
+		r.Invalid(path, domain, content.IsDNS1123Subdomain(strings.ToLower(domain))...)
 		id = rest
 	}
 	r.Invalid(path, id, content.IsCIdentifier(id)...)
