@@ -8,8 +8,9 @@ run: build
 # gRPC's debug pages use templates, which keep the linker from dropping unused methods: 10 MB of them.
 TAGS := grpcnotrace
 
+# Only a debugger needs the tables that -w leaves out. Stack traces and profiles keep their names.
 build:
-	go build -tags $(TAGS) -o bin/mini-apiserver ./cmd/mini-apiserver
+	go build -tags $(TAGS) -ldflags=-w -o bin/mini-apiserver ./cmd/mini-apiserver
 
 # The tags are those of the binary, so that no package is compiled twice. Most integration tests wait for other
 # processes, so more of them run at once than there are cores.

@@ -26,7 +26,7 @@ import (
 const patience = time.Minute
 
 var (
-	serverBinary = buildOnce("..", "./cmd/mini-apiserver", "-tags", "grpcnotrace") // as make builds it
+	serverBinary = buildOnce("..", "./cmd/mini-apiserver", "-tags", "grpcnotrace", "-ldflags=-w") // as make builds it
 	// Only our own code is worth the race detector's cost. With no commit stamped in it, kubectl is linked only once.
 	kubectlBinary = buildOnce(".", "./internal/kubectl", "-race=false", "-buildvcs=false", "-ldflags=-s")
 )
