@@ -120,25 +120,29 @@ func (b *bench) dryRun(ctx context.Context, file string) (time.Duration, error) 
 		return 0, err
 	}
 	defer s.stop()
-	total := s.startTime
-	for _, step := range []struct {
-		flag      string
-		manifests []byte
-	}{{"--server-side", needed}, {"--dry-run=server", rest}} {
-		if len(step.manifests) == 0 {
-			continue
-		}
-		command := exec.CommandContext(ctx, filepath.Join(b.assets, "kubectl"), "apply", "-f", "-",
-			step.flag, "--kubeconfig", os.DevNull, "--cache-dir", s.folder,
+	kubectl := func(manifests []byte, args ...string) error {
+		args = append(args, "-f", "-", "--kubeconfig", os.DevNull, "--cache-dir=",
 			"--server", s.url, "--token", token, "--insecure-skip-tls-verify")
-		command.Stdin = bytes.NewReader(step.manifests)
-		elapsed, err := timed(command)
-		if err != nil {
+		command := exec.CommandContext(ctx, filepath.Join(b.assets, "kubectl"), args...)
+		command.Stdin = bytes.NewReader(manifests)
+		_, err := timed(command)
+		return err
+	}
+	began := time.Now()
+	if len(needed) > 0 {
+		if err := kubectl(needed, "apply", "--server-side"); err != nil {
 			return 0, err
 		}
-		total += elapsed
 	}
-	return total, nil
+	// Discovery shows a new CRD a moment late. Only the last attempt is counted.
+	prepared := s.startTime + time.Since(began)
+	for range 5 {
+		began = time.Now()
+		if err = kubectl(rest, "apply", "--dry-run=server"); err == nil {
+			break
+		}
+	}
+	return prepared + time.Since(began), err
 }
 
 // splitManifests sets apart the CRDs and namespaces, which must really be written for a dry run of the rest.
