@@ -48,6 +48,8 @@ type Options struct {
 	Legacy bool
 	// DisallowPrivileged refuses privileged containers, as kube-apiserver's --allow-privileged=false does.
 	DisallowPrivileged bool
+	// NoFieldTracking saves a fifth of a write's cost in a throw-away cluster whose managed fields nobody reads.
+	NoFieldTracking bool
 	// WebhookServices maps the Services that webhooks name, as "NAMESPACE/NAME" or "NAMESPACE/NAME:PORT",
 	// to the HTTPS URLs that stand in for them. No other Service can be reached.
 	WebhookServices map[string]string
@@ -113,6 +115,7 @@ func (o Options) settings() (kind.Settings, error) {
 	}
 
 	settings.DisallowPrivileged = o.DisallowPrivileged
+	settings.NoFieldTracking = o.NoFieldTracking
 	settings.SkipSimulatedWebhooks = o.SkipSimulatedWebhooks
 	settings.RBAC = o.RBAC
 	if settings.Credentials, err = o.credentials(); err != nil {

@@ -85,6 +85,22 @@ func TestWarningsFailOnlyWhenStrict(t *testing.T) {
 	}
 }
 
+func TestAPolicyCanReadManagedFields(t *testing.T) {
+	got := output(t, Options{Checked: parse(t, `
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: who}, spec: {
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]},
+  validations: [{expression: "false", messageExpression: "string(object.metadata.managedFields[0].manager)"}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: who},
+  spec: {policyName: who, validationActions: [Deny]}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: b}}
+`)}, "text")
+	if !strings.Contains(got, "denied by the policy who: kubectl-client-side-apply") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestUsersTextStaysText(t *testing.T) {
 	options := Options{Checked: parse(t, `{apiVersion: v1, kind: Node, metadata: {name: "<a>\n::error::100%\e[2J"}}`)}
 	if got := output(t, options, "text"); strings.Count(got, "\n") != 2 || strings.Contains(got, "\x1b") {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -111,6 +112,9 @@ func (r *rehearsal) controllerOptions() controllers.Options {
 
 func (r *rehearsal) registryOptions() registry.Options {
 	options := registry.Options{Profile: r.profile, Seed: 1}
+	options.NoFieldTracking = !slices.ContainsFunc(r.entries, func(e *entry) bool {
+		return e.GroupVersionKind().Group == policyGroup && bytes.Contains(e.Data, []byte("managedFields"))
+	})
 	options.Profile.DisabledAdmission = []string{"MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"}
 	return options
 }

@@ -28,6 +28,9 @@ func (c *call) fieldManager(f form) fieldManager { return fieldManager{c, f} }
 
 // track returns object with the fields in which it differs from live given to the manager.
 func (m fieldManager) track(live, object kind.Object, manager string) kind.Object {
+	if m.call.Cluster.Settings().NoFieldTracking {
+		return object
+	}
 	if manager == "" {
 		manager = m.call.request.Manager
 	}

@@ -82,6 +82,8 @@ type Settings struct {
 	SkipSimulatedWebhooks bool
 	// DisallowPrivileged makes privileged containers a validation error.
 	DisallowPrivileged bool
+	// NoFieldTracking leaves managed fields as they are sent, except in an apply.
+	NoFieldTracking bool
 	// RBAC is off where every user may do anything.
 	RBAC        bool
 	Credentials Credentials

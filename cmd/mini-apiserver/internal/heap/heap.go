@@ -22,8 +22,15 @@ const (
 // afterStart is when the garbage of the start is handed back. An idle server would keep it for minutes.
 const afterStart = 500 * time.Millisecond
 
+// briefGrowth is the percentage for check, which ends in seconds, so that time matters more than memory.
+const briefGrowth = 600
+
 func init() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" { // or the user has made a choice
+	switch {
+	case os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "": // the user has made a choice
+	case len(os.Args) > 1 && os.Args[1] == "check":
+		debug.SetGCPercent(briefGrowth)
+	default:
 		paceCollector()
 		time.AfterFunc(afterStart, debug.FreeOSMemory)
 	}
