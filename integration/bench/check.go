@@ -74,7 +74,7 @@ func (b *bench) compareCheck(ctx context.Context, files []string) error {
 	lines := [][]string{{"manifests", "kube-apiserver and kubectl", "`check`", "ratio", "CPU of `check`"}}
 	for _, file := range append([]string{ordinary, large}, files...) {
 		var theirs, ours, cpu []float64
-		for range 3 {
+		for range 5 {
 			command := exec.CommandContext(ctx, b.binary, "check", "--kubernetes-version", "1.34", file)
 			elapsed, err := timed(command)
 			if err != nil {
@@ -82,10 +82,10 @@ func (b *bench) compareCheck(ctx context.Context, files []string) error {
 			}
 			ours = append(ours, elapsed.Seconds())
 			cpu = append(cpu, (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds())
-			if file == large { // it is there to show our growth
-				continue
-			}
-			if elapsed, err = b.dryRun(ctx, file); err != nil {
+		}
+		for len(theirs) < 3 && file != large { // that one is there to show our growth
+			elapsed, err := b.dryRun(ctx, file)
+			if err != nil {
 				return err
 			}
 			theirs = append(theirs, elapsed.Seconds())
