@@ -5,7 +5,7 @@
 run: build
 	bin/mini-apiserver serve $(FLAGS)
 
-# gRPC's debug pages use templates, which keep the linker from dropping unused methods: 10 MB of them.
+# gRPC's debug pages use templates, which keep the linker from dropping unused methods.
 TAGS := grpcnotrace
 
 # Only a debugger needs the tables that -w leaves out. Stack traces and profiles keep their names.
