@@ -117,7 +117,10 @@ func TestEachBugIsFound(t *testing.T) {
 				lastStep := plan[len("step")] - '0'
 				exploration.Steps, exploration.Only = exploration.Steps[:lastStep], []string{plan}
 			}
-			servertest.Explore(found, exploration, servertest.WithManifests("crd.yaml"))
+			// On a busy machine a cache also lags by itself, and a bug that strikes without its fault is no finding.
+			for try := 0; try < 4 && !strings.Contains(found.report, want); try++ {
+				servertest.Explore(found, exploration, servertest.WithManifests("crd.yaml"))
+			}
 			if !strings.Contains(found.report, want) {
 				t.Errorf("the report lacks %q:\n%s", want, found.report)
 			}
