@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 )
@@ -27,12 +28,14 @@ type persister interface {
 // the first of them does the work for all, so there is no timer and no goroutine.
 type local struct {
 	persister persister
+	gathers   bool
 	feed      Feed
 	revision  atomic.Int64
 	broken    atomic.Pointer[error] // set by a panic, and never cleared
 
 	// These belong to whoever leads the commit.
 	revisions map[Key]int64
+	staged    map[Key]*Record
 	issued    int64 // ahead of revision after a failed save, whose revisions are not given again
 
 	mu      sync.Mutex
@@ -52,7 +55,7 @@ type pendingCommit struct {
 
 func (l *local) Start(_ context.Context, feed Feed) error {
 	contents := l.persister.load()
-	l.feed, l.revisions = feed, make(map[Key]int64, len(contents.Records))
+	l.feed, l.revisions, l.staged = feed, make(map[Key]int64, len(contents.Records)), map[Key]*Record{}
 	for _, record := range contents.Records {
 		l.revisions[record.Key] = record.Revision
 	}
@@ -83,6 +86,9 @@ func (l *local) Commit(_ context.Context, txn Txn) (int64, error) {
 }
 
 func (l *local) lead() {
+	if l.gathers {
+		runtime.Gosched()
+	}
 	l.mu.Lock()
 	batch := l.waiting
 	l.waiting = nil
@@ -115,7 +121,8 @@ func (l *local) commitBatch(batch []*pendingCommit) (err error) {
 			err = fmt.Errorf("%w: the commit panicked: %v", ErrUnknownOutcome, cause)
 		}
 	}()
-	staged := map[Key]*Record{}
+	staged := l.staged
+	defer clear(staged)
 	var accepted []*pendingCommit
 	for _, commit := range batch {
 		if !l.holds(commit.txn.Expect, staged) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mini-apiserver/mini-apiserver/cmd/mini-apiserver/internal/heap"
 	"github.com/mini-apiserver/mini-apiserver/internal/check"
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster/manifests"
 )
@@ -37,6 +38,7 @@ func checkCommand() *cobra.Command {
 		Example: `  mini-apiserver check deploy/
   helm template . | mini-apiserver check - --kubernetes-version 1.31,1.34 --with platform/`,
 		RunE: func(command *cobra.Command, paths []string) error {
+			heap.FavorSpeed()
 			report, err := f.run(command, paths)
 			switch {
 			case err != nil:

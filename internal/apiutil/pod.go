@@ -2,11 +2,13 @@ package apiutil
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
@@ -108,4 +110,25 @@ func PinnedNode(spec *corev1.PodSpec) (name string) {
 // Tolerates reports whether a pod puts up with a taint.
 func Tolerates(spec *corev1.PodSpec, taint *corev1.Taint) bool {
 	return schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), spec.Tolerations, taint, true)
+}
+
+// IsResizing reports whether a pod's containers may have other resources than its spec asks for.
+func IsResizing(pod *corev1.Pod) bool {
+	differ := func(a, b corev1.ResourceList) bool { return !maps.EqualFunc(a, b, resource.Quantity.Equal) }
+	have := func(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
+		for i := range statuses {
+			status := &statuses[i]
+			container := Find(containers, func(c corev1.Container) bool { return c.Name == status.Name })
+			if container == nil ||
+				status.AllocatedResources != nil && differ(status.AllocatedResources, container.Resources.Requests) ||
+				status.Resources != nil && differ(status.Resources.Requests, container.Resources.Requests) ||
+				status.Resources != nil && differ(status.Resources.Limits, container.Resources.Limits) {
+				return false
+			}
+		}
+		return true
+	}
+	return PodCondition(&pod.Status, corev1.PodResizePending) != nil ||
+		!have(pod.Spec.Containers, pod.Status.ContainerStatuses) ||
+		!have(pod.Spec.InitContainers, pod.Status.InitContainerStatuses)
 }

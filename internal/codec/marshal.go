@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"strconv"
 	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/jsonscan"
 )
@@ -94,6 +97,10 @@ func (e *encoder) structure(p place) {
 
 func (e *encoder) opaque(pointer any) {
 	if anything, ok := pointer.(*any); ok && e.tree(*anything) {
+		return
+	}
+	if when, ok := pointer.(*metav1.Time); ok && !when.IsZero() { // its own method allocates
+		e.out = append(when.UTC().AppendFormat(append(e.out, '"'), time.RFC3339), '"')
 		return
 	}
 	if schema := nestedSchema(pointer); schema != nil {

@@ -46,5 +46,5 @@ func metadataOf(object metav1.Object) (metadata map[string]any) {
 
 func recode(from, to any) bool {
 	data, err := Marshal(from)
-	return err == nil && decode(data, to, false)
+	return err == nil && decode(data, placeOf(to), false)
 }

@@ -5,11 +5,20 @@ import (
 	"maps"
 	"reflect"
 	"unsafe"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Same is reflect.DeepEqual for two pointers that are not nil, to values without cycles.
 func Same(a, b any) bool {
 	return reflect.TypeOf(a) == reflect.TypeOf(b) && placeOf(a).isSame(placeOf(b))
+}
+
+// Equal is apimachinery's equality.Semantic.DeepEqual for two pointers that are not nil.
+func Equal(a, b any) bool {
+	return Same(a, b) || equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
 }
 
 func (p place) isSame(q place) bool {
@@ -40,6 +49,10 @@ func (p place) isSame(q place) bool {
 		return same
 	case p.typ == reflect.TypeFor[map[string]string]():
 		return maps.Equal(*as[map[string]string](p), *as[map[string]string](q))
+	case p.typ == reflect.TypeFor[corev1.ResourceList]():
+		return maps.EqualFunc(*as[corev1.ResourceList](p), *as[corev1.ResourceList](q), func(a, b resource.Quantity) bool {
+			return a == b || reflect.DeepEqual(a, b)
+		})
 	default:
 		return reflect.DeepEqual(p.pointer(), q.pointer())
 	}

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"sync"
 	"unsafe"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // form is how values of a Go type are laid out in memory, and what they are in JSON.
@@ -195,9 +198,11 @@ type entry struct {
 func (p place) entries() (all []entry) {
 	switch p.typ {
 	case reflect.TypeFor[map[string]string]():
-		all = entriesOf[string](p)
+		all = entriesOf[string, string](p)
 	case reflect.TypeFor[map[string]any]():
-		all = entriesOf[any](p)
+		all = entriesOf[string, any](p)
+	case reflect.TypeFor[corev1.ResourceList]():
+		all = entriesOf[corev1.ResourceName, resource.Quantity](p)
 	default:
 		key := reflect.New(p.typ.Key()).Elem()
 		for at := p.reflected().MapRange(); at.Next(); {
@@ -211,12 +216,12 @@ func (p place) entries() (all []entry) {
 	return all
 }
 
-func entriesOf[T any](p place) []entry {
-	held := *as[map[string]T](p)
+func entriesOf[K ~string, T any](p place) []entry {
+	held := *as[map[K]T](p)
 	all, copies := make([]entry, 0, len(held)), make([]T, 0, len(held))
 	for key, value := range held {
 		copies = append(copies, value)
-		all = append(all, entry{key, place{p.elem, unsafe.Pointer(&copies[len(copies)-1])}})
+		all = append(all, entry{string(key), place{p.elem, unsafe.Pointer(&copies[len(copies)-1])}})
 	}
 	return all
 }
@@ -260,7 +265,7 @@ func (p place) isEmpty(f form) bool {
 }
 
 func (p place) isZero() bool {
-	if p.reflected().IsZero() {
+	if p.form == pointerForm && p.isNil() || p.reflected().IsZero() {
 		return true
 	}
 	if p.form == pointerForm {

@@ -8,6 +8,9 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/tidwall/gjson"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
@@ -17,7 +20,7 @@ import (
 // Unmarshal is sigs.k8s.io/json's UnmarshalStrict for a pointer to a zero struct or map.
 // Beside an error, it returns the unknown and the duplicate fields.
 func Unmarshal(data []byte, into any) (strict []error, err error) {
-	if decode(data, into, false) {
+	if decode(data, placeOf(into), false) {
 		return nil, nil
 	}
 	return kjson.UnmarshalStrict(data, into)
@@ -25,15 +28,32 @@ func Unmarshal(data []byte, into any) (strict []error, err error) {
 
 // Pick is [Unmarshal] for a struct that has only some of the fields, and for a caller who does not mind the others.
 func Pick(data []byte, into any) error {
-	if decode(data, into, true) {
+	if decode(data, placeOf(into), true) {
 		return nil
 	}
 	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
 }
 
+// PickUnmanaged is [Pick] for a typed object, less its managed fields.
+func PickUnmanaged(data []byte, into metav1.Object) error {
+	p := placeOf(into)
+	p.shape = unmanagedShape(p.shape)
+	if decode(data, p, true) {
+		return nil
+	}
+	defer into.SetManagedFields(nil)
+	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
+}
+
+// View returns JSON that never changes, such as a stored object, for queries that copy none of it.
+// A string that is kept from a result keeps all of the JSON in memory.
+func View(data []byte) gjson.Result {
+	return gjson.Parse(unsafe.String(unsafe.SliceData(data), len(data)))
+}
+
 // decode reads JSON that has no error. Given any other, it leaves the struct zero.
-func decode(data []byte, into any, skipUnknown bool) bool {
-	d, p := decoder{jsonscan.New(data), skipUnknown}, placeOf(into)
+func decode(data []byte, p place, skipUnknown bool) bool {
+	d := decoder{jsonscan.New(data), skipUnknown}
 	if d.value(p); d.Finished() {
 		return true
 	}
@@ -119,6 +139,14 @@ func (d *decoder) list(p place) {
 }
 
 func (d *decoder) entries(p place) {
+	switch p.typ { // reflection would cost several times as much as the map
+	case reflect.TypeFor[map[string]string]():
+		*as[map[string]string](p) = decodeEntries[string, string](d, p.elem)
+		return
+	case reflect.TypeFor[corev1.ResourceList]():
+		*as[corev1.ResourceList](p) = decodeEntries[corev1.ResourceName, resource.Quantity](d, p.elem)
+		return
+	}
 	entries, key, held := reflect.MakeMap(p.typ), reflect.New(p.typ.Key()).Elem(), reflect.New(p.elem.typ)
 	p.reflected().Set(entries)
 	for name := range d.Members() {
@@ -130,6 +158,20 @@ func (d *decoder) entries(p place) {
 			d.Fail()
 		}
 	}
+}
+
+func decodeEntries[K ~string, V any](d *decoder, elem *shape) map[K]V {
+	entries, held := map[K]V{}, new(V)
+	for name := range d.Members() {
+		var zero V
+		*held = zero
+		d.value(place{elem, unsafe.Pointer(held)})
+		before := len(entries)
+		if entries[K(name)] = *held; len(entries) == before {
+			d.Fail()
+		}
+	}
+	return entries
 }
 
 func (d *decoder) opaque(pointer any) {

@@ -6,7 +6,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -220,40 +219,31 @@ func (v Value) Members() iter.Seq2[string, Value] {
 			}
 			return
 		}
-		for _, member := range v.entries() {
-			if !yield(member.name, member.Value) {
+		if v.IsTyped() {
+			for _, entry := range v.place.entries() {
+				if !yield(entry.key, entry.value()) {
+					return
+				}
+			}
+			return
+		}
+		members := v.tree.(map[string]any)
+		names := slices.AppendSeq(make([]string, 0, len(members)), maps.Keys(members))
+		slices.Sort(names)
+		for _, name := range names {
+			if !yield(name, OfTree(members[name])) {
 				return
 			}
 		}
 	}
 }
 
-type namedValue struct {
-	name string
-	Value
-}
-
-// entries returns the members of an object that is no struct, by their names.
-func (v Value) entries() (all []namedValue) {
-	if v.IsTyped() && v.Sort == Object {
-		for _, entry := range v.place.entries() {
-			all = append(all, namedValue{entry.key, entry.value()})
-		}
-		return all
-	}
-	members, _ := v.tree.(map[string]any)
-	all = make([]namedValue, 0, len(members))
-	for name, member := range members {
-		all = append(all, namedValue{name, OfTree(member)})
-	}
-	slices.SortFunc(all, func(a, b namedValue) int { return strings.Compare(a.name, b.name) })
-	return all
-}
-
 // IsEmpty reports whether a value has neither members nor items.
 func (v Value) IsEmpty() bool {
 	if members, ok := v.tree.(map[string]any); ok {
 		return len(members) == 0
+	} else if v.IsTyped() && v.place.form == mapForm {
+		return v.place.isEmpty(mapForm)
 	}
 	for range v.Members() {
 		return false

@@ -1,7 +1,6 @@
 package housekeeping
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -38,10 +37,7 @@ type metadata struct {
 // metadataOf decodes only those fields, at a fraction of the cost of the whole object.
 func metadataOf(resource string, object registry.Object) *metadata {
 	m := &metadata{ref: objectRef{resource, loop.KeyOfStored(object)}, resourceVersion: object.ResourceVersion()}
-	data := object.AppendJSON(nil)
-	// Stored objects begin with their kind, apiVersion and metadata, and the iteration ends where the metadata does.
-	const key = `"metadata":`
-	gjson.ParseBytes(data[bytes.Index(data, []byte(key))+len(key):]).ForEach(func(name, value gjson.Result) bool {
+	object.JSON().Get("metadata").ForEach(func(name, value gjson.Result) bool {
 		// The server wrote this JSON. Strings are copied, so that they do not hold on to all of it.
 		switch name.Str {
 		case "uid":

@@ -62,7 +62,7 @@ type Pod struct {
 // OfPod counts a pod that is being resized at the larger of its two sizes.
 func OfPod(pod *corev1.Pod) Pod {
 	p := Pod{Requests: []Request{{corev1.ResourcePods, 1}}}
-	options := resourcehelper.PodResourcesOptions{UseStatusResources: true}
+	options := resourcehelper.PodResourcesOptions{UseStatusResources: apiutil.IsResizing(pod)}
 	for name, amount := range AmountsOf(resourcehelper.PodRequests(pod, options)) {
 		if amount > 0 {
 			p.Requests = append(p.Requests, Request{name, amount})

@@ -10,6 +10,8 @@ import (
 type decision struct {
 	pod  *corev1.Pod
 	node string
+	// info is set along with node.
+	info *podInfo
 	// awaitsVolumes keeps the pod's place, and binds it in a later round, once its PersistentVolumeClaims are bound.
 	awaitsVolumes  bool
 	volumeBindings []volumeBinding
@@ -56,7 +58,7 @@ func (s *scheduler) decide(pod *corev1.Pod, previous string) *decision {
 		return d
 	}
 	n := c.best(feasible)
-	d.node = n.name
+	d.node, d.info = n.name, c.podInfo
 	d.devices = devices
 	d.awaitsVolumes = len(storage.unbound) > 0
 	d.volumeBindings = storage.assume(n.node)

@@ -229,7 +229,7 @@ func (s *scheduler) schedule(pod *corev1.Pod) *decision {
 	if d.node == "" {
 		s.cache.nominate(pod, d.nominatedNode)
 	} else {
-		s.cache.add(newPodInfo(pod), d.node)
+		s.cache.add(d.info, d.node)
 	}
 	if d.node == "" || d.awaitsVolumes {
 		s.waiting[key] = true

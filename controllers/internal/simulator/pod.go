@@ -6,12 +6,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 )
 
 const invalidScript = "InvalidScript"
@@ -57,7 +57,7 @@ func (s *simulator) newPodSync(pod *corev1.Pod) *podSync {
 
 func (s *simulator) writeStatus(ctx context.Context, p *podSync) error {
 	pod := p.pod
-	if equality.Semantic.DeepEqual(p.status, &pod.Status) {
+	if codec.Equal(p.status, &pod.Status) {
 		return nil
 	}
 	changed := *pod

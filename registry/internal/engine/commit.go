@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -154,7 +153,7 @@ func (c *call) committed(w *kind.Write) {
 // changesOnlyManagerTimes spots a write whose changes were all undone by defaults or by the strategy,
 // after the field manager had already stamped it.
 func changesOnlyManagerTimes(w *kind.Write, value, oldValue []byte) bool {
-	is, was := gjson.GetBytes(value, "metadata.managedFields"), gjson.GetBytes(oldValue, "metadata.managedFields")
+	is, was := codec.View(value).Get("metadata.managedFields"), codec.View(oldValue).Get("metadata.managedFields")
 	if !bytes.Equal(value[:is.Index], oldValue[:was.Index]) ||
 		!bytes.Equal(value[is.Index+len(is.Raw):], oldValue[was.Index+len(was.Raw):]) {
 		return false

@@ -40,7 +40,7 @@ func formOf(k *kind.Kind) form { return form{Type: k.Type, wire: k.Wire, custom:
 // inRelease returns a form that knows only the fields of the call's release.
 func (c *call) inRelease(f form) form {
 	if f.custom == nil {
-		f.lost = lostfields.For(c.engine.config.Settings.Profile, f.New())
+		f.lost = lostfields.For(c.engine.config.Settings.Profile, f.GoType)
 	}
 	return f
 }
@@ -267,7 +267,7 @@ func (f form) fromProtobuf(data []byte) (kind.Object, error) {
 
 func (f form) fromObject(given runtime.Object) (object kind.Object, err error) {
 	switch givenType := reflect.TypeOf(given); {
-	case f.custom == nil && givenType == reflect.TypeOf(f.New()):
+	case f.custom == nil && givenType == reflect.PointerTo(f.GoType):
 		object = given.DeepCopyObject().(kind.Object)
 	case f.wire != nil && givenType == reflect.TypeOf(f.wire.New()):
 		object = f.wire.From(given.DeepCopyObject().(kind.Object))

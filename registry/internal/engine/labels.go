@@ -8,13 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	operators "k8s.io/apimachinery/pkg/selection"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
-// storedLabels yields the labels of an object in JSON.
+// storedLabels yields the labels of a stored object.
 func storedLabels(object []byte) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
-		gjson.GetBytes(object, "metadata.labels").ForEach(func(key, value gjson.Result) bool { return yield(key.Str, value.Str) })
+		codec.View(object).Get("metadata.labels").ForEach(func(key, value gjson.Result) bool { return yield(key.Str, value.Str) })
 	}
 }
 

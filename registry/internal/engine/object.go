@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -82,6 +84,7 @@ func (o Object) appendFrom(to, value []byte) []byte {
 		return append(to, value...)
 	}
 	start += len(metadataKey)
+	to = slices.Grow(to, len(value)+len(`"resourceVersion":"9223372036854775807",`))
 	to = append(append(to, value[:start]...), `"resourceVersion":"`...)
 	to = append(strconv.AppendInt(to, o.record.Revision, 10), '"')
 	if value[start] != '}' {
@@ -119,6 +122,16 @@ func (o Object) onWire(object kind.Object) kind.Object {
 // Decode returns the object as its Go type, or as an Unstructured. It is the caller's own.
 func (o Object) Decode() (runtime.Object, error) { return o.decode() }
 
+// DecodeUnmanaged reads the object, less its managed fields, into an empty one of a type of k8s.io/api.
+func (o Object) DecodeUnmanaged(into metav1.Object) error {
+	err := codec.PickUnmanaged(o.record.Value, into)
+	into.SetResourceVersion(o.ResourceVersion())
+	return err
+}
+
+// JSON returns the object, less its resourceVersion, for queries. See [codec.View].
+func (o Object) JSON() gjson.Result { return codec.View(o.record.Value) }
+
 // decode returns a copy of the object that is the caller's own.
 func (o Object) decode() (kind.Object, error) {
 	object := o.kind.New()
@@ -140,7 +153,7 @@ func (o Object) readOnly() (kind.Object, error) {
 func (o Object) Metadata() Object {
 	record, _ := storage.Derive(o.record, slotMetadata, nil, func() (*storage.Record, error) {
 		const head = `{"kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1","metadata":`
-		value := []byte(head + gjson.GetBytes(o.record.Value, "metadata").Raw + "}")
+		value := []byte(head + o.JSON().Get("metadata").Raw + "}")
 		return &storage.Record{Key: o.record.Key, Revision: o.record.Revision, Value: value}, nil
 	})
 	return Object{kind: metadataKind(), record: record}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	listvalidation "k8s.io/apimachinery/pkg/apis/meta/internalversion/validation"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	operators "k8s.io/apimachinery/pkg/selection"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
@@ -120,14 +120,14 @@ func (s *selection) valueOf(field kind.Field, record *storage.Record) (string, e
 	return fieldValue(field, served.record.Value), nil
 }
 
-// fieldValue returns a selectable field of an object in JSON.
+// fieldValue returns a selectable field of a stored object.
 func fieldValue(field kind.Field, object []byte) string {
 	paths := field.Paths
 	if paths == nil {
 		paths = []string{field.Name}
 	}
 	for _, path := range paths {
-		if value := gjson.GetBytes(object, path).String(); value != "" {
+		if value := codec.View(object).Get(path).String(); value != "" {
 			return value
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -39,6 +38,8 @@ type PointerTo[T any] interface {
 type Type struct {
 	GVK schema.GroupVersionKind
 	New func() Object
+	// GoType is what New's result points to. It is nil for a custom resource.
+	GoType reflect.Type
 	// AlsoTakes is an older group version whose objects have the same fields.
 	AlsoTakes schema.GroupVersion
 	// Default fills in what a client may leave out. It runs after every decode, patch and apply.
@@ -47,7 +48,8 @@ type Type struct {
 
 // TypeOf describes the Go type T, whose name is the kind's. setDefaults may be nil.
 func TypeOf[T any, P PointerTo[T]](groupVersion schema.GroupVersion, setDefaults func(P)) Type {
-	t := Type{GVK: groupVersion.WithKind(reflect.TypeFor[T]().Name()), New: func() Object { return P(new(T)) }}
+	t := Type{GoType: reflect.TypeFor[T](), New: func() Object { return P(new(T)) }}
+	t.GVK = groupVersion.WithKind(t.GoType.Name())
 	if setDefaults != nil {
 		t.Default = func(object Object) { setDefaults(object.(P)) }
 	}
@@ -260,8 +262,7 @@ func (k *Kind) Subresource(name string) *Subresource {
 // SpecChanged is the usual [Strategy.NewGeneration], for Go types with a Spec field.
 func SpecChanged(object, old Object) bool {
 	spec := func(o Object) any { return reflect.ValueOf(o).Elem().FieldByName("Spec").Addr().Interface() }
-	a, b := spec(object), spec(old)
-	return !codec.Same(a, b) && !equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
+	return !codec.Equal(spec(object), spec(old))
 }
 
 // Review returns a kind that is never stored: the response to a create is the request, filled in.

@@ -2,6 +2,7 @@ package lostfields_test
 
 import (
 	"encoding/json"
+	"reflect"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,7 @@ func TestMayPruneFindsWhatPruneRemoves(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	lost := lostfields.For(release, &corev1.Pod{})
+	lost := lostfields.For(release, reflect.TypeFor[corev1.Pod]())
 	for text, want := range map[string]bool{
 		`{"spec":{"containers":[{"name":"a","schedulingGroup":1}],"hostname":"schedulingGroup"}}`: false,
 		`{"spec":null,"status":[1]}`:                                                   false,

@@ -41,9 +41,9 @@ type cacheKey struct {
 // sets holds immutable values, by all that they depend on.
 var sets sync.Map
 
-// For returns the lost fields of an object's type.
-func For(p profile.Profile, object any) *Set {
-	key := cacheKey{p.Key(), reflect.TypeOf(object).Elem()}
+// For returns the lost fields of a struct type.
+func For(p profile.Profile, goType reflect.Type) *Set {
+	key := cacheKey{p.Key(), goType}
 	set, found := sets.Load(key)
 	if !found {
 		b := builder{profile: p, kind: key.goType.Name(), built: map[reflect.Type]*Set{}}

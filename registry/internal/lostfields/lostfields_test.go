@@ -1,6 +1,7 @@
 package lostfields_test
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 
@@ -20,7 +21,7 @@ func lostIn(t *testing.T, release string, object any) *lostfields.Set {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return lostfields.For(chosen, object)
+	return lostfields.For(chosen, reflect.TypeOf(object).Elem())
 }
 
 // dropCase gives specs. Without an old one it is a create.

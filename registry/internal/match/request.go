@@ -135,7 +135,8 @@ func (r *Request) Type() kind.Type {
 	}
 	body := r.Write.Kind.Subresource(r.Write.Subresource).Body
 	body.GVK = r.VersionedKind
-	body.New = func() kind.Object { return reflect.New(reflect.TypeOf(r.Object).Elem()).Interface().(kind.Object) }
+	body.GoType = reflect.TypeOf(r.Object).Elem()
+	body.New = func() kind.Object { return reflect.New(body.GoType).Interface().(kind.Object) }
 	return body
 }
 

@@ -9,6 +9,7 @@ package ownership
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,7 +46,9 @@ func (w Writer) Update(live, object kind.Object) (_ []metav1.ManagedFieldsEntry,
 	if !ok || !w.isOfKind(object) {
 		return nil, false
 	}
-	c := newComparer(typ)
+	c := comparers.Get().(*comparer)
+	defer comparers.Put(c)
+	*c = comparer{walker: walker{schema: typ.Schema()}, written: c.written[:0], removed: c.removed[:0]}
 	if c.compare(typ.TypeRef(), codec.Of(live), codec.Of(object)); c.unusual {
 		return nil, false
 	}
@@ -129,6 +132,9 @@ const usualPaths = 1536
 func newComparer(typ *typed.TypedValue) comparer {
 	return comparer{walker: walker{schema: typ.Schema()}, written: make(paths, 0, usualPaths), removed: make(paths, 0, usualPaths/8)}
 }
+
+// comparers keeps the room that earlier updates have needed.
+var comparers = sync.Pool{New: func() any { return new(comparer) }}
 
 // hasLastApplied spots an object that kubectl also manages from the client's side.
 func hasLastApplied(object metav1.Object) bool {

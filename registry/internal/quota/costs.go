@@ -39,7 +39,7 @@ func podCost(pod *corev1.Pod) corev1.ResourceList {
 		return nil
 	}
 	// While a pod is resized, it costs the larger of what it has and what it asks for.
-	options := podresources.PodResourcesOptions{UseStatusResources: true}
+	options := podresources.PodResourcesOptions{UseStatusResources: apiutil.IsResizing(pod)}
 	cost := corev1.ResourceList{corev1.ResourcePods: count(1)}
 	for name, amount := range podresources.PodRequests(pod, options) {
 		cost[name], cost[requestsPrefix+name] = amount, amount

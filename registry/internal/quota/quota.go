@@ -83,6 +83,21 @@ func (m Meter) Cost(object kind.Object, names []corev1.ResourceName) corev1.Reso
 	if m.cost != nil {
 		detailed = m.cost(object)
 	}
+	return m.share(detailed, names)
+}
+
+// storedCost remembers an object's cost, which each count of its namespace needs again.
+func (m Meter) storedCost(record *storage.Record, object kind.Object) corev1.ResourceList {
+	if object.GetDeletionTimestamp() != nil { // a pod's cost ends with its grace period
+		return m.cost(object)
+	}
+	type slot struct{}
+	cost, _ := storage.Derive(record, slot{}, nil, func() (corev1.ResourceList, error) { return m.cost(object), nil })
+	return cost
+}
+
+// share picks some names out of a detailed cost.
+func (m Meter) share(detailed corev1.ResourceList, names []corev1.ResourceName) corev1.ResourceList {
 	cost := corev1.ResourceList{}
 	for _, name := range names {
 		if counted(name) == m.resource {
@@ -108,7 +123,7 @@ func Usage(store *storage.Store, quota *corev1.ResourceQuota, isServed func(reso
 		}
 		for record := range store.View(storage.Range{Resource: m.resource, Namespace: quota.Namespace}).All() {
 			if object := m.shared(record); InScope(quota, object) {
-				Add(used, m.Cost(object, names))
+				Add(used, m.share(m.storedCost(record, object), names))
 			}
 		}
 	}

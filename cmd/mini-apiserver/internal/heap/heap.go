@@ -7,37 +7,53 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 )
 
 // Go lets a heap double between collections. A small one is then collected all the time, and a large one,
-// which is mostly stored bytes that need no scanning, wastes as much memory as it uses. So only the part
-// that holds pointers, and makes a collection costly, may double.
+// which is mostly stored bytes that need no scanning, wastes as much memory as it uses. So the room to grow
+// follows the part that holds pointers, which is what makes a collection costly.
 const (
 	leastHeadroom = 8 << 20
-	leastGrowth   = 25  // percent
-	mostGrowth    = 300 // percent; the runtime's smallest heap grows with this number
+	// mostExtra bounds the room that is given beyond the size of that part.
+	mostExtra   = 48 << 20
+	leastGrowth = 25  // percent
+	mostGrowth  = 300 // percent; the runtime's smallest heap grows with this number
+	briefGrowth = 600 // percent
 )
 
 // afterStart is when the garbage of the start is handed back. An idle server would keep it for minutes.
 const afterStart = 500 * time.Millisecond
 
-// briefGrowth is the percentage for check, which ends in seconds, so that time matters more than memory.
-const briefGrowth = 600
+var (
+	// release is nil if the user has chosen how to collect.
+	release *time.Timer
+	brief   atomic.Bool
+)
 
 func init() {
-	switch {
-	case os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "": // the user has made a choice
-	case len(os.Args) > 1 && os.Args[1] == "check":
-		debug.SetGCPercent(briefGrowth)
-	default:
+	runtime.MemProfileRate = 0 // a library links the profiler, but nothing reads it
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		paceCollector()
-		time.AfterFunc(afterStart, debug.FreeOSMemory)
+		release = time.AfterFunc(afterStart, debug.FreeOSMemory)
+	}
+}
+
+// FavorSpeed is for a command that ends in seconds, so that time matters more than memory.
+func FavorSpeed() {
+	if release != nil {
+		release.Stop()
+		brief.Store(true)
+		debug.SetGCPercent(briefGrowth)
 	}
 }
 
 // paceCollector sets the heap's growth, and does so anew after each collection.
 func paceCollector() {
+	if brief.Load() {
+		return
+	}
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
 	debug.SetGCPercent(growthFor(heap[0].Value.Uint64(), heap[1].Value.Uint64()))
@@ -46,5 +62,6 @@ func paceCollector() {
 
 func growthFor(liveBytes, scannedBytes uint64) (percent int) {
 	headroom := max(min(scannedBytes, liveBytes), leastHeadroom)
+	headroom += min(3*(headroom-leastHeadroom), mostExtra)
 	return int(min(max(100*headroom/max(liveBytes, 1), leastGrowth), mostGrowth))
 }

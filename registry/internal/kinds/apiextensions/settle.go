@@ -3,6 +3,7 @@ package apiextensions
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -71,7 +72,7 @@ var shallowKind = sync.OnceValue(func() *kind.Kind {
 	return &kind.Kind{
 		Type: kind.Type{
 			GVK: apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"),
-			New: func() kind.Object { return new(shallowCRD) },
+			New: func() kind.Object { return new(shallowCRD) }, GoType: reflect.TypeFor[shallowCRD](),
 		},
 		Plural:       crdPlural,
 		Subresources: []kind.Subresource{crdStatus()},
