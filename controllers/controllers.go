@@ -46,6 +46,8 @@ type Options struct {
 	AnyPodFits bool
 	// AnyClaimIsMet gives every PersistentVolumeClaim a volume, whatever its class, and ignores ResourceClaims.
 	AnyClaimIsMet bool
+	// OnlyWarnings leaves out the Events of type Normal.
+	OnlyWarnings bool
 	// Log is silent by default.
 	Log *zap.Logger
 	// RootCA is the PEM that is published in each namespace as kube-root-ca.crt.
@@ -144,6 +146,7 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	settings.AssumeSecrets = options.AssumeSecrets
 	settings.AnyPodFits = options.AnyPodFits
 	settings.AnyClaimIsMet = options.AnyClaimIsMet
+	settings.OnlyWarnings = options.OnlyWarnings
 	settings.DefaultNodes = max(options.DefaultNodes, len(options.Zones))
 	if options.Nodes != 0 {
 		settings.Nodes = new(max(options.Nodes, 0))

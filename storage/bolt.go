@@ -37,7 +37,7 @@ func openBolt(path string, options bbolt.Options) (Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &local{persister: p, gathers: !options.NoSync && os.Getenv("NOG") == ""}, nil
+	return &local{persister: p, gathers: !options.NoSync}, nil
 }
 
 // boltPersister saves to a data file, and finds out when a failing one works again.

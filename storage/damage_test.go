@@ -109,7 +109,10 @@ func TestSeededDamageIsRefusedOrHarmless(t *testing.T) {
 		case 1:
 			clear(somePage())
 		case 2:
-			copy(somePage()[8:], somePage()[8:]) // a misdirected write that has the right page number
+			// A misdirected write that has the right page number. An earlier root page would make a whole earlier file.
+			if to, from := somePage(), somePage(); !bytes.Contains(from, []byte(metaBucket)) {
+				copy(to[8:], from[8:])
+			}
 		case 3:
 			somePage()[random.IntN(pageSize)] ^= 1 << random.IntN(8)
 		default: // the page's header and first elements, which bbolt follows blindly
@@ -126,7 +129,7 @@ func TestSeededDamageIsRefusedOrHarmless(t *testing.T) {
 		}
 		s := open(t, backend, Options{})
 		if !slices.Equal(describeSnapshot(s.Snapshot()), describeSnapshot(contents)) {
-			t.Fatalf("seed %d: the file opened with other contents", seed)
+			t.Fatalf("seed %d: the file opened with other contents, of revision %d for %d", seed, s.Revision(), contents.Revision)
 		}
 		succeed(t, s.Close())
 	}

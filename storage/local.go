@@ -28,7 +28,7 @@ type persister interface {
 // the first of them does the work for all, so there is no timer and no goroutine.
 type local struct {
 	persister persister
-	gathers   bool
+	gathers   bool // set if a commit waits for the disk
 	feed      Feed
 	revision  atomic.Int64
 	broken    atomic.Pointer[error] // set by a panic, and never cleared
@@ -87,7 +87,7 @@ func (l *local) Commit(_ context.Context, txn Txn) (int64, error) {
 
 func (l *local) lead() {
 	if l.gathers {
-		runtime.Gosched()
+		runtime.Gosched() // a disk commit costs the CPU of several writes, so those that can run get to join it
 	}
 	l.mu.Lock()
 	batch := l.waiting

@@ -97,7 +97,7 @@ func (r *rehearsal) controllerOptions() controllers.Options {
 	options := controllers.Options{
 		Names: strings.Fields(`serviceaccount serviceaccount-token root-ca-cert-publisher
 			replicationcontroller replicaset deployment statefulset job`),
-		AssumeSecrets: true, AnyPodFits: !r.hasNodes, AnyClaimIsMet: !r.hasStorage,
+		AssumeSecrets: true, AnyPodFits: !r.hasNodes, AnyClaimIsMet: !r.hasStorage, OnlyWarnings: true,
 	}
 	mayRollOut := slices.ContainsFunc(r.entries, func(e *entry) bool { return e.with && podSpecPath(e) != "" })
 	if r.hasNodes || r.hasStorage || r.hasQuota || mayRollOut {

@@ -7,18 +7,12 @@ import (
 	"unsafe"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Same is reflect.DeepEqual for two pointers that are not nil, to values without cycles.
 func Same(a, b any) bool {
 	return reflect.TypeOf(a) == reflect.TypeOf(b) && placeOf(a).isSame(placeOf(b))
-}
-
-// Equal is apimachinery's equality.Semantic.DeepEqual for two pointers that are not nil.
-func Equal(a, b any) bool {
-	return Same(a, b) || equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
 }
 
 func (p place) isSame(q place) bool {
@@ -58,9 +52,14 @@ func (p place) isSame(q place) bool {
 	}
 }
 
+// hasSameBytes holds, for one, if both are empty.
+func (p place) hasSameBytes(q place) bool {
+	return bytes.Equal(unsafe.Slice(as[byte](p), p.size), unsafe.Slice(as[byte](q), p.size))
+}
+
 func (p place) isSameStruct(q place) bool {
-	if bytes.Equal(unsafe.Slice(as[byte](p), p.size), unsafe.Slice(as[byte](q), p.size)) {
-		return true // as when both are empty
+	if p.hasSameBytes(q) {
+		return true
 	}
 	if p.form == opaqueForm || p.hidden {
 		return reflect.DeepEqual(p.pointer(), q.pointer())

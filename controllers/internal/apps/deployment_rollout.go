@@ -9,13 +9,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/workloads"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 )
 
 const (
@@ -52,7 +52,7 @@ func newRollout(d *appsv1.Deployment, replicaSets []*appsv1.ReplicaSet) *rollout
 }
 
 func hasTemplate(rs *appsv1.ReplicaSet, template corev1.PodTemplateSpec) bool {
-	return equality.Semantic.DeepEqual(withoutHash(rs.Spec.Template), withoutHash(template))
+	return codec.Equal(new(withoutHash(rs.Spec.Template)), new(withoutHash(template)))
 }
 
 func withoutHash(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {

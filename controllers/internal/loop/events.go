@@ -52,6 +52,9 @@ func (r Recorder) Warning(subject Subject, reason, format string, args ...any) {
 
 // Record reports an Event of either type.
 func (r Recorder) Record(subject Subject, eventType, reason, message string) {
+	if eventType == corev1.EventTypeNormal && r.writer.onlyWarnings {
+		return
+	}
 	apiVersion, kind := subject.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 	now := metav1.NewTime(r.writer.clock.Now())
 	r.writer.enqueue(&corev1.Event{
@@ -71,9 +74,10 @@ func (r Recorder) Record(subject Subject, eventType, reason, message string) {
 
 // eventWriter writes each object's Events in order, and those of different objects concurrently.
 type eventWriter struct {
-	events Client[*corev1.Event]
-	queue  *Queue[types.UID]
-	clock  uniqueClock
+	events       Client[*corev1.Event]
+	queue        *Queue[types.UID]
+	clock        uniqueClock
+	onlyWarnings bool
 	// The correlators count repeats and drop floods. That of series does not combine similar Events.
 	counts, series *record.EventCorrelator
 
@@ -83,6 +87,7 @@ type eventWriter struct {
 
 func newEventWriter(mgr *Manager) *eventWriter {
 	w := &eventWriter{events: For[*corev1.Event](mgr), unwritten: map[types.UID][]*corev1.Event{}}
+	w.onlyWarnings = mgr.OnlyWarnings
 	w.counts = record.NewEventCorrelator(&w.clock)
 	w.series = record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{MaxEvents: math.MaxInt32})
 	w.queue = newQueue(mgr, "events", func(ctx context.Context, subject types.UID) error {

@@ -9,6 +9,9 @@ import (
 
 // Selects returns a selector's test. One that is nil, or cannot be read, selects nothing.
 func Selects(selector *metav1.LabelSelector) func(metav1.Object) bool {
+	if selector != nil && len(selector.MatchExpressions) == 0 { // parsing would validate each label again
+		return func(object metav1.Object) bool { return HasLabels(object, selector.MatchLabels) }
+	}
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	return func(object metav1.Object) bool { return err == nil && parsed.Matches(labels.Set(object.GetLabels())) }
 }

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 const (
@@ -21,6 +23,9 @@ const (
 	minBackoff, maxBackoff         = 5 * time.Millisecond, time.Minute
 	throttlePerObject, maxThrottle = 200 * time.Microsecond, time.Second
 )
+
+// writeStack is about the stack that a write needs.
+type writeStack [24 << 10]byte
 
 // Queue is a work queue with its workers. A key that is added many times is synced once, and never twice at the
 // same time. A sync that fails is retried with exponential backoff.
@@ -167,6 +172,7 @@ func (q *Queue[K]) startWorkers() {
 }
 
 func (q *Queue[K]) work() {
+	sysutil.GrowStack[writeStack]()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.ready) > 0 && q.ctx.Err() == nil {
@@ -237,11 +243,15 @@ func IsRace(err error) bool {
 
 // Each calls a function for all items, several at a time, and returns one error, if any, after all are done.
 func Each[T any](items []T, do func(T) error) error {
+	if len(items) == 1 {
+		return catchPanic(func() error { return do(items[0]) })
+	}
 	var calls errgroup.Group
 	var taken atomic.Int64
 	// A goroutine for each item would have to grow a stack for each.
 	for range min(len(items), maxWorkers) {
 		calls.Go(func() (first error) {
+			sysutil.GrowStack[writeStack]()
 			for i := taken.Add(1); i <= int64(len(items)); i = taken.Add(1) {
 				if err := catchPanic(func() error { return do(items[i-1]) }); first == nil {
 					first = err

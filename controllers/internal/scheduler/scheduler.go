@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -17,7 +16,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
@@ -25,6 +23,7 @@ import (
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/volumes"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 )
 
 type scheduler struct {
@@ -103,8 +102,8 @@ func (s *scheduler) stopWaiting(key loop.Key) {
 }
 
 func (s *scheduler) nodeChanged(old, node *corev1.Node) {
-	if old != nil && node != nil && maps.Equal(old.Labels, node.Labels) && equality.Semantic.DeepEqual(&old.Spec, &node.Spec) &&
-		equality.Semantic.DeepEqual(old.Status.Allocatable, node.Status.Allocatable) {
+	if old != nil && node != nil && maps.Equal(old.Labels, node.Labels) && codec.Equal(&old.Spec, &node.Spec) &&
+		codec.Equal(&old.Status.Allocatable, &node.Status.Allocatable) {
 		return
 	}
 	s.mu.Lock()
@@ -136,7 +135,7 @@ func (s *scheduler) podChanged(old, pod *corev1.Pod) {
 		if old == nil || old.Spec.NodeName == "" {
 			s.activate(&s.waitingForPods)
 		}
-	case !needsNode(old) || !maps.Equal(old.Labels, pod.Labels) || !reflect.DeepEqual(&old.Spec, &pod.Spec) ||
+	case !needsNode(old) || !maps.Equal(old.Labels, pod.Labels) || !codec.Same(&old.Spec, &pod.Spec) ||
 		len(old.Status.ResourceClaimStatuses) != len(pod.Status.ResourceClaimStatuses):
 		if old == nil {
 			s.cache.nominate(pod, pod.Status.NominatedNodeName)

@@ -3,10 +3,10 @@ package workloads
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/loop"
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 )
 
@@ -42,7 +42,7 @@ func NewUnwatchedController[O loop.Object](
 
 // UpdateStatus writes next, a changed copy of an object, if it differs.
 func (c Controller[O]) UpdateStatus(ctx context.Context, object, next O) error {
-	if equality.Semantic.DeepEqual(object, next) {
+	if codec.Equal(object, next) {
 		return nil
 	}
 	return c.Objects.UpdateStatus(ctx, next)

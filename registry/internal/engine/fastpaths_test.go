@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -161,6 +162,20 @@ func TestCodecGivesTheLibrariesResults(t *testing.T) {
 			other := pick(d.Rand, d.changed(object), object.DeepCopyObject().(kind.Object))
 			if got, want := codec.Same(object, other), reflect.DeepEqual(object, other); got != want {
 				t.Fatalf("Same is %t for two of a %s that differ by %s", got, k.GVK, cmp.Diff(object, other))
+			}
+			// Decoding drops empty lists and respells quantities and times, which only Same minds.
+			decoded := k.New()
+			if codec.Pick(must(json.Marshal(object)), decoded) == nil {
+				for _, other := range []kind.Object{other, decoded} {
+					if got, want := codec.Equal(object, other), equality.Semantic.DeepEqual(object, other); got != want {
+						t.Fatalf("Equal is %t for two of a %s that differ by %s", got, k.GVK, cmp.Diff(object, other))
+					}
+				}
+				unmanaged := k.New()
+				decoded.SetManagedFields(nil)
+				if err := codec.PickUnmanaged(must(json.Marshal(object)), unmanaged); err != nil || !reflect.DeepEqual(unmanaged, decoded) {
+					t.Fatalf("PickUnmanaged of a %s: %v\n%s", k.GVK, err, cmp.Diff(decoded, unmanaged))
+				}
 			}
 
 			tree, ok := codec.Of(object).Tree()

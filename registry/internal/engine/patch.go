@@ -184,7 +184,7 @@ func applyMergePatch(original, patch []byte, patchType types.PatchType, f form) 
 		return patched, duplicates, nil
 	}
 
-	patched, ok := strategic.Patch(original, changes, reflect.TypeOf(f.New()))
+	patched, ok := strategic.Patch(original, changes, reflect.PointerTo(f.GoType))
 	if !ok {
 		patched, err = applyUnusualStrategicPatch(original, patch, changes, f)
 	}

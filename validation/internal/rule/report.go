@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/codec"
@@ -79,7 +78,7 @@ func (s Seen[T]) Again(value T) bool {
 
 // Equal reports whether two values are semantically equal.
 func Equal[T any](a, b T) bool {
-	return codec.Same(&a, &b) || equality.Semantic.DeepEqual(a, b) // the first is much the cheaper
+	return codec.Equal(&a, &b)
 }
 
 // ResourceNames returns the sorted keys of a resource list.

@@ -9,8 +9,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/codec"
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry/internal/kind"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -31,7 +31,7 @@ func writeTimeKey(event storage.Key) storage.Key {
 }
 
 func noteEventWrite(w *kind.Write) error {
-	if w.Old != nil && equality.Semantic.DeepEqual(w.Object, w.Old) {
+	if w.Old != nil && codec.Equal(w.Object, w.Old) {
 		return nil
 	}
 	now, err := time.Now().UTC().MarshalJSON()
