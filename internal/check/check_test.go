@@ -115,7 +115,10 @@ func TestUsersTextStaysText(t *testing.T) {
 		t.Errorf("json: %+v, %v", report, err)
 	}
 	var junit struct {
-		Suite junitSuite `xml:"testsuite"`
+		Suite struct {
+			Tests    int `xml:"tests,attr"`
+			Failures int `xml:"failures,attr"`
+		} `xml:"testsuite"`
 	}
 	if err := xml.Unmarshal([]byte(output(t, options, "junit")), &junit); err != nil || junit.Suite.Failures != 1 || junit.Suite.Tests != 1 {
 		t.Errorf("junit: %+v, %v", junit, err)

@@ -3,14 +3,14 @@ package check
 import (
 	"cmp"
 	"encoding/json"
-	"encoding/xml"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/junit"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 // Formats returns the ways to write a report, by name.
@@ -65,22 +65,9 @@ func counted(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// oneLine keeps users' text from starting a line, or from steering the terminal.
-func oneLine(text string) string {
-	var line strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			line.WriteRune(r)
-		} else {
-			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return line.String()
-}
-
 func writeLines(out io.Writer, lines []string) error {
 	for i, line := range lines {
-		lines[i] = oneLine(line) + "\n"
+		lines[i] = sysutil.Printable(line) + "\n"
 	}
 	_, err := io.WriteString(out, strings.Join(lines, ""))
 	return err
@@ -113,37 +100,12 @@ func (r *Report) writeGitHub(out io.Writer) error {
 	return writeLines(out, append(lines, r.closing()...))
 }
 
-type junitSuite struct {
-	XMLName  xml.Name    `xml:"testsuite"`
-	Name     string      `xml:"name,attr"`
-	Tests    int         `xml:"tests,attr"`
-	Failures int         `xml:"failures,attr"`
-	Errors   int         `xml:"errors,attr"`
-	Cases    []junitCase `xml:"testcase"`
-	Output   string      `xml:"system-out"`
-}
-
-type junitCase struct {
-	Name      string        `xml:"name,attr"`
-	ClassName string        `xml:"classname,attr"`
-	File      string        `xml:"file,attr"`
-	Line      int           `xml:"line,attr"`
-	Failure   *junitFailure `xml:"failure"`
-	Error     *junitFailure `xml:"error"`
-	Output    string        `xml:"system-out,omitempty"`
-}
-
-type junitFailure struct {
-	Message string `xml:"message,attr"`
-	Text    string `xml:",chardata"`
-}
-
 // writeJUnit writes a test case for each checked object. A refusal in --with is a case with an error.
 func (r *Report) writeJUnit(out io.Writer) error {
-	suite := junitSuite{Name: "mini-apiserver check", Output: strings.Join(r.closing(), "\n")}
-	cases := map[int]junitCase{}
-	caseOf := func(o Object) junitCase {
-		return junitCase{Name: cmp.Or(o.title(), "document"), ClassName: o.File, File: o.File, Line: o.Line}
+	suite := junit.Suite{Name: "mini-apiserver check", Output: strings.Join(r.closing(), "\n")}
+	cases := map[int]junit.Case{}
+	caseOf := func(o Object) junit.Case {
+		return junit.Case{Name: cmp.Or(o.title(), "document"), Class: o.File, File: o.File, Line: o.Line}
 	}
 	for index, object := range r.checked {
 		cases[index] = caseOf(object)
@@ -153,17 +115,16 @@ func (r *Report) writeJUnit(out io.Writer) error {
 		if !known {
 			c = caseOf(f.Object)
 		}
-		failure, count := &c.Failure, &suite.Failures
+		failure := &c.Failure
 		if f.With {
-			failure, count = &c.Error, &suite.Errors
+			failure = &c.Error
 		}
 		line := fmt.Sprintf("%s:%d: %s\n", f.File, f.Line, r.sentence(f))
 		switch {
 		case f.Severity == Warning:
 			c.Output += line
 		case *failure == nil:
-			*failure = &junitFailure{Message: f.Message, Text: line}
-			*count++
+			*failure = &junit.Result{Message: f.Message, Text: line}
 		default:
 			(*failure).Text += line
 		}
@@ -172,10 +133,5 @@ func (r *Report) writeJUnit(out io.Writer) error {
 	for _, index := range slices.Sorted(maps.Keys(cases)) {
 		suite.Cases = append(suite.Cases, cases[index])
 	}
-	suite.Tests = len(suite.Cases)
-	text, err := xml.MarshalIndent(suite, "  ", "  ")
-	if err == nil {
-		_, err = fmt.Fprintf(out, "%s<testsuites>\n%s\n</testsuites>\n", xml.Header, text)
-	}
-	return err
+	return suite.Write(out)
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 // diff returns a line for each field that an update changed, and nil for other entries.
@@ -26,7 +28,7 @@ func (d *differ) compare(path string, before, after gjson.Result) {
 	case before.IsObject() && after.IsObject():
 		old, current := before.Map(), after.Map()
 		for _, key := range sets.List(sets.KeySet(old).Union(sets.KeySet(current))) {
-			d.compare(strings.TrimPrefix(path+"."+printable(key), "."), old[key], current[key])
+			d.compare(strings.TrimPrefix(path+"."+sysutil.Printable(key), "."), old[key], current[key])
 		}
 	case before.IsArray() && after.IsArray():
 		old, current := before.Array(), after.Array()
@@ -60,10 +62,4 @@ func (d *differ) show(path string, value gjson.Result) string {
 	default:
 		return value.Raw
 	}
-}
-
-// printable escapes what would let a client's text pass for lines of a report.
-func printable(text string) string {
-	quoted := strconv.Quote(text)
-	return quoted[1 : len(quoted)-1]
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -89,7 +90,7 @@ func (m Match) matchesRequest(e *Entry) bool {
 
 // String returns words such as `create on pods named "web" by "alice"`.
 func (m Match) String() string {
-	text := cmp.Or(m.Verb, "any request") + " on " + printable(cmp.Or(m.Resource, "any resource"))
+	text := cmp.Or(m.Verb, "any request") + " on " + sysutil.Printable(cmp.Or(m.Resource, "any resource"))
 	for _, part := range [][2]string{{"named", m.Name}, {"in", m.Namespace}, {"by", m.User}} {
 		if part[1] != "" {
 			text += fmt.Sprintf(" %s %q", part[0], part[1])

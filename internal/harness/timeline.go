@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 // Timeline returns the entries for a person to read. It leaves out the reads and heartbeats that went well.
@@ -177,14 +179,14 @@ func faultNote(effect Effect) string {
 
 func (e *entry) writer() string {
 	if e.Agent == "" {
-		return printable(e.User)
+		return sysutil.Printable(e.User)
 	}
-	return printable(e.User + " (" + e.Agent + ")")
+	return sysutil.Printable(e.User + " (" + e.Agent + ")")
 }
 
 func nameObject(resource, namespace, name string) string {
 	if name == "" && namespace != "" {
-		return printable(resource + " in " + namespace)
+		return sysutil.Printable(resource + " in " + namespace)
 	}
-	return printable(strings.TrimSpace(resource + " " + joinPath(namespace, name)))
+	return sysutil.Printable(strings.TrimSpace(resource + " " + joinPath(namespace, name)))
 }

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
@@ -74,7 +75,7 @@ func (w *faultyWatch) hold(ctx context.Context, first registry.Event) bool {
 	h.faults.mu.Unlock()
 	for _, r := range holds {
 		h.addNote(x, fmt.Sprintf("is held back, so its client does not see %s %s (version %s) or what follows",
-			first.Type, printable(joinPath(first.Object.Namespace(), first.Object.Name())), first.Object.ResourceVersion()))
+			first.Type, sysutil.Printable(joinPath(first.Object.Namespace(), first.Object.Name())), first.Object.ResourceVersion()))
 		if !r.wait(ctx) {
 			return false
 		}

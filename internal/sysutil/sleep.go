@@ -1,4 +1,4 @@
-// Package sysutil has the plumbing that the standard library lacks: a sleep that a context ends, and atomic files.
+// Package sysutil has the plumbing that the standard library lacks: a sleep that a context ends, atomic files and quoting.
 package sysutil
 
 import (

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -114,9 +115,9 @@ func (o Object) IsTerminating() bool { return o.tree().isTerminating() }
 // Label names an object in reports: RESOURCE/NAME, with the namespace between them unless that is "default".
 func Label(key storage.Key) string {
 	if key.Namespace == "" || key.Namespace == "default" {
-		return printable(key.Resource + "/" + key.Name)
+		return sysutil.Printable(key.Resource + "/" + key.Name)
 	}
-	return printable(strings.Join([]string{key.Resource, key.Namespace, key.Name}, "/"))
+	return sysutil.Printable(strings.Join([]string{key.Resource, key.Namespace, key.Name}, "/"))
 }
 
 // maskGeneratedNames makes the label of an object that is named after a generated name the same in every run.

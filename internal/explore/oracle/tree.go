@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/harness"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -74,12 +75,12 @@ func (b treeBuilder) build(path string, value gjson.Result) *node {
 	case value.IsObject():
 		for key, child := range value.Map() {
 			if !b.isDropped(path, key) {
-				add("."+printable(key), child)
+				add("."+sysutil.Printable(key), child)
 			}
 		}
 	case value.IsArray():
 		for key, item := range keyItems(path, value.Array()) {
-			add("["+printable(maskTokenVolume(key))+"]", item)
+			add("["+sysutil.Printable(maskTokenVolume(key))+"]", item)
 		}
 	default:
 		return b.leaf(path, value)
@@ -199,10 +200,4 @@ func merge(trees []*node) *node {
 		merged.children[key] = merge(group)
 	}
 	return merged
-}
-
-// printable escapes what would let a client's text pass for lines of a report.
-func printable(text string) string {
-	quoted := strconv.Quote(text)
-	return quoted[1 : len(quoted)-1]
 }

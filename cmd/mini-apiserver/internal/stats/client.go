@@ -18,6 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
+
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 const (
@@ -91,7 +93,7 @@ func send(ctx context.Context, client *http.Client, method string, to *url.URL, 
 	if json.Unmarshal(answer, &status) != nil || status.Kind != "Status" {
 		status = metav1.Status{Message: fmt.Sprintf("%s answered %s", to.Redacted(), response.Status)}
 	}
-	status.Code, status.Message = int32(response.StatusCode), printable(status.Message)
+	status.Code, status.Message = int32(response.StatusCode), sysutil.Printable(status.Message)
 	return nil, &apierrors.StatusError{ErrStatus: status}
 }
 

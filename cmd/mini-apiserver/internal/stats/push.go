@@ -74,7 +74,7 @@ func (p Pusher) Run(ctx context.Context, interval time.Duration) error {
 			return err
 		default:
 			isWorking, rest = false, backoff.Step()
-			fmt.Fprintf(p.Log, "Push failed, trying again in %v: %s\n", rest.Round(10*time.Millisecond), printable(err.Error()))
+			fmt.Fprintf(p.Log, "Push failed, trying again in %v: %s\n", rest.Round(10*time.Millisecond), sysutil.Printable(err.Error()))
 		}
 		if !sysutil.Sleep(ctx, rest) {
 			return nil

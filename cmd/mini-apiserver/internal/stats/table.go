@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
+	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
 // unknown fills the cell of a figure that was not measured.
@@ -20,7 +20,7 @@ type table [][]string
 
 func (t *table) add(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = cmp.Or(printable(cell), unknown)
+		cells[i] = cmp.Or(sysutil.Printable(cell), unknown)
 	}
 	*t = append(*t, cells)
 }
@@ -39,19 +39,6 @@ func printTables(out io.Writer, tables ...table) error {
 		gap = "\n"
 	}
 	return aligned.Flush()
-}
-
-// printable spells out control characters, so that others' text cannot steer the terminal or break a table.
-func printable(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if strconv.IsGraphic(r) {
-			safe.WriteRune(r)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return safe.String()
 }
 
 func count[N int64 | uint64](number *N) string {
