@@ -106,7 +106,7 @@ func (g *graph) prune(uid types.UID) {
 }
 
 func (g *graph) enqueueDependents(of *node) {
-	for ref := range of.dependents {
+	for _, ref := range slices.SortedFunc(maps.Keys(of.dependents), objectRef.compare) {
 		g.enqueue(ref)
 	}
 }

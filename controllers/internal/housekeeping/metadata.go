@@ -1,6 +1,7 @@
 package housekeeping
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,15 @@ import (
 type objectRef struct {
 	Resource string
 	Key      loop.Key
+}
+
+// compare gives the store's order, near enough. Neighbours there share disk pages and cache lines, so deleting in it is cheaper.
+func (r objectRef) compare(other objectRef) int {
+	return cmp.Or(
+		cmp.Compare(r.Resource, other.Resource),
+		cmp.Compare(r.Key.Namespace, other.Key.Namespace),
+		cmp.Compare(r.Key.Name, other.Key.Name),
+	)
 }
 
 // metadata is the part of an object's metadata that says when it may be removed. It is immutable.

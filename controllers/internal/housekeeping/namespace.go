@@ -109,6 +109,7 @@ func (c *namespaceController) deleteAll(ctx context.Context, i *informer, namesp
 	undeleted := slices.DeleteFunc(c.informers.list(i.resource.Stored, namespace), func(object *metadata) bool {
 		return object.terminating && !object.isOrphaning() && !object.isDeletingDependents()
 	})
+	slices.SortFunc(undeleted, func(a, b *metadata) int { return a.ref.compare(b.ref) })
 	err := loop.Each(undeleted, func(object *metadata) error {
 		options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
 		_, err := c.registry.Delete(ctx, loop.RequestFor(i.resource, object.ref.Key), options)
