@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/mini-apiserver/mini-apiserver/server"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 	"github.com/mini-apiserver/mini-apiserver/storage/etcd"
 	"github.com/mini-apiserver/mini-apiserver/watch"
@@ -95,11 +96,15 @@ func TestEtcdIsCompactedUnaskedOnlyWhileItHoldsNoOtherKeys(t *testing.T) {
 		core, logs := observer.New(zap.WarnLevel)
 		options := cluster.options
 		options.CompactionInterval, options.Log = 10*time.Millisecond, zap.New(core)
-		s := openEtcdStore(t, options)
+		backend, err := etcd.New(options)
+		noError(t, err)
+		s, err := server.Start(t.Context(), server.Options{Backend: backend}) // it writes more kinds of key than a bare store
+		noError(t, err)
 		written, err := cluster.client.Put(t.Context(), key, "x")
 		noError(t, err)
-		s.put("a", "x")
 		eventually(t, "it warns", func() bool { return logs.FilterMessageSnippet("not being compacted").Len() > 0 })
+		_, err = cluster.client.Put(t.Context(), key, "y")
+		noError(t, err)
 		readHistory := func() error {
 			_, err := cluster.client.Get(t.Context(), key, clientv3.WithRev(written.Header.Revision))
 			return err

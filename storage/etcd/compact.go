@@ -48,13 +48,14 @@ func (b *backend) compact(ctx context.Context, revision int64) (int64, error) {
 	return current.readAt, err
 }
 
-// checkNotShared looks for a key other than the head and the records. etcd can only compact all keys at once.
+// checkNotShared looks for a key between or around our own. etcd can only compact all keys at once.
 func (c *connection) checkNotShared(ctx context.Context) error {
 	const unbounded = "\x00"
 	for _, keys := range [][2]string{
 		{unbounded, c.headKey},
 		{c.headKey + "\x00", c.records},
-		{clientv3.GetPrefixRangeEnd(c.records), unbounded},
+		{clientv3.GetPrefixRangeEnd(c.records), c.replicas},
+		{clientv3.GetPrefixRangeEnd(c.replicas), unbounded},
 	} {
 		found, err := c.client.Get(ctx, keys[0], clientv3.WithRange(keys[1]), clientv3.WithCountOnly())
 		if errors.Is(err, rpctypes.ErrPermissionDenied) || err == nil && found.Count > 0 {

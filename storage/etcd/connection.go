@@ -31,8 +31,8 @@ var errNotSent = errors.New("no member of etcd can be reached")
 
 // connection is a client and the keys that it may use.
 type connection struct {
-	client                   *clientv3.Client
-	prefix, headKey, records string
+	client                             *clientv3.Client
+	prefix, headKey, records, replicas string
 }
 
 func connect(options Options) (*connection, error) {
@@ -67,7 +67,9 @@ func connect(options Options) (*connection, error) {
 		return nil, fmt.Errorf("set up the client of etcd: %w", err)
 	}
 	prefix := strings.TrimSuffix(cmp.Or(options.Prefix, DefaultPrefix), "/") + "/"
-	return &connection{client: client, prefix: prefix, headKey: prefix + "head", records: prefix + "records/"}, nil
+	return &connection{
+		client: client, prefix: prefix, headKey: prefix + "head", records: prefix + "records/", replicas: prefix + "replicas/",
+	}, nil
 }
 
 // commonScheme insists on one scheme, because the client goes by that of the first URL.

@@ -31,10 +31,9 @@ func (b *backend) Agree(ctx context.Context, terms string) error {
 		}()
 	}
 	// The key is written before the others are read, so of two that start together at least one sees the other.
-	replicas := b.prefix + "replicas/"
 	response, err := b.client.Txn(ctx).Then(
-		clientv3.OpPut(fmt.Sprintf("%s%x", replicas, int64(b.lease)), terms, clientv3.WithLease(b.lease)),
-		clientv3.OpGet(replicas, clientv3.WithPrefix()),
+		clientv3.OpPut(fmt.Sprintf("%s%x", b.replicas, int64(b.lease)), terms, clientv3.WithLease(b.lease)),
+		clientv3.OpGet(b.replicas, clientv3.WithPrefix()),
 	).Commit()
 	if err != nil {
 		return b.describe(unavailable(err))
