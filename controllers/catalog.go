@@ -20,42 +20,45 @@ import (
 type controller struct {
 	name  string
 	setUp func(*loop.Manager)
+	// user is who it writes as on a cluster. Nil is the controller manager itself.
+	user *loop.User
 }
 
 // catalog names the controllers, as kube-controller-manager does where it has the same one.
 func catalog() []controller {
+	account := loop.ServiceAccount
 	return []controller{
-		{"namespace", housekeeping.Namespaces},
-		{"serviceaccount", housekeeping.ServiceAccounts},
-		{"serviceaccount-token", credentials.Tokens},
-		{"csrsigning", credentials.Signer},
-		{"root-ca-cert-publisher", housekeeping.RootCA},
-		{"garbagecollector", housekeeping.GarbageCollector},
-		{"resourcequota", housekeeping.Quotas},
-		{"validatingadmissionpolicy-status", admissionregistration.PolicyStatus},
-		{"replicationcontroller", apps.ReplicationControllers},
-		{"replicaset", apps.ReplicaSets},
-		{"deployment", apps.Deployments},
-		{"statefulset", apps.StatefulSets},
-		{"daemonset", apps.DaemonSets},
-		{"job", batch.Jobs},
-		{"ttl-after-finished", batch.TTLAfterFinished},
-		{"cronjob", batch.CronJobs},
-		{"disruption", disruption.PodDisruptionBudgets},
-		{"horizontalpodautoscaling", autoscaling.HorizontalPodAutoscalers},
-		{"endpoint", services.Endpoints},
-		{"endpointslice", services.EndpointSlices},
-		{"endpointslicemirroring", services.Mirroring},
-		{"service-lb", services.LoadBalancers},
-		{"persistentvolume-binder", volumes.Binder},
-		{"volume-protection", volumes.Protection},
-		{"ephemeral-volume", volumes.Ephemeral},
-		{"simulated-provisioner", volumes.Provisioner},
-		{"apiservice-availability", apiservices.Availability},
-		{"scheduler", scheduler.SetUp},
-		{"simulated-nodes", simulator.SetUp},
-		{"nodelifecycle", nodelifecycle.Lifecycle},
-		{"taint-eviction", nodelifecycle.TaintEviction},
-		{"podgc", nodelifecycle.PodGC},
+		{"namespace", housekeeping.Namespaces, account("namespace-controller")},
+		{"serviceaccount", housekeeping.ServiceAccounts, account("service-account-controller")},
+		{"serviceaccount-token", credentials.Tokens, nil},
+		{"csrsigning", credentials.Signer, nil},
+		{"root-ca-cert-publisher", housekeeping.RootCA, account("root-ca-cert-publisher")},
+		{"garbagecollector", housekeeping.GarbageCollector, account("generic-garbage-collector")},
+		{"resourcequota", housekeeping.Quotas, account("resourcequota-controller")},
+		{"validatingadmissionpolicy-status", admissionregistration.PolicyStatus, account("validatingadmissionpolicy-status-controller")},
+		{"replicationcontroller", apps.ReplicationControllers, account("replication-controller")},
+		{"replicaset", apps.ReplicaSets, account("replicaset-controller")},
+		{"deployment", apps.Deployments, account("deployment-controller")},
+		{"statefulset", apps.StatefulSets, account("statefulset-controller")},
+		{"daemonset", apps.DaemonSets, account("daemon-set-controller")},
+		{"job", batch.Jobs, account("job-controller")},
+		{"ttl-after-finished", batch.TTLAfterFinished, account("ttl-after-finished-controller")},
+		{"cronjob", batch.CronJobs, account("cronjob-controller")},
+		{"disruption", disruption.PodDisruptionBudgets, account("disruption-controller")},
+		{"horizontalpodautoscaling", autoscaling.HorizontalPodAutoscalers, account("horizontal-pod-autoscaler")},
+		{"endpoint", services.Endpoints, account("endpoint-controller")},
+		{"endpointslice", services.EndpointSlices, account("endpointslice-controller")},
+		{"endpointslicemirroring", services.Mirroring, account("endpointslicemirroring-controller")},
+		{"service-lb", services.LoadBalancers, account("service-controller")},
+		{"persistentvolume-binder", volumes.Binder, account("persistent-volume-binder")},
+		{"volume-protection", volumes.Protection, nil},
+		{"ephemeral-volume", volumes.Ephemeral, account("ephemeral-volume-controller")},
+		{"simulated-provisioner", volumes.Provisioner, nil},
+		{"apiservice-availability", apiservices.Availability, nil},
+		{"scheduler", scheduler.SetUp, loop.Scheduler()},
+		{"simulated-nodes", simulator.SetUp, nil}, // it names each node itself
+		{"nodelifecycle", nodelifecycle.Lifecycle, account("node-controller")},
+		{"taint-eviction", nodelifecycle.TaintEviction, account("node-controller")},
+		{"podgc", nodelifecycle.PodGC, account("pod-garbage-collector")},
 	}
 }

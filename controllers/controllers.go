@@ -155,6 +155,7 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 		mgr := loop.NewManager(settings)
 		for _, c := range catalog() {
 			if slices.Contains(names, c.name) {
+				mgr.User = c.user
 				c.setUp(mgr)
 			}
 		}

@@ -121,7 +121,7 @@ func (c *deploymentController) findWithoutDisabledFields(ctx context.Context, r 
 	}
 	probe := *r.replicaSets[i]
 	probe.Spec.Template = wanted.Spec.Template
-	response, err := c.registry.Update(ctx, c.replicaSets.Request(loop.KeyOf(&probe), ""), registry.Body{Object: &probe},
+	response, err := c.registry.Update(ctx, c.replicaSets.Request(ctx, loop.KeyOf(&probe), ""), registry.Body{Object: &probe},
 		metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 	if err != nil {
 		return nil, utilerrors.FilterOut(err, apierrors.IsInvalid)

@@ -269,7 +269,7 @@ func (c *gcSync) reportInvalidNamespace(object *metadata, reference metav1.Owner
 }
 
 func (c *gcSync) request(ref objectRef) registry.Request {
-	return loop.RequestFor(c.served.informers[ref.Resource].resource, ref.Key)
+	return loop.RequestFor(c.ctx, c.served.informers[ref.Resource].resource, ref.Key)
 }
 
 func (c *gcSync) delete(object *metadata, policy *metav1.DeletionPropagation) error {

@@ -112,7 +112,7 @@ func (c *namespaceController) deleteAll(ctx context.Context, i *informer, namesp
 	slices.SortFunc(undeleted, func(a, b *metadata) int { return a.ref.compare(b.ref) })
 	err := loop.Each(undeleted, func(object *metadata) error {
 		options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
-		_, err := c.registry.Delete(ctx, loop.RequestFor(i.resource, object.ref.Key), options)
+		_, err := c.registry.Delete(ctx, loop.RequestFor(ctx, i.resource, object.ref.Key), options)
 		return utilerrors.FilterOut(err, isObjectNotFound)
 	})
 	err = cmp.Or(err, i.reflector.WaitForSync(ctx))

@@ -43,6 +43,8 @@ type Manager struct {
 	Settings
 	// Resources is what was served when the manager was made.
 	Resources []registry.Resource
+	// User is that of the controller that is being set up, and so of the queues that it makes. It may be nil.
+	User *User
 
 	reflectors Reflectors
 	shared     map[any]any

@@ -55,11 +55,12 @@ type item struct {
 
 // NewQueue adds a queue to the manager, during set-up. Syncs of different keys run concurrently.
 func NewQueue[K comparable](mgr *Manager, name string, sync func(context.Context, K) error) *Queue[K] {
+	who := mgr.User
 	return newQueue(mgr, name, func(ctx context.Context, key K) error {
 		if err := mgr.reflectors.WaitForSync(ctx); err != nil {
 			return err
 		}
-		return sync(ctx, key)
+		return sync(WithUser(ctx, who), key)
 	})
 }
 

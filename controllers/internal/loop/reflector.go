@@ -61,7 +61,7 @@ func (r *Reflector) Run(ctx context.Context) {
 }
 
 func (r *Reflector) follow(ctx context.Context) error {
-	request := RequestFor(r.resource, Key{})
+	request := RequestFor(ctx, r.resource, Key{})
 	list, err := r.settings.Registry.List(ctx, request, metav1.ListOptions{})
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func (s *scheduler) bind(ctx context.Context, d *decision) error {
 		ObjectMeta: metav1.ObjectMeta{Name: d.pod.Name, UID: d.pod.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: d.node},
 	}
-	request := s.pods.As(fieldManager).Request(loop.KeyOf(d.pod), "binding")
+	request := s.pods.As(fieldManager).Request(ctx, loop.KeyOf(d.pod), "binding")
 	if _, err := s.settings.Registry.Create(ctx, request, registry.Body{Object: binding}, metav1.CreateOptions{}); err != nil {
 		return err
 	}

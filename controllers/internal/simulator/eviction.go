@@ -112,7 +112,7 @@ func (s *simulator) evictOne(ctx context.Context, node *corev1.Node) error {
 }
 
 func (s *simulator) storedPodStats(ctx context.Context, node *corev1.Node) (map[loop.Key]*statsv1.PodStats, error) {
-	response, err := s.registry.Get(ctx, s.statsRequest(node), metav1.GetOptions{})
+	response, err := s.registry.Get(ctx, s.statsRequest(ctx, node), metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 )
 
 func (s *simulator) syncNode(ctx context.Context, name string) error {
+	ctx = loop.WithUser(ctx, loop.Kubelet(name))
 	node := s.nodes.Get(loop.Key{Name: name})
 	switch numbered := s.fleet.includes(name); {
 	case node == nil && numbered:

@@ -25,6 +25,7 @@ func (s *simulator) syncPod(ctx context.Context, key loop.Key) error {
 	if !s.fleet.Runs(node) || !s.isRegistered(node) {
 		return nil
 	}
+	ctx = loop.WithUser(ctx, loop.Kubelet(node.Name))
 	if apiutil.IsPodTerminal(pod) {
 		if ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
 			return nil

@@ -27,7 +27,7 @@ func (s *simulator) register(ctx context.Context, name string) error {
 	maps.Copy(node.Labels, s.missingLabels(node))
 	maps.Copy(node.Labels, apiutil.OutdatedBetaLabels(node))
 	s.completeStatus(node, ip)
-	request := s.nodes.As(fieldManager).Request(loop.Key{}, "")
+	request := s.nodes.As(fieldManager).Request(ctx, loop.Key{}, "")
 	// Skip the not-ready taint: the node is ready at once, and nodelifecycle may not be running to remove it.
 	request.DisabledAdmission = []string{"TaintNodesByCondition"}
 	_, err := s.registry.Create(ctx, request, registry.Body{Object: node}, metav1.CreateOptions{})

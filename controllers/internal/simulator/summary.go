@@ -62,12 +62,12 @@ func (s *simulator) push(ctx context.Context, node *corev1.Node, total usage) er
 	if err != nil {
 		return err
 	}
-	_, err = s.registry.Update(ctx, s.statsRequest(node), registry.Body{Data: data}, metav1.UpdateOptions{})
+	_, err = s.registry.Update(ctx, s.statsRequest(ctx, node), registry.Body{Data: data}, metav1.UpdateOptions{})
 	return err
 }
 
-func (s *simulator) statsRequest(node *corev1.Node) registry.Request {
-	request := s.nodes.As(fieldManager).Request(loop.KeyOf(node), "status")
+func (s *simulator) statsRequest(ctx context.Context, node *corev1.Node) registry.Request {
+	request := s.nodes.As(fieldManager).Request(ctx, loop.KeyOf(node), "status")
 	request.Path = "stats"
 	return request
 }
