@@ -67,6 +67,30 @@ spec:
 	c.get(configMaps+"/one").has("data.face", "😀")
 }
 
+func TestALoadIsNotHeldToItsOwnPolicies(t *testing.T) {
+	t.Parallel()
+	load := folderOf(t, "a.yaml", `
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: p}, spec: {validations: [{expression: "false"}],
+ matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [configmaps]}]}}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: b},
+ spec: {policyName: p, validationActions: [Deny]}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: loaded}}`)
+	options := server.Options{DataDir: t.TempDir(), Load: load}
+	first, err := server.Start(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := first.Close(); err != nil {
+		t.Fatal(err)
+	}
+
+	c := start(t, options) // now the policy is there before the ConfigMap is written
+	c.get(configMaps + "/loaded").is(http.StatusOK)
+	c.do("POST", configMaps, `{"metadata":{"name":"later"}}`).is(http.StatusUnprocessableEntity, "denied request")
+}
+
 func TestLoadReadsFilesAsEditorsSaveThem(t *testing.T) {
 	t.Parallel()
 	const clean = `# settings

@@ -11,12 +11,14 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -116,6 +118,8 @@ type loader struct {
 	hasStatus map[schema.GroupVersionResource]bool
 	// hasQuota holds the namespaces that the load gives a ResourceQuota.
 	hasQuota map[string]bool
+	// hasPolicy is set if the load has an admission policy or a binding.
+	hasPolicy bool
 	// uids maps those in dumps to those of the same objects here.
 	uids map[types.UID]types.UID
 }
@@ -130,6 +134,9 @@ func (l *loader) run(ctx context.Context, documents []*Document, report func(don
 	for _, d := range documents {
 		if d.Kind == "ResourceQuota" {
 			l.hasQuota[d.namespace()] = true
+		}
+		if d.GroupVersionKind().Group == admissionregistrationv1.GroupName && strings.Contains(d.Kind, "AdmissionPolicy") {
+			l.hasPolicy = true
 		}
 	}
 	if err := l.matchUIDs(ctx, documents); err != nil {

@@ -54,6 +54,9 @@ func (l *loader) request(d *Document) (request registry.Request, served bool) {
 	if l.hasQuota[request.Namespace] { // the first load wrote the quota last, so a second must not be held to it
 		request.DisabledAdmission = append(request.DisabledAdmission, "ResourceQuota")
 	}
+	if l.hasPolicy { // or the result would depend on which write came first
+		request.DisabledAdmission = append(request.DisabledAdmission, "MutatingAdmissionPolicy", "ValidatingAdmissionPolicy")
+	}
 	return request, served
 }
 
