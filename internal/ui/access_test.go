@@ -59,12 +59,19 @@ func TestNoRouteShowsASecret(t *testing.T) {
 	f.create(widgets, `{apiVersion: example.com/v1, kind: Widget,
 		metadata: {name: carrier, annotations: {applied: `+applied+`}},
 		spec: {template: {kind: Secret, stringData: {key: `+value+`}}}}`)
+	list := `{"kind": "SecretList", "items": [null, {"stringData": {"key": "` + value + `"}}]}`
+	f.create(widgets, `{apiVersion: example.com/v1, kind: Widget,
+		metadata: {name: list, annotations: {applied: '`+list+`'}}, spec: `+list+`}`)
+	f.patch(widgets+"/list", `{"spec": `+strings.Replace(list, value, value+"2", 1)+`}`)
+	f.create(configMaps, fmt.Sprintf(`{metadata: {name: backup}, data: {all: %q}}`,
+		f.want(http.StatusOK, http.MethodGet, secrets, "").Raw))
 	f.create("/api/v1/namespaces/default/serviceaccounts", `{metadata: {name: robot}}`)
 	token := f.create("/api/v1/namespaces/default/serviceaccounts/robot/token", `{spec: {}}`).Get("status.token").Str
 	f.create(configMaps, `{metadata: {name: copies},
 		data: {kubeconfig: "token: `+token+`", manifest: "kind: Secret\ndata:\n  key: `+value+`"}}`)
 
 	objects := []string{"resource=widgets.example.com&name=carrier", "resource=configmaps&name=copies",
+		"resource=widgets.example.com&name=list", "resource=configmaps&name=backup",
 		"resource=secrets&name=kept", "resource=secrets&name=gone", "resource=secrets&name=refused"}
 	for i := range objects {
 		objects[i] += "&namespace=default"
@@ -205,4 +212,11 @@ func TestNoColumnShowsACarriedSecret(t *testing.T) {
 			t.Errorf("the column %s shows %s", column, rows)
 		}
 	}
+}
+
+func TestNoColumnShowsASecretOfACarriedList(t *testing.T) {
+	f := start(t, cluster.Config{})
+	f.create(f.addWidgets(`".spec.items[0].data.key"`), `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w},
+		spec: {kind: SecretList, items: [{data: {key: swordfish}}]}}`)
+	check(t, f.view("objects?resource=widgets.example.com"), "rows.0.cells.1", "(hidden)")
 }

@@ -90,3 +90,18 @@ func TestRedactLeavesAReferenceToASecret(t *testing.T) {
 		}
 	}
 }
+
+func TestRedactFindsASecretInAnyLayout(t *testing.T) {
+	wide := strings.Repeat(" ", 20)
+	for _, text := range []string{
+		`{"kind":"SecretList","items":[{"data":{"a":"b"}}]}`,
+		"kind:" + wide + "Secret\ndata" + wide + ": {a: b}",
+		"kind: !!str &name Secret\ndata: {a: b}",
+		"kind: # of the object\n  Secret\ndata: {a: b}",
+		`"{\"kind\":\r\n\t\"Secret\",\n\t\"data\"\n:{\"a\":\"b\"}}"`,
+	} {
+		if got := Redact(text); got != hidden {
+			t.Errorf("%q is shown", got)
+		}
+	}
+}

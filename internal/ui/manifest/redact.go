@@ -18,8 +18,9 @@ const (
 )
 
 var (
-	secretKind = lazyPattern(`kind\W{1,8}Secret\b`)
-	secretData = lazyPattern(`(\b|\\n)(data|stringData)\W{0,8}:`)
+	// Before a value, YAML allows space, a tag, an anchor and comments. Quoted text has its line breaks escaped.
+	secretKind = lazyPattern(`kind(\W|\\[nrt]|[!&]\S+|#.*)+Secret(List)?\b`)
+	secretData = lazyPattern(`(\b|\\[nrt])(data|stringData)(\W|\\[nrt])*:`)
 	// A token, a private key, or the base64 of gzip, as which Helm and others keep whole manifests.
 	credentials = lazyPattern(`eyJ[\w-]+\.[\w-]+\.[\w-]+|-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*)|H4sI[\w+/=\r\n]{20,}`)
 )
@@ -39,7 +40,7 @@ func Redact(text string, known ...string) string {
 
 // Secrets returns the values of the Secrets that an object carries, for [Redact].
 func Secrets(object []byte) []string {
-	if !bytes.Contains(object, []byte(`"kind":"Secret"`)) {
+	if !bytes.Contains(object, []byte(`"kind":"Secret`)) {
 		return nil
 	}
 	tree := decode(object)
@@ -96,9 +97,20 @@ func redactMap(fields, previous map[string]any) map[string]any {
 	for name, value := range fields {
 		shown[name] = redact(value, previous[name])
 	}
-	if fields["kind"] != "Secret" {
-		return shown
+	switch fields["kind"] {
+	case "Secret":
+		hideSecret(shown, fields, previous)
+	case "SecretList": // its items have no kind
+		items, old := asList(shown["items"]), asList(previous["items"])
+		for i, item := range asList(fields["items"]) {
+			hideSecret(asMap(items[i]), asMap(item), asMap(itemAt(old, i)))
+		}
 	}
+	return shown
+}
+
+// hideSecret changes shown, which is the copy of a Secret's fields.
+func hideSecret(shown, fields, previous map[string]any) {
 	for _, name := range []string{"data", "stringData"} {
 		if value, has := fields[name]; has {
 			shown[name] = hideValues(value, previous[name], nil)
@@ -109,7 +121,6 @@ func redactMap(fields, previous map[string]any) map[string]any {
 		old := asMap(previous["metadata"])["annotations"]
 		asMap(shown["metadata"])["annotations"] = hideValues(annotations, old, isHarmlessAnnotation)
 	}
-	return shown
 }
 
 // hideValues keeps a map's keys, and the values of those that are harmless, which may be nil.
