@@ -18,14 +18,15 @@ import (
 
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
-// addGossip adds a webhook that refuses the Secrets labelled for it, and quotes their data.
+// addGossip adds a webhook that refuses the objects labelled for it, and quotes a value of their Secret.
 func (f fixture) addGossip() {
 	webhook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review json.RawMessage
 		_ = json.NewDecoder(r.Body).Decode(&review)
 		fmt.Fprintf(w, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q,
 			"status": {"code": 403, "message": %q}}}`, gjson.GetBytes(review, "request.uid").Str,
-			`User "x" cannot create resource "secrets": `+gjson.GetBytes(review, "request.object.data.key").Str)
+			`User "x" cannot create resource "secrets": `+
+				gjson.GetBytes(review, "request.object.[data.key,spec.data.key]").Raw)
 	}))
 	f.t.Cleanup(webhook.Close)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: webhook.Certificate().Raw})
@@ -33,7 +34,7 @@ func (f fixture) addGossip() {
 		webhooks: [{name: gossip.example.com, sideEffects: None, admissionReviewVersions: [v1],
 		objectSelector: {matchLabels: {gossip: x}},
 		clientConfig: {url: "`+webhook.URL+`", caBundle: "`+encode(string(ca))+`"},
-		rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [secrets]}]}]}`)
+		rules: [{operations: [CREATE], apiGroups: ["*"], apiVersions: [v1], resources: ["*"]}]}]}`)
 }
 
 func TestNoRouteShowsASecret(t *testing.T) {
@@ -219,4 +220,46 @@ func TestNoColumnShowsASecretOfACarriedList(t *testing.T) {
 	f.create(f.addWidgets(`".spec.items[0].data.key"`), `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w},
 		spec: {kind: SecretList, items: [{data: {key: swordfish}}]}}`)
 	check(t, f.view("objects?resource=widgets.example.com"), "rows.0.cells.1", "(hidden)")
+}
+
+func TestNoRefusalQuotesACarriedSecret(t *testing.T) {
+	const (
+		widgets = "/apis/example.com/v1/namespaces/default/widgets"
+		text    = `{type: object, additionalProperties: {type: string, pattern: "^[a-z]*$"}}`
+		rest    = ". The rest of the message is hidden, since it may quote a secret."
+	)
+	for _, test := range []struct {
+		schema, labels, spec string
+		code                 int
+		want                 string
+	}{
+		{
+			`properties: {kind: {type: string}, stringData: ` + text + `}`, "", `kind: Secret, stringData: {key: LEAK}`,
+			http.StatusUnprocessableEntity, "validation: spec.stringData.key: Invalid value" + rest,
+		},
+		{
+			`properties: {kind: {type: string}, data: {type: object, additionalProperties: {type: string}}},
+			x-kubernetes-validations: [{rule: "false", messageExpression: self.data.key}]`,
+			"", `kind: Secret, data: {key: LEAK}`,
+			http.StatusUnprocessableEntity, "validation: spec: Invalid value" + rest,
+		},
+		{
+			`x-kubernetes-preserve-unknown-fields: true`, "gossip: x", `kind: Secret, data: {key: LEAK}`,
+			http.StatusForbidden, `admission: admission webhook "gossip.example.com" denied the request` + rest,
+		},
+		{
+			`properties: {sizes: ` + text + `}`, "", `sizes: {key: XL}`,
+			http.StatusUnprocessableEntity, `spec.sizes.key: Invalid value: "XL"`,
+		},
+	} {
+		f := start(t, cluster.Config{})
+		f.addGossip()
+		f.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", `{metadata: {name: widgets.example.com},
+			spec: {group: example.com, scope: Namespaced, names: {plural: widgets, kind: Widget},
+			versions: [{name: v1, served: true, storage: true,
+			schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, `+test.schema+`}}}}}]}}`)
+		f.want(test.code, http.MethodPost, widgets, `{apiVersion: example.com/v1, kind: Widget,
+			metadata: {name: w, labels: {`+test.labels+`}}, spec: {`+test.spec+`}}`)
+		f.wantProblems(test.want)
+	}
 }

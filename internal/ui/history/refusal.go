@@ -1,13 +1,9 @@
 package history
 
 import (
-	"cmp"
 	"maps"
-	"net/http"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -98,24 +94,6 @@ func refuserOf(call *registry.Call, err error) Refuser {
 	}
 }
 
-// admissionLead matches the server's own words about who refused, which quote nothing from the request.
-var admissionLead = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`admission webhook "[\w.-]+" denied the request|failed calling webhook "[\w.-]+"|` +
-		`(?:Validating|Mutating)AdmissionPolicy '[\w.-]+'(?: with binding '[\w.-]+' denied request)?|` +
-		`exceeded quota: [\w.-]+`)
-})
-
-// safeMessage hides what may quote a Secret or a token: a webhook or a policy can put anything in its message.
-func safeMessage(call *registry.Call, status *metav1.Status) string {
-	resource := call.Resource.Resource
-	carriesSecret := resource == "secrets" || resource == "tokenreviews" || call.Subresource == "token"
-	if !carriesSecret {
-		return manifest.Redact(status.Message)
-	}
-	lead := cmp.Or(admissionLead().FindString(status.Message), http.StatusText(int(status.Code)))
-	return lead + ". The rest of the message is hidden, since it may quote a secret"
-}
-
 func (r *Recorder) addRefusal(call *registry.Call, err error) {
 	if apierrors.IsNotFound(err) && isRead(call.Verb) {
 		return // the commonest error by far
@@ -139,7 +117,7 @@ func (r *Recorder) addRefusal(call *registry.Call, err error) {
 	if by == RBAC && !r.registry.Allows(refusal.access()) {
 		refusal.Message = status.Message // the body was never read
 	} else {
-		refusal.Message = safeMessage(call, status)
+		refusal.Message = r.safeMessage(call, status)
 		if by == RBAC { // a webhook has only used its words
 			refusal.By = Admission
 		}
