@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/ui/history"
+	"github.com/mini-apiserver/mini-apiserver/internal/ui/manifest"
 	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
@@ -19,7 +20,12 @@ const (
 // turn is a writer's value for a field.
 type turn struct {
 	change *history.Change
-	value  string
+	// value is as it is shown, so two that differ can look alike.
+	value string
+}
+
+func (t turn) repeats(earlier turn, path string) bool {
+	return manifest.SameField(t.change.After, earlier.change.After, path)
 }
 
 // fights finds the objects in which two writers keep undoing each other's changes.
@@ -81,7 +87,7 @@ func findFight(updates []*history.Change) *problem {
 		one, other := t[0].change.Writer, t[1].change.Writer
 		takeTurns := one == t[2].change.Writer && other == t[3].change.Writer && (!one.BuiltIn || !other.BuiltIn)
 		// Writers who share a counter take turns too, but neither puts a value back.
-		if !takeTurns || t[0].value != t[2].value && t[1].value != t[3].value {
+		if !takeTurns || !t[0].repeats(t[2], path) && !t[1].repeats(t[3], path) {
 			continue
 		}
 		names := [2]string{nameOf(one), nameOf(other)}

@@ -110,6 +110,26 @@ func TestAFightNeedsTwoWritersWhoUndoEachOther(t *testing.T) {
 	})
 }
 
+func TestAFightGoesByTheRealValues(t *testing.T) {
+	f := start(t, cluster.Config{})
+	long := strings.Repeat("x", 200)
+	for _, test := range []struct{ path, name, patch string }{
+		{secrets, "hidden", `{"stringData": {"k": "%d"}}`},
+		{configMaps, "long-key", `{"data": {"` + long + `": "%d"}}`},
+		{configMaps, "long-value", `{"data": {"k": "` + long + `%d"}}`},
+	} {
+		for suffix, values := range map[string][]int{"-fought": {1, 2, 1, 2}, "-shared": {1, 2, 3, 4, 5}} {
+			f.create(test.path, `{metadata: {name: `+test.name+suffix+`}}`)
+			for i, value := range values {
+				f.patch(fmt.Sprintf("%s/%s?fieldManager=m%d", test.path, test.name+suffix, i%2),
+					fmt.Sprintf(test.patch, value))
+			}
+		}
+	}
+	f.wantProblems("long-key-fought is fought over", "long-value-fought is fought over",
+		"hidden-fought is fought over by two writers: data.k keeps changing back: m0 sets it to (hidden")
+}
+
 func TestADeploymentIsBusyUntilItsPodsAreUpdated(t *testing.T) {
 	f := start(t, cluster.Config{})
 	const deployments = "/apis/apps/v1/namespaces/default/deployments"

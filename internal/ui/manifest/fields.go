@@ -85,12 +85,34 @@ func appendChanges(fields []Field, path string, before, after any) []Field {
 	old, oldIsNested := children(before)
 	current, isNested := children(after)
 	if !oldIsNested || !isNested || len(old)+len(current) == 0 {
-		return append(fields, Field{Shorten(strings.TrimPrefix(path, "."), maxPathBytes), brief(before), brief(after)})
+		return append(fields, Field{shortPath(path), brief(before), brief(after)})
 	}
 	for _, step := range sets.List(sets.KeySet(old).Union(sets.KeySet(current))) {
 		fields = appendChanges(fields, path+step, old[step], current[step])
 	}
 	return fields
+}
+
+func shortPath(path string) string { return Shorten(strings.TrimPrefix(path, "."), maxPathBytes) }
+
+// SameField reports whether two stored objects agree at the path of a [Field], in their whole and real values.
+func SameField(one, other []byte, path string) bool {
+	return reflect.DeepEqual(appendValues(nil, "", decode(one), path), appendValues(nil, "", decode(other), path))
+}
+
+// appendValues may find several, since keys can hold dots and a path can be cut short.
+func appendValues(values []any, path string, value any, wanted string) []any {
+	switch short := shortPath(path); {
+	case short == wanted:
+		return append(values, value)
+	case !strings.HasPrefix(wanted, short):
+		return values
+	}
+	steps, _ := children(value)
+	for _, step := range sets.List(sets.KeySet(steps)) {
+		values = appendValues(values, path+step, steps[step], wanted)
+	}
+	return values
 }
 
 // children returns what a value holds, by the step to it in a path. A list of scalars counts as one value.
