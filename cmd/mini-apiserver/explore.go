@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,7 +42,7 @@ func exploreCommand() *cobra.Command {
 		Long: "Run a controller through a script of kubectl commands, then again with one fault at a time:\n" +
 			"crashes, failed and lost writes, conflicts, stale caches and deleted children.\n" +
 			"Report each fault after which the cluster ends in another state.\n" +
-			"The exit code is 0 if there are no findings, 1 if there are, and 2 if it could not explore.",
+			"The exit code is 0 if there are no findings, 1 if there are, and 2 if it could not explore or could not tell.",
 		Example: "  mini-apiserver explore --load config/crd/bases --scenario lifecycle.sh -- ./operator",
 		RunE: func(command *cobra.Command, args []string) error {
 			found, err := f.explore(command, args)
@@ -137,14 +136,11 @@ func (f *exploreFlags) explore(command *cobra.Command, args []string) (found boo
 	}
 
 	report, err := explore.Run(ctx, config)
-	if err != nil {
-		return false, err
+	if report != nil {
+		err = errors.Join(err, f.print(command.OutOrStdout(), report))
 	}
-	if err := f.print(command.OutOrStdout(), report); err != nil {
+	if err != nil || len(report.Findings) == 0 {
 		return false, err
-	}
-	if len(report.Findings) == 0 {
-		return false, context.Cause(ctx) // an interrupted exploration is not a clean one
 	}
 	if f.keep && ctx.Err() == nil {
 		return true, config.Keep(ctx, report.Findings[0], stderr)

@@ -88,11 +88,14 @@ type explorer struct {
 	findings     map[string]*Finding
 	excused      map[control]map[string]bool
 	lastProgress time.Time
+	// unconfirmed names the plans that were cut short after they had shown a wrong state.
+	unconfirmed []string
 }
 
 var errBudget = errors.New("the time budget ran out")
 
-// Run explores. An error means that it could not; what it finds is in the report.
+// Run explores. An error means that it could not; what it finds is in the report. It returns both if it found nothing,
+// but was cut short too early for that to count.
 func Run(ctx context.Context, config Config) (*Report, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
@@ -127,7 +130,27 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.finish(), nil
+	return e.finish(), e.checkConclusive()
+}
+
+// checkConclusive keeps an exploration from passing only because it was stopped. A budget may leave plans untried.
+func (e *explorer) checkConclusive() error {
+	cause := context.Cause(e.ctx)
+	if cause == nil || len(e.report.Findings) > 0 {
+		return nil
+	}
+	switch {
+	case !errors.Is(cause, errBudget):
+		return cause
+	case len(e.unconfirmed) > 0:
+		return fmt.Errorf("%w before the wrong state after %s was confirmed; "+
+			"raise the budget, since a finding must outlast the patience of %v and then come again",
+			cause, some(e.unconfirmed, 3, ", "), e.timing.patience)
+	case e.report.Tried == 0:
+		return fmt.Errorf("%w before any plan had ended; raise the budget", cause)
+	default:
+		return nil
+	}
 }
 
 func (c Config) validate() error {

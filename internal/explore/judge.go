@@ -38,6 +38,9 @@ func (e *explorer) try(p *plan) error {
 	switch {
 	case err != nil && e.ctx.Err() != nil && p.isSuspect:
 		e.skip(p, context.Cause(e.ctx).Error()+" before a wrong state was confirmed, so these are worth another try")
+		e.mu.Lock()
+		e.unconfirmed = append(e.unconfirmed, p.name())
+		e.mu.Unlock()
 	case err != nil && e.ctx.Err() != nil:
 		e.skip(p, context.Cause(e.ctx).Error())
 	case errors.As(err, &skip), errors.As(err, &refused):
@@ -56,6 +59,7 @@ func (e *explorer) judge(p *plan) error {
 		return err
 	}
 	if len(first.differences) > 0 && e.knownFinding(p, first.differences) == nil {
+		p.isSuspect = true // as after a loop or an exit
 		if first.differences, err = e.blame(p, first); err != nil {
 			return err
 		}

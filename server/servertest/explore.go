@@ -35,7 +35,8 @@ type Exploration struct {
 	Only []string
 	// Ignore silences differences that are intended. A report gives the pattern.
 	Ignore []string
-	// Budget bounds the real time. The plans that it leaves out are listed.
+	// Budget bounds the real time. The plans that it leaves out are listed. The test fails if that is all of them,
+	// or if one had shown a wrong state.
 	Budget time.Duration
 	// Patience is how long a wrong state must last, in virtual time, to be a finding. The default is 15 minutes.
 	Patience time.Duration
@@ -68,6 +69,9 @@ func Explore(t TestingT, exploration Exploration, options ...Option) {
 		t.Fatalf("cannot explore: %v", err)
 	}
 	report, err := explore.Run(context.Background(), config)
+	if report != nil {
+		t.Logf("%s", report.Summary())
+	}
 	if err != nil && strings.Contains(err.Error(), "controller with name") {
 		const hint = "The controller starts many times: set Controller.SkipNameValidation in the manager's options"
 		err = fmt.Errorf("%w\n%s", err, hint)
@@ -75,7 +79,6 @@ func Explore(t TestingT, exploration Exploration, options ...Option) {
 	if err != nil {
 		t.Fatalf("cannot explore: %v", err)
 	}
-	t.Logf("%s", report.Summary())
 	if len(report.Findings) == 0 {
 		return
 	}
