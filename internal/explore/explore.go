@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster"
@@ -77,6 +78,8 @@ type explorer struct {
 	empty *checkpoint
 	// steps[0] is the controller's start, so that a step's number is its index.
 	steps []*step
+	// resources are those that are served at the start or after any step, named as in a report.
+	resources sets.Set[string]
 	// firstWatches are those that the controller opens whenever it starts.
 	firstWatches []string
 	// mayReadStale is set if the controller makes reads that a cluster may serve from an old cache.
@@ -121,6 +124,9 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	case err != nil && ctx.Err() != nil:
 		return nil, fmt.Errorf("the undisturbed runs were cut short: %w", context.Cause(ctx))
 	case err != nil:
+		return nil, err
+	}
+	if err := e.checkIgnored(e.resources); err != nil {
 		return nil, err
 	}
 	plans, err := e.selectPlans()

@@ -85,3 +85,20 @@ func TestABudgetThatEndsTooEarlyIsAnError(t *testing.T) {
 		})
 	}
 }
+
+func TestIgnoreKnowsAResourceThatTheScenarioDefines(t *testing.T) {
+	config := toy(t, func(error) error { return nil })
+	config.Scenario = append(config.Scenario, Part{Run: func(ctx context.Context, s *Session) error {
+		return corev1client.NewForConfigOrDie(s.Config()).RESTClient().Post().
+			AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
+			SetHeader("Content-Type", runtime.ContentTypeJSON).
+			Body([]byte(`{"metadata": {"name": "widgets.example.com"}, "spec": {"group": "example.com",
+				"scope": "Cluster", "names": {"plural": "widgets", "kind": "Widget"}, "versions": [{"name": "v1",
+				"served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]}}`)).
+			Do(ctx).Error()
+	}})
+	config.Ignore = []string{"secrets/toy", "widgets.example.com/a", "widget/b"}
+	if _, err := Run(t.Context(), config); err == nil || !strings.Contains(err.Error(), `cannot ignore "widget/b"`) {
+		t.Errorf("got %v, want only the last pattern refused", err)
+	}
+}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/mini-apiserver/mini-apiserver/internal/cluster"
 	"github.com/mini-apiserver/mini-apiserver/internal/explore/oracle"
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -24,7 +26,10 @@ func (e *explorer) learn() error {
 			defer admin.Close()
 			e.User, err = e.Prepare(r.ctx, admin.Config())
 		}
-		e.empty = r.tracker.checkpoint()
+		e.empty, e.resources = r.tracker.checkpoint(), sets.New[string]()
+		for _, resource := range r.cluster.Registry.Resources() {
+			e.resources.Insert(resource.Stored)
+		}
 		return err
 	}); err != nil {
 		return err
@@ -35,6 +40,7 @@ func (e *explorer) learn() error {
 		return err
 	}
 	e.scopeReferences()
+	e.addCustomResources()
 	for i := 1; i <= replays; i++ {
 		e.progress("replaying its %s, %d of %d", count(len(e.steps)-1, "step"), i, replays)
 		if err := e.learnFromReplay(i); err != nil {
@@ -42,6 +48,17 @@ func (e *explorer) learn() error {
 		}
 	}
 	return nil
+}
+
+// addCustomResources adds those that the scenario or the controller defines.
+func (e *explorer) addCustomResources() {
+	for _, s := range e.steps {
+		for key := range s.after.state {
+			if key.Resource == "customresourcedefinitions.apiextensions.k8s.io" {
+				e.resources.Insert(key.Name)
+			}
+		}
+	}
 }
 
 // scopeReferences decides what is compared. What the built-in controllers make follows from the rest, and from the

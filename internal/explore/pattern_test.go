@@ -1,6 +1,12 @@
 package explore
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
 
 func TestAPatternEndsAtASeparator(t *testing.T) {
 	const plan = "step12/crash@create-pods-10"
@@ -28,6 +34,20 @@ func TestIgnoreTakesAPlanAndAField(t *testing.T) {
 	} {
 		if config.isIgnored(test.kind, test.key) != test.want {
 			t.Errorf("%s in a %s plan should be ignored: %v", test.key, test.kind, test.want)
+		}
+	}
+}
+
+func TestIgnoreNeedsAServedResource(t *testing.T) {
+	served := sets.New("configmaps", "statefulsets.apps")
+	for pattern, want := range map[string]string{
+		"configmaps/kube-public/a:data.b": "<nil>", "drift:statefulsets.apps/a": "<nil>", "statefulsets": "<nil>",
+		"*/a": "<nil>", "fresh:*": "<nil>", "fresh": "<nil>", "crash:controller": "<nil>",
+		"configmap/kube-public/a": "as in configmaps", "drift:ConfigMap/a": "as in configmaps",
+		"statefulsets/a": "as in statefulsets.apps", "cm/a": `"cm" is not served`, "/a": `"" is not served`,
+	} {
+		if got := fmt.Sprint(Config{Ignore: []string{pattern}}.checkIgnored(served)); !strings.Contains(got, want) {
+			t.Errorf("%s gives %s, want %s", pattern, got, want)
 		}
 	}
 }
