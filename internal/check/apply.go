@@ -157,7 +157,7 @@ func (r *rehearsal) apply(ctx context.Context, e *entry) {
 	if e.with {
 		request.DisabledAdmission = judges
 	}
-	response, err := r.write(ctx, request, e.manifest(), previous)
+	response, err := r.write(ctx, request, e, previous)
 	if err == nil && callsConversionWebhook(e) { // now that its settings have been validated
 		response, err = r.cluster.Registry.Patch(ctx, request,
 			registry.Body{MediaType: string(types.MergePatchType), Data: []byte(withoutConversion)}, metav1.PatchOptions{})
@@ -204,14 +204,23 @@ func merge(data []byte, patch string) []byte {
 }
 
 // write creates an object, or sends the three-way patch from the previous manifest.
-func (r *rehearsal) write(ctx context.Context, request registry.Request, data []byte, previous *entry) (registry.Response, error) {
-	api := r.cluster.Registry
+func (r *rehearsal) write(ctx context.Context, request registry.Request, e, previous *entry) (registry.Response, error) {
+	api, data := r.cluster.Registry, e.manifest()
+	create := func(options metav1.CreateOptions) (registry.Response, error) {
+		request.Name = ""
+		return api.Create(ctx, request, registry.Body{Data: data}, options)
+	}
 	current, err := api.Get(ctx, request, metav1.GetOptions{})
 	if err != nil {
-		request.Name = ""
-		return api.Create(ctx, request, registry.Body{Data: data}, metav1.CreateOptions{})
+		return create(metav1.CreateOptions{})
 	}
 	live := current.Object.AppendJSON(nil)
+	if isRecreated(e, previous, live) {
+		if err := r.remove(ctx, request, current.Object); err != nil {
+			return registry.Response{}, err
+		}
+		return create(metav1.CreateOptions{})
+	}
 	var original []byte
 	if previous != nil && !previous.IsDump() {
 		original = previous.Data
@@ -230,8 +239,7 @@ func (r *rehearsal) write(ctx context.Context, request registry.Request, data []
 		body.Data, err = jsonmergepatch.CreateThreeWayJSONMergePatch(original, data, live)
 	}
 	if err != nil { // its words hold the whole object, and the cluster's own are better
-		request.Name = ""
-		_, invalid := api.Create(ctx, request, registry.Body{Data: data}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, invalid := create(metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if apierrors.IsAlreadyExists(invalid) {
 			invalid = nil
 		}

@@ -51,10 +51,15 @@ func output(t testing.TB, options Options, format string) string {
 
 // Each folder of testdata has app.yaml, perhaps with.yaml, and in want.txt what check prints for them.
 func TestReports(t *testing.T) {
-	for folder, options := range map[string]Options{
-		"releases": {Releases: []string{"1.31", "1.34"}}, "refusals": {}, "pods": {Namespace: "shop"}, "upgrade": {}, "capacity": {}, "dump": {},
-	} {
+	options := map[string]Options{"releases": {Releases: []string{"1.31", "1.34"}}, "pods": {Namespace: "shop"}}
+	folders, err := os.ReadDir("testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range folders {
+		folder := entry.Name()
 		t.Run(folder, func(t *testing.T) {
+			options := options[folder]
 			t.Chdir(filepath.Join("testdata", folder))
 			with, _ := filepath.Glob("with.yaml")
 			options.Checked, options.With = read(t, "app.yaml"), read(t, with...)

@@ -163,7 +163,7 @@ func (r *rehearsal) findRefusedChildren(ctx context.Context) error {
 		about, message := last[uid].Get("involvedObject"), last[uid].Get("message").Str
 		gvk := schema.FromAPIVersionAndKind(about.Get("apiVersion").Str, about.Get("kind").Str)
 		object := r.get(ctx, gvk, about.Get("namespace").Str, about.Get("name").Str)
-		if e := r.manifestOf(ctx, object); e != nil && lacksPods(object) {
+		if e := r.manifestOf(ctx, object); e != nil && object.Get("metadata.uid").Str == uid && lacksPods(object) {
 			children := "pods"
 			if strings.Contains(message, "persistentvolumeclaims ") || strings.Contains(message, `PersistentVolumeClaim "`) {
 				children = "PersistentVolumeClaims"
