@@ -61,6 +61,10 @@ func (r *rehearsal) explainRefusal(e *entry, err error) {
 
 // explainDeniedChildren records why a workload's pods, or its other children, are refused.
 func (r *rehearsal) explainDeniedChildren(e *entry, children, text string) {
+	if slices.Contains(e.denied, children) { // the words may differ, by a pod's name
+		return
+	}
+	e.denied = append(e.denied, children)
 	template := strings.TrimSuffix(podSpecPath(e), ".spec")
 	if match := known().policy.FindStringSubmatch(text); match != nil {
 		r.report(e, "", fmt.Sprintf("its %s are denied by the policy %s: %s", children, match[1], match[2]))

@@ -33,6 +33,8 @@ type entry struct {
 	namespace string
 	// stored is set once the cluster has taken the object.
 	stored *registry.Object
+	// denied names the kinds of its children whose refusal has been reported.
+	denied []string
 }
 
 type objectKey struct {
@@ -155,7 +157,7 @@ func (r *rehearsal) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return r.diagnose(ctx)
+	return errors.Join(r.typeCheckPolicies(), r.diagnose(ctx))
 }
 
 func (r *rehearsal) settle(ctx context.Context) error {

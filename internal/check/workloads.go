@@ -7,17 +7,13 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
-	"github.com/mini-apiserver/mini-apiserver/registry"
 )
 
 // podSpecPath returns where an entry has the spec of the pods that it runs, or "".
@@ -41,78 +37,35 @@ func (e *entry) podSpecField(names ...string) (value string) {
 	return value
 }
 
-// wantsPods is false for a workload that is scaled to zero, paused or suspended.
-func (e *entry) wantsPods() bool {
-	spec := gjson.GetBytes(e.Data, "spec")
-	return spec.Get("replicas").Raw != "0" && !spec.Get("paused").Bool() && !spec.Get("suspend").Bool()
+// wantsPods is false for a workload that is scaled to zero, paused, suspended or finished.
+func wantsPods(workload []byte) bool {
+	spec, status := gjson.GetBytes(workload, "spec"), gjson.GetBytes(workload, "status")
+	return spec.Get("replicas").Raw != "0" && spec.Get("parallelism").Raw != "0" && !spec.Get("paused").Bool() && !spec.Get("suspend").Bool() &&
+		status.Get(`conditions.#(type=="Complete").status`).Str != "True" && status.Get(`conditions.#(type=="Failed").status`).Str != "True"
 }
 
 // diagnose finds the workloads whose pods do not start.
 func (r *rehearsal) diagnose(ctx context.Context) error {
 	for _, e := range r.entries {
-		if podSpecPath(e) == "" || e.stored == nil || r.latest[e.key()] != e && e.Metadata.Name != "" || !e.wantsPods() {
+		if podSpecPath(e) == "" || e.stored == nil || r.latest[e.key()] != e && e.Metadata.Name != "" || !wantsPods(e.stored.AppendJSON(nil)) {
 			continue
 		}
 		r.applied[objectKey{e.key().GroupKind, e.namespace, e.stored.Name()}] = e // it may have a generated name
-		object, err := e.stored.Decode()
+		workload, err := e.stored.Decode()
 		if err != nil {
 			return err
 		}
-		if template := apiutil.PodTemplateOf(object); template != nil {
+		if template := apiutil.PodTemplateOf(workload); template != nil {
 			r.findMissingSources(ctx, e, &template.Spec)
 		}
-		switch owner := object.(type) {
-		case *appsv1.DaemonSet: // no node here may suit it; where one does, its pod is in the quota already
-			r.tryPod(ctx, e, owner, &owner.Spec.Template, "ResourceQuota")
-		case *batchv1.CronJob:
-			r.tryJob(ctx, e, owner)
+		if pod := r.tryChildren(ctx, e, workload); pod != nil && r.hasMutatingPolicies() {
+			r.findMissingSources(ctx, e, &pod.Spec)
 		}
 	}
 	if err := r.findRefusedChildren(ctx); err != nil {
 		return err
 	}
 	return r.findStuckPods(ctx)
-}
-
-// dryRun returns what the cluster would make of a workload's child, or else nil, having reported why.
-func (r *rehearsal) dryRun(ctx context.Context, e *entry, request registry.Request, child runtime.Object) runtime.Object {
-	response, err := r.cluster.Registry.Create(ctx, request, registry.Body{Object: child}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if err == nil {
-		child, err = response.Object.Decode()
-	}
-	if err != nil {
-		r.explainDeniedChildren(e, request.Resource.Resource, err.Error())
-		return nil
-	}
-	return child
-}
-
-type owner interface {
-	metav1.Object
-	runtime.Object
-}
-
-func childMeta(of owner, template metav1.ObjectMeta) metav1.ObjectMeta {
-	return metav1.ObjectMeta{
-		GenerateName: of.GetName() + "-", Labels: template.Labels, Annotations: template.Annotations,
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(of, of.GetObjectKind().GroupVersionKind())},
-	}
-}
-
-// tryJob tries a CronJob's next Job, for which the check does not wait.
-func (r *rehearsal) tryJob(ctx context.Context, e *entry, cronJob *batchv1.CronJob) {
-	job := &batchv1.Job{ObjectMeta: childMeta(cronJob, cronJob.Spec.JobTemplate.ObjectMeta), Spec: cronJob.Spec.JobTemplate.Spec}
-	if job, ok := r.dryRun(ctx, e, newRequest(batchv1.SchemeGroupVersion.WithResource("jobs"), e.namespace, ""), job).(*batchv1.Job); ok {
-		r.tryPod(ctx, e, job, &job.Spec.Template)
-	}
-}
-
-func (r *rehearsal) tryPod(ctx context.Context, e *entry, of owner, template *corev1.PodTemplateSpec, disabledAdmission ...string) {
-	request := newRequest(corev1.SchemeGroupVersion.WithResource("pods"), e.namespace, "")
-	request.DisabledAdmission = disabledAdmission
-	if pod, ok := r.dryRun(ctx, e, request, &corev1.Pod{ObjectMeta: childMeta(of, template.ObjectMeta), Spec: template.Spec}).(*corev1.Pod); ok {
-		r.findMissingSources(ctx, e, &pod.Spec) // admission may have added some
-	}
 }
 
 // get returns an object as JSON, which does not exist if the object does not.
