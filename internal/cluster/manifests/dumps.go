@@ -81,6 +81,11 @@ func (d *Document) is(apiVersion, kind string) bool {
 	return d.APIVersion == apiVersion && d.Kind == kind
 }
 
+// HasPlaceOf reports two documents that were read from the same place, such as one and its marked copy.
+func (d *Document) HasPlaceOf(other *Document) bool {
+	return d.source == other.source && d.item == other.item
+}
+
 func (l *loader) runs(controller string) bool { return slices.Contains(l.controllers, controller) }
 
 // preserve returns the documents as they must be for the controllers not to take the dump apart.
@@ -178,15 +183,19 @@ func (l *loader) marksFor(d *Document) (labels, annotations map[string]string) {
 	return labels, annotations
 }
 
-// markAbsentSources lists in each namespace the Secrets and ConfigMaps that its running pods had and the dump lacks,
-// so that their replacements start. Empty stand-ins would be in the way of the real ones: a Secret's type cannot change.
+// markAbsentSources lists in each namespace the Secrets and ConfigMaps that its pods had and the dump lacks,
+// so that the next ones start. Empty stand-ins would be in the way of the real ones: a Secret's type cannot change.
 func (l *loader) markAbsentSources(ctx context.Context, documents []*Document) error {
-	needed := map[string]sets.Set[identity]{}
+	needed, dumped := map[string]sets.Set[identity]{}, dumpedKinds(documents)
 	for _, d := range documents {
 		if !l.runs("simulated-nodes") {
 			break
 		}
-		for _, source := range apiutil.PodSources(runningSpec(d)) {
+		spec, isRunning := soundSpec(d)
+		for _, source := range apiutil.PodSources(spec) {
+			if !isRunning && dumped.Has(source.Kind) {
+				continue
+			}
 			if needed[d.namespace()] == nil {
 				needed[d.namespace()] = sets.New[identity]()
 			}
@@ -231,22 +240,40 @@ func (l *loader) addAbsentSources(ctx context.Context, namespace string, absent 
 	return err
 }
 
-// runningSpec returns the spec of a dumped pod that was running, or of a dumped workload's ready pods.
-// For any other document it is empty.
-func runningSpec(d *Document) *corev1.PodSpec {
-	var path string
+func dumpedKinds(documents []*Document) sets.Set[string] {
+	kinds := sets.New[string]()
+	for _, d := range documents {
+		if d.IsDump() {
+			kinds.Insert(d.Kind)
+		}
+	}
+	return kinds
+}
+
+// soundSpec returns the pod spec of a dumped pod or workload, unless it may be stuck for want of something that it names.
+// For any other document it is empty. A spec that is running proves that all of that was there. Of an idle one that
+// can only be assumed, for the kinds that the dump leaves out altogether.
+func soundSpec(d *Document) (spec *corev1.PodSpec, isRunning bool) {
+	path, isIdle := "spec.template.spec", false
 	switch {
 	case !d.IsDump():
-	case d.is("v1", "Pod") && d.get("status.phase").Str == "Running":
-		path = "spec"
-	case d.APIVersion == "apps/v1" && d.get("status.readyReplicas").Int()+d.get("status.numberReady").Int() > 0:
-		path = "spec.template.spec"
+	case d.is("v1", "Pod"):
+		phase := d.get("status.phase").Str
+		path, isRunning, isIdle = "spec", phase == "Running", phase != "Pending" || d.get("spec.nodeName").Str == ""
+	case d.is("batch/v1", "CronJob"):
+		path, isIdle = "spec.jobTemplate.spec.template.spec", true
+	case d.is("batch/v1", "Job"):
+		isRunning, isIdle = d.get("status.ready").Int() > 0, d.get("status.active").Int() == 0
+	case d.APIVersion == "apps/v1" || d.is("v1", "ReplicationController"):
+		isRunning = d.get("status.readyReplicas").Int()+d.get("status.numberReady").Int() > 0
+		isRetired := d.Kind == "ReplicaSet" && len(d.Metadata.OwnerReferences) > 0
+		isIdle = !isRetired && (d.get("spec.replicas").Raw == "0" || d.get("status.desiredNumberScheduled").Raw == "0")
 	}
-	spec := &corev1.PodSpec{}
-	if path != "" {
+	spec = &corev1.PodSpec{}
+	if isRunning || isIdle {
 		_ = json.Unmarshal([]byte(d.get(path).Raw), spec) // the document's own write says what is wrong with it
 	}
-	return spec
+	return spec, isRunning
 }
 
 // with returns a copy of a document that has these labels and annotations, unless a user has set their keys.

@@ -140,9 +140,11 @@ func (s *supplier) supplyAccounts(ctx context.Context, documents []*Document) er
 			errs = append(errs, add(d, annotations[corev1.ServiceAccountNameKey].Str, annotations[corev1.ServiceAccountUIDKey].Str))
 		}
 	}
+	hasAccounts := dumpedKinds(documents).Has("ServiceAccount")
 	for _, d := range documents {
-		if name := runningSpec(d).ServiceAccountName; name != "default" && s.runs("simulated-nodes") {
-			errs = append(errs, add(d, name, ""))
+		spec, isRunning := soundSpec(d)
+		if (isRunning || !hasAccounts) && spec.ServiceAccountName != "default" && s.runs("simulated-nodes") {
+			errs = append(errs, add(d, spec.ServiceAccountName, ""))
 		}
 	}
 	return summarize(errs)
