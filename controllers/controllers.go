@@ -46,6 +46,8 @@ type Options struct {
 	AnyPodFits bool
 	// AnyClaimIsMet gives every PersistentVolumeClaim a volume, whatever its class, and ignores ResourceClaims.
 	AnyClaimIsMet bool
+	// NoDefaultClass keeps the controller simulated-provisioner from adding a default StorageClass.
+	NoDefaultClass bool
 	// OnlyWarnings leaves out the Events of type Normal.
 	OnlyWarnings bool
 	// Log is silent by default.
@@ -146,6 +148,7 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	settings.AssumeSecrets = options.AssumeSecrets
 	settings.AnyPodFits = options.AnyPodFits
 	settings.AnyClaimIsMet = options.AnyClaimIsMet
+	settings.NoDefaultClass = options.NoDefaultClass
 	settings.OnlyWarnings = options.OnlyWarnings
 	settings.DefaultNodes = max(options.DefaultNodes, len(options.Zones))
 	if options.Nodes != 0 {

@@ -140,6 +140,9 @@ func (r *rehearsal) ensureNamespace(ctx context.Context, e *entry) {
 // apply does with an entry what kubectl apply would.
 func (r *rehearsal) apply(ctx context.Context, e *entry) {
 	resource, served := r.resources[e.GroupVersionKind()]
+	if served && e.with && resource.Stored == "" { // such as a dump's ComponentStatus, which has no uid
+		return
+	}
 	if served && !resource.Namespaced {
 		e.namespace = ""
 	}
@@ -198,13 +201,14 @@ func callsConversionWebhook(e *entry) bool {
 
 // manifest returns what is sent for an entry.
 func (e *entry) manifest() []byte {
-	switch {
-	case e.with && (e.is("", "Node") || e.is("storage.k8s.io", "StorageClass")):
-		return merge(e.Data, simulated)
-	case e.IsDump() || gjson.GetBytes(e.Data, "metadata.resourceVersion").Exists():
-		return merge(e.Data, `{"metadata": {"uid": null, "resourceVersion": null, "creationTimestamp": null, "managedFields": null}}`)
+	data := e.Data
+	if e.with && e.is("", "Node") || e.is("storage.k8s.io", "StorageClass") {
+		data = merge(data, simulated)
 	}
-	return e.Data
+	if e.IsDump() || gjson.GetBytes(data, "metadata.resourceVersion").Exists() {
+		data = merge(data, `{"metadata": {"uid": null, "resourceVersion": null, "creationTimestamp": null, "managedFields": null}}`)
+	}
+	return data
 }
 
 // merge leaves data that cannot be patched as it is, for the cluster to refuse.

@@ -51,7 +51,7 @@ func output(t testing.TB, options Options, format string) string {
 
 // Each folder of testdata has app.yaml, perhaps with.yaml, and in want.txt what check prints for them.
 func TestReports(t *testing.T) {
-	options := map[string]Options{"releases": {Releases: []string{"1.31", "1.34"}}, "pods": {Namespace: "shop"}}
+	options := map[string]Options{"releases": {Releases: []string{"1.31", "1.34"}}, "pods": {Namespace: "shop"}, "migration": {Releases: []string{"1.30", "1.34"}}}
 	folders, err := os.ReadDir("testdata")
 	if err != nil {
 		t.Fatal(err)
@@ -154,6 +154,29 @@ func TestSecretValuesAreNeverPrinted(t *testing.T) {
 		if strings.Contains(got, "sesame") || strings.Contains(got, "c2VzYW1l") || strings.Contains(got, "20260101") ||
 			format == "text" && !strings.Contains(got, "5 problems") {
 			t.Errorf("%s: %s", format, got)
+		}
+	}
+}
+
+func TestOnlyAPolicyThatReadsSecretsIsRedacted(t *testing.T) {
+	const text = `
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: tell}, spec: {%s
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]},
+  validations: [{expression: "false", messageExpression: "%s"}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: tell},
+  spec: {%s policyName: tell, validationActions: [Deny]}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {user: postgres}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: db}, spec: {containers: [{name: db, image: "postgres:latest"}]}}`
+	for want, documents := range map[string]string{
+		"tell: postgres:latest\n": fmt.Sprintf(text, "", "string(object.spec.containers[0].image)", ""),
+		"tell: [redacted]\n": fmt.Sprintf(text, "paramKind: {apiVersion: v1, kind: Secret},", "string(params.data.user)",
+			"paramRef: {name: db, parameterNotFoundAction: Deny},"),
+	} {
+		if got := output(t, Options{Checked: parse(t, documents)}, "text"); !strings.Contains(got, want) {
+			t.Errorf("want %q in %s", want, got)
 		}
 	}
 }

@@ -12,15 +12,16 @@ import (
 )
 
 // phrases are the parts of the server's messages that are put in other words, or that name a field.
-type phrases struct{ unknownField, policy, wrongType, leadingField, forbidden *regexp.Regexp }
+type phrases struct{ unknownField, unknownFields, policy, wrongType, leadingField, forbidden *regexp.Regexp }
 
 var known = sync.OnceValue(func() phrases {
 	return phrases{
-		unknownField: regexp.MustCompile(`^unknown field "(.*)"$`),
-		policy:       regexp.MustCompile(`(?s)(?:ValidatingAdmissionPolicy|policy) ['"]([^'"]+)['"](?: with binding '[^']+')? denied request: (.*)`),
-		wrongType:    regexp.MustCompile(`cannot unmarshal (\w+).* into Go struct field \w*\.(\S+) of type (\S+)`),
-		leadingField: regexp.MustCompile(`^(?:spec|metadata|data|webhooks|rules)[.\[][^:\s]+`),
-		forbidden:    regexp.MustCompile(`(?s)^.*? is (forbidden|invalid): `),
+		unknownField:  regexp.MustCompile(`^unknown field "(.*)"$`),
+		unknownFields: regexp.MustCompile(`unknown field "([^"]+)"`),
+		policy:        regexp.MustCompile(`(?s)(?:ValidatingAdmissionPolicy|policy) ['"]([^'"]+)['"](?: with binding '[^']+')? denied request: (.*)`),
+		wrongType:     regexp.MustCompile(`cannot unmarshal (\w+).* into Go struct field \w*\.(\S+) of type (\S+)`),
+		leadingField:  regexp.MustCompile(`^(?:spec|metadata|data|webhooks|rules)[.\[][^:\s]+`),
+		forbidden:     regexp.MustCompile(`(?s)^.*? is (forbidden|invalid): `),
 	}
 })
 

@@ -29,7 +29,7 @@ func (r *rehearsal) remove(ctx context.Context, request registry.Request, object
 	api := r.cluster.Registry
 	request.Warn, request.DisabledAdmission = nil, judges
 	now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)}
-	if _, err := api.Delete(ctx, request, now); err != nil {
+	if _, err := api.Delete(ctx, request, now); utilerrors.FilterOut(err, apierrors.IsNotFound) != nil {
 		return err
 	}
 	noFinalizers := registry.Body{MediaType: string(types.MergePatchType), Data: []byte(`{"metadata": {"finalizers": null}}`)}

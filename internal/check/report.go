@@ -136,10 +136,15 @@ func (e *entry) object(line int) Object {
 }
 
 // newRedactor returns a function that gives a finding's message without the values of Secrets. They can get into
-// what is said of a Secret, and into what a policy says, whose parameter may be one.
+// what is said of a Secret, and elsewhere only by way of a policy whose parameter is one. Other messages stay whole,
+// since a gap in a known text would give the value away.
 func newRedactor(documents []*manifests.Document) func(finding) string {
 	var values []string
+	readers := map[string]bool{} // the kinds of the policies that read Secrets
 	for _, d := range documents {
+		if d.GroupVersionKind().Group == policyGroup && gjson.GetBytes(d.Data, "spec.paramKind.kind").Str == "Secret" {
+			readers[d.Kind] = true
+		}
 		if d.Kind != "Secret" {
 			continue
 		}
@@ -160,7 +165,8 @@ func newRedactor(documents []*manifests.Document) func(finding) string {
 	}
 	replacer := strings.NewReplacer(pairs...)
 	return func(f finding) string {
-		if f.entry.Kind == "Secret" || strings.Contains(strings.ToLower(f.message), "policy ") {
+		if f.entry.Kind == "Secret" || readers["MutatingAdmissionPolicy"] || // it can copy a value into any field
+			len(readers) > 0 && strings.Contains(strings.ToLower(f.message), "policy ") {
 			return replacer.Replace(f.message)
 		}
 		return f.message

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,14 +34,6 @@ func (r *rehearsal) findMissingSources(ctx context.Context, e *entry, spec *core
 
 func (r *rehearsal) checkSource(ctx context.Context, e *entry, source apiutil.Source) {
 	field := podSpecPath(e) + "." + source.Field
-	missing := func(field, what string) {
-		switch {
-		case source.Kind == "Secret" && r.AssumeSecrets, source.Kind == "PersistentVolumeClaim" && !r.hasStorage:
-			r.warn(e, field, "starts only once this is there: "+what)
-		default:
-			r.report(e, field, "never starts: "+what)
-		}
-	}
 	object := r.get(ctx, corev1.SchemeGroupVersion.WithKind(source.Kind), e.namespace, source.Name)
 	if source.Kind == "Secret" && r.operatorMakes(e.namespace, source.Name) {
 		return
@@ -48,18 +41,68 @@ func (r *rehearsal) checkSource(ctx context.Context, e *entry, source apiutil.So
 	if !object.Exists() {
 		namespace := r.get(ctx, corev1.SchemeGroupVersion.WithKind("Namespace"), "", e.namespace)
 		if absent := namespace.Get("metadata.annotations").Map()[apiutil.AbsentSourcesAnnotation]; !source.IsIn(absent.Str) {
-			missing(field, fmt.Sprintf("%s %q not found", source.Kind, source.Name))
+			r.reportMissing(e, source, field, fmt.Sprintf("%s %q not found", source.Kind, source.Name))
 		}
 		return
 	}
+	if source.Volume == "" {
+		field = strings.TrimSuffix(field, "name") + "key"
+	}
 	for _, key := range source.Keys {
-		if !object.Get("data."+gjson.Escape(key)).Exists() && !object.Get("binaryData."+gjson.Escape(key)).Exists() {
-			if source.Volume == "" {
-				field = strings.TrimSuffix(field, "name") + "key"
-			}
-			missing(field, fmt.Sprintf("%s %q has no key %q", source.Kind, source.Name, key))
+		switch culprit := r.checkedEntry(source.Kind, e.namespace, source.Name); {
+		case hasKey(object, key):
+		case e.with && culprit != nil && !r.alwaysLacked(culprit, key):
+			message := fmt.Sprintf("has no key %q, which %s in --with needs", key, e.object(0).title())
+			r.add(finding{entry: culprit, line: culprit.Line("data"), message: message, warning: source.Kind == "Secret" && r.AssumeSecrets})
+		case !e.with || !e.IsDump():
+			r.reportMissing(e, source, field, fmt.Sprintf("%s %q has no key %q", source.Kind, source.Name, key))
 		}
 	}
+}
+
+func (r *rehearsal) reportMissing(e *entry, source apiutil.Source, field, what string) {
+	if source.Kind == "Secret" && r.AssumeSecrets || source.Kind == "PersistentVolumeClaim" && !r.hasStorage {
+		r.warn(e, field, "starts only once this is there: "+what)
+	} else {
+		r.report(e, field, "never starts: "+what)
+	}
+}
+
+func hasKey(object gjson.Result, key string) bool {
+	return slices.ContainsFunc([]string{"data.", "binaryData.", "stringData."}, func(field string) bool {
+		return object.Get(field + gjson.Escape(key)).Exists()
+	})
+}
+
+// alwaysLacked reports a key that is not in the previous version of a ConfigMap or Secret either.
+func (r *rehearsal) alwaysLacked(e *entry, key string) bool {
+	return slices.ContainsFunc(r.ofKind("", e.Kind), func(previous *entry) bool {
+		return previous.with && previous.key() == e.key() && !hasKey(gjson.ParseBytes(previous.Data), key)
+	})
+}
+
+// findKeysThatDumpsNeed looks at the dumped workloads that stay as they are, for what the checked files take from them.
+func (r *rehearsal) findKeysThatDumpsNeed(ctx context.Context) {
+	for _, e := range r.entries {
+		if !e.with || !e.IsDump() || podSpecPath(e) == "" || len(e.Metadata.OwnerReferences) > 0 || r.latest[e.key()] != nil || !wantsPods(e.Data) {
+			continue
+		}
+		var spec corev1.PodSpec
+		_ = json.Unmarshal([]byte(gjson.GetBytes(e.Data, podSpecPath(e)).Raw), &spec) // its restore has said what is wrong with it
+		for _, source := range apiutil.PodSources(&spec) {
+			if r.checkedEntry(source.Kind, e.namespace, source.Name) != nil {
+				r.checkSource(ctx, e, source)
+			}
+		}
+	}
+}
+
+// checkedEntry returns the checked manifest that a core object was last written from, or nil.
+func (r *rehearsal) checkedEntry(kind, namespace, name string) *entry {
+	if e := r.applied[objectKey{schema.GroupKind{Kind: kind}, namespace, name}]; e != nil && !e.with {
+		return e
+	}
+	return nil
 }
 
 // wasRefused reports an object that is given, but has a problem of its own.

@@ -65,6 +65,8 @@ func (r *rehearsal) explainUnserved(e *entry) {
 
 	switch removed := removedIn(gvk); {
 	case r.isAggregated(gvk):
+	case e.with && removed != "" && (stageOf(e, nil) == workloadStage || r.hasSuccessor(e)): // no other finding depends on it
+		r.warn(e, "apiVersion", fmt.Sprintf("left out, as %s was removed in Kubernetes %s", e.APIVersion, removed))
 	case gvk.Kind == "PodSecurityPolicy" && removed != "":
 		r.refuse(e, "apiVersion", "PodSecurityPolicy was removed in Kubernetes 1.25; label the namespace for Pod Security admission")
 	case len(others) > 0 && removed != "":
@@ -76,6 +78,11 @@ func (r *rehearsal) explainUnserved(e *entry) {
 	case !r.hasRefusedCRD(gvk.GroupKind()):
 		r.refuse(e, "kind", fmt.Sprintf("no CRD defines the kind %s in %s; if the cluster has one, give it with --with", e.Kind, e.APIVersion))
 	}
+}
+
+// hasSuccessor reports an entry of which the checked files have another version.
+func (r *rehearsal) hasSuccessor(e *entry) bool {
+	return slices.ContainsFunc(r.byKind[e.key().GroupKind], func(next *entry) bool { return !next.with && next.Metadata.Name == e.Metadata.Name })
 }
 
 func (r *rehearsal) isBuiltInGroup(group string) bool {

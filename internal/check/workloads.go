@@ -3,12 +3,10 @@ package check
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,11 +39,13 @@ func (e *entry) podSpecField(names ...string) (value string) {
 func wantsPods(workload []byte) bool {
 	spec, status := gjson.GetBytes(workload, "spec"), gjson.GetBytes(workload, "status")
 	return spec.Get("replicas").Raw != "0" && spec.Get("parallelism").Raw != "0" && !spec.Get("paused").Bool() && !spec.Get("suspend").Bool() &&
+		status.Get("phase").Str != "Succeeded" && status.Get("phase").Str != "Failed" &&
 		status.Get(`conditions.#(type=="Complete").status`).Str != "True" && status.Get(`conditions.#(type=="Failed").status`).Str != "True"
 }
 
 // diagnose finds the workloads whose pods do not start.
 func (r *rehearsal) diagnose(ctx context.Context) error {
+	var cronPods []cronPod
 	for _, e := range r.entries {
 		if podSpecPath(e) == "" || e.stored == nil || r.latest[e.key()] != e && e.Metadata.Name != "" || !wantsPods(e.stored.AppendJSON(nil)) {
 			continue
@@ -58,14 +58,24 @@ func (r *rehearsal) diagnose(ctx context.Context) error {
 		if template := apiutil.PodTemplateOf(workload); template != nil {
 			r.findMissingSources(ctx, e, &template.Spec)
 		}
-		if pod := r.tryChildren(ctx, e, workload); pod != nil && r.hasMutatingPolicies() {
+		r.findMissingNode(ctx, e)
+		pod := r.tryChildren(ctx, e, workload)
+		if pod != nil && r.hasMutatingPolicies() {
 			r.findMissingSources(ctx, e, &pod.Spec)
+		}
+		if pod != nil && e.Kind == "CronJob" && (r.hasNodes || r.hasStorage) {
+			cronPods = append(cronPods, cronPod{e, pod})
 		}
 	}
 	if err := r.findRefusedChildren(ctx); err != nil {
 		return err
 	}
-	return r.findStuckPods(ctx)
+	r.findKeysThatDumpsNeed(ctx)
+	r.findUnboundClaims(ctx)
+	if err := r.findStuckPods(ctx); err != nil {
+		return err
+	}
+	return r.placeCronPods(ctx, cronPods)
 }
 
 // get returns an object as JSON, which does not exist if the object does not.
@@ -150,68 +160,6 @@ func lacksPods(workload gjson.Result) bool {
 		return number("status.succeeded") == 0 && number("status.active") == 0 // with fewer at a time it still completes
 	}
 	return number("status.replicas") < number("spec.replicas")
-}
-
-// findStuckPods looks at the pods that were made but are not running.
-func (r *rehearsal) findStuckPods(ctx context.Context) error {
-	pods, err := r.cluster.Registry.List(ctx, newRequest(corev1.SchemeGroupVersion.WithResource("pods"), "", ""), metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	type generation struct {
-		controller  string
-		unscheduled bool
-	}
-	seen := map[generation]bool{}
-	for _, item := range pods.Items {
-		text := gjson.ParseBytes(item.AppendJSON(nil))
-		unschedulable := text.Get(`status.conditions.#(reason=="Unschedulable").message`)
-		siblings := generation{cmp.Or(text.Get("metadata.ownerReferences.0.uid").Str, text.Get("metadata.uid").Str), unschedulable.Exists()}
-		if seen[siblings] || text.Get("metadata.deletionTimestamp").Exists() {
-			continue
-		}
-		seen[siblings] = true
-		e := r.manifestOf(ctx, text)
-		if e == nil {
-			continue
-		}
-		pod, err := item.Decode()
-		if err != nil {
-			return err
-		}
-		if e.Kind == "Pod" || r.hasMutatingPolicies() {
-			r.findMissingSources(ctx, e, &pod.(*corev1.Pod).Spec)
-		}
-		if unschedulable.Exists() {
-			r.explainUnschedulable(ctx, e, pod.(*corev1.Pod), unschedulable.Str)
-		}
-	}
-	return nil
-}
-
-// explainUnschedulable reports the scheduler's message, or for an unbound claim the cause behind it.
-func (r *rehearsal) explainUnschedulable(ctx context.Context, e *entry, pod *corev1.Pod, message string) {
-	message, _, _ = strings.Cut(message, " preemption: ")
-	message = strings.TrimSuffix(message, " no new claims to deallocate,")
-	if strings.Contains(message, "not found") { // a missing source, which is reported at its field
-		return
-	}
-	for _, volume := range pod.Spec.Volumes {
-		if volume.PersistentVolumeClaim == nil {
-			continue
-		}
-		name := volume.PersistentVolumeClaim.ClaimName
-		claim := r.get(ctx, corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"), pod.Namespace, name)
-		class := claim.Get("spec.storageClassName").Str
-		switch {
-		case claim.Get("status.phase").Str != string(corev1.ClaimPending):
-		case class == "":
-			message = fmt.Sprintf("PersistentVolumeClaim %q has no StorageClass, and no volume suits it", name)
-		case !r.get(ctx, storagev1.SchemeGroupVersion.WithKind("StorageClass"), "", class).Exists():
-			message = fmt.Sprintf("StorageClass %q not found", class)
-		}
-	}
-	r.report(e, "", "never starts: "+message)
 }
 
 func (r *rehearsal) hasMutatingPolicies() bool {

@@ -30,7 +30,7 @@ type Settings struct {
 	// These are as in the options of package controllers.
 	Zones                                    []string
 	AssumeSecrets, AnyPodFits, AnyClaimIsMet bool
-	OnlyWarnings                             bool
+	NoDefaultClass, OnlyWarnings             bool
 	// RootCA is the PEM of the authority behind the server's certificate, if it has one.
 	RootCA []byte
 	// Authority returns the authority that signs certificate requests.

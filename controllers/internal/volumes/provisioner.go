@@ -39,7 +39,9 @@ func Provisioner(mgr *loop.Manager) {
 		events:   mgr.Recorder(provisionerName),
 		anyClaim: mgr.AnyClaimIsMet,
 	}
-	loop.NewQueue(mgr, "default-storageclass", p.addDefaultClass).Add("standard")
+	if !mgr.NoDefaultClass {
+		loop.NewQueue(mgr, "default-storageclass", p.addDefaultClass).Add("standard")
+	}
 	claims := loop.NewQueue(mgr, "provision", p.syncClaim)
 	p.claims.Notify(claims)
 	notifyUnbound(mgr, p.classes, claims, anyClass)
