@@ -46,6 +46,8 @@ type Options struct {
 	AnyPodFits bool
 	// AnyClaimIsMet gives every PersistentVolumeClaim a volume, whatever its class, and ignores ResourceClaims.
 	AnyClaimIsMet bool
+	// AvailableAtOnce ignores minReadySeconds, so that a rollout needs no timer.
+	AvailableAtOnce bool
 	// NoDefaultClass keeps the controller simulated-provisioner from adding a default StorageClass.
 	NoDefaultClass bool
 	// OnlyWarnings leaves out the Events of type Normal.
@@ -148,6 +150,7 @@ func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager
 	settings.AssumeSecrets = options.AssumeSecrets
 	settings.AnyPodFits = options.AnyPodFits
 	settings.AnyClaimIsMet = options.AnyClaimIsMet
+	settings.AvailableAtOnce = options.AvailableAtOnce
 	settings.NoDefaultClass = options.NoDefaultClass
 	settings.OnlyWarnings = options.OnlyWarnings
 	settings.DefaultNodes = max(options.DefaultNodes, len(options.Zones))

@@ -171,26 +171,14 @@ func (r *rehearsal) apply(ctx context.Context, e *entry) {
 	}
 	if response.Status == nil {
 		e.stored = &response.Object
-		r.skipReadyWait(ctx, e, request)
 	}
 	r.mu.Lock()
 	r.applied[e.key()] = e
 	r.mu.Unlock()
 }
 
-// skipReadyWait lets a rollout get past its first pod, since the check waits for no timer.
-func (r *rehearsal) skipReadyWait(ctx context.Context, e *entry, request registry.Request) {
-	if podSpecPath(e) == "" || gjson.GetBytes(e.stored.AppendJSON(nil), "spec.minReadySeconds").Int() == 0 {
-		return
-	}
-	request.Name, request.Warn, request.DisabledAdmission = e.stored.Name(), nil, judges
-	body := registry.Body{MediaType: string(types.MergePatchType), Data: []byte(readyAtOnce)}
-	_, _ = r.cluster.Registry.Patch(ctx, request, body, metav1.PatchOptions{}) // a refusal is no fault of the manifest
-}
-
 // Merge patches by which nothing outside is needed.
 const (
-	readyAtOnce       = `{"spec": {"minReadySeconds": 0}}`
 	withoutConversion = `{"spec": {"conversion": {"strategy": "None", "webhook": null}}}`
 	simulated         = `{"metadata": {"labels": {"` + apiutil.SimulatedLabel + `": "true"}}}`
 )

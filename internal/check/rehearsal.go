@@ -100,7 +100,7 @@ func (r *rehearsal) controllerOptions() controllers.Options {
 		Names: strings.Fields(`serviceaccount serviceaccount-token root-ca-cert-publisher
 			replicationcontroller replicaset deployment statefulset job`),
 		AssumeSecrets: true, AnyPodFits: !r.hasNodes, AnyClaimIsMet: !r.hasStorage, OnlyWarnings: true,
-		NoDefaultClass: len(r.ofKind("storage.k8s.io", "StorageClass")) > 0,
+		AvailableAtOnce: true, NoDefaultClass: len(r.ofKind("storage.k8s.io", "StorageClass")) > 0,
 	}
 	mayRollOut := slices.ContainsFunc(r.entries, func(e *entry) bool { return e.with && podSpecPath(e) != "" })
 	if r.hasNodes || r.hasStorage || r.hasQuota || mayRollOut {

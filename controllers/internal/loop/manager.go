@@ -28,9 +28,9 @@ type Settings struct {
 	Nodes        *int
 	DefaultNodes int
 	// These are as in the options of package controllers.
-	Zones                                    []string
-	AssumeSecrets, AnyPodFits, AnyClaimIsMet bool
-	NoDefaultClass, OnlyWarnings             bool
+	Zones                                         []string
+	AssumeSecrets, AnyPodFits, AnyClaimIsMet      bool
+	AvailableAtOnce, NoDefaultClass, OnlyWarnings bool
 	// RootCA is the PEM of the authority behind the server's certificate, if it has one.
 	RootCA []byte
 	// Authority returns the authority that signs certificate requests.

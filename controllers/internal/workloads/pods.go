@@ -29,13 +29,14 @@ const (
 // PodControl is a [ControllerRefManager] for pods, which also creates and deletes them.
 type PodControl[O loop.Object] struct {
 	*ControllerRefManager[O, *corev1.Pod]
+	availableAtOnce bool
 }
 
 // NewPodControl is for set-up.
 func NewPodControl[O loop.Object](
 	mgr *loop.Manager, owners Controller[O], selectorOf func(O) *metav1.LabelSelector,
 ) PodControl[O] {
-	return PodControl[O]{NewControllerRefManager[O, *corev1.Pod](mgr, owners, selectorOf)}
+	return PodControl[O]{NewControllerRefManager[O, *corev1.Pod](mgr, owners, selectorOf), mgr.AvailableAtOnce}
 }
 
 // NewPod returns an owner's pod with a generated name.
@@ -94,7 +95,7 @@ func (p PodControl[O]) Availability(owner O, minReadySeconds int32) func(*corev1
 	now := time.Now()
 	return func(pod *corev1.Pod) bool {
 		since, ready := apiutil.PodReadySince(pod)
-		if minReadySeconds == 0 {
+		if minReadySeconds == 0 || p.availableAtOnce {
 			return ready
 		}
 		if !ready || since.IsZero() {
