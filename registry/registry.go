@@ -78,6 +78,19 @@ type Registry struct {
 
 // Open returns a registry in which the system objects exist. It takes over the options' backend, even if it fails.
 func Open(ctx context.Context, options Options) (*Registry, error) {
+	r, err := Prepare(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.Start(); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+// Prepare is [Open], but leaves the data as it is until [Registry.Start] or the first request, which ctx bounds too.
+// An upgrade cannot be undone, so a caller does in between whatever else may fail.
+func Prepare(ctx context.Context, options Options) (*Registry, error) {
 	if options.Backend == nil {
 		options.Backend = storage.NewMemory(storage.Snapshot{})
 	}
@@ -86,7 +99,7 @@ func Open(ctx context.Context, options Options) (*Registry, error) {
 		_ = options.Backend.Close()
 		return nil, err
 	}
-	e, err := engine.Start(ctx, engine.Config{
+	e, err := engine.Open(ctx, engine.Config{
 		Backend: options.Backend, Catalog: catalog(), Plugins: options.plugins(), Settings: settings, Legacy: options.Legacy,
 		Seed: options.Seed, Profile: options.Profile, Replicas: options.Replicas,
 	})
@@ -99,6 +112,12 @@ func Open(ctx context.Context, options Options) (*Registry, error) {
 	}
 	return r, nil
 }
+
+// Start records the release and creates the system objects, unless that has been done.
+func (r *Registry) Start() error { return r.engine.Start() }
+
+// ChangesRelease reports whether [Registry.Start] gives the data a release or gates that it did not have.
+func (r *Registry) ChangesRelease() bool { return r.engine.ChangesRelease() }
 
 // Close stops the registry's background work and closes its backend.
 func (r *Registry) Close() error { return r.engine.Close() }
@@ -164,7 +183,7 @@ func (r *Registry) IsBuiltIn(resource schema.GroupVersionResource) bool {
 
 // Get returns an object, or what one of its subresources shows.
 func (r *Registry) Get(ctx context.Context, request Request, options metav1.GetOptions) (Response, error) {
-	if err := r.checkServed(request); err != nil {
+	if err := r.begin(request); err != nil {
 		return Response{}, err
 	}
 	return r.engine.Get(ctx, request, options)
@@ -172,7 +191,7 @@ func (r *Registry) Get(ctx context.Context, request Request, options metav1.GetO
 
 // List returns the objects that the options select, or a page of them.
 func (r *Registry) List(ctx context.Context, request Request, options metav1.ListOptions) (*List, error) {
-	if err := r.checkServed(request); err != nil {
+	if err := r.begin(request); err != nil {
 		return nil, err
 	}
 	return r.engine.List(ctx, request, options)
@@ -180,7 +199,7 @@ func (r *Registry) List(ctx context.Context, request Request, options metav1.Lis
 
 // Watch follows the objects that the options select. The caller ends it: TimeoutSeconds is not read.
 func (r *Registry) Watch(ctx context.Context, request Request, options metav1.ListOptions) (*Watch, error) {
-	if err := r.checkServed(request); err != nil {
+	if err := r.begin(request); err != nil {
 		return nil, err
 	}
 	return r.engine.Watch(ctx, request, options)

@@ -23,11 +23,12 @@ func (r *Registry) withholds(resource schema.GroupVersionResource, subresource s
 	return !r.forControllers && r.IsBuiltIn(resource) && !r.Profile().Serves(resource, subresource)
 }
 
-func (r *Registry) checkServed(request Request) error {
+// begin comes first in every request. It refuses what is not served, and starts a registry that is only prepared.
+func (r *Registry) begin(request Request) error {
 	if r.withholds(request.Resource, request.Subresource) {
 		return engine.ErrNoSuchPath()
 	}
-	return nil
+	return r.Start()
 }
 
 func (r *Registry) checkRuntimeConfig() error {

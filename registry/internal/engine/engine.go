@@ -41,13 +41,16 @@ type Engine struct {
 	fieldSets ownership.Cache
 	// releaseRevision is that of the record by which the profile was last checked.
 	releaseRevision atomic.Int64
+	// newRelease is what the start records. It is nil if the data has that already.
+	newRelease *storedRelease
 
+	start      func() error
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
 
-// Start opens the store, creates what must exist, and starts the groups' background work.
-func Start(ctx context.Context, config Config) (*Engine, error) {
+// Open opens the store and settles the profile. It writes nothing. ctx also bounds [Engine.Start].
+func Open(ctx context.Context, config Config) (*Engine, error) {
 	store, err := storage.Open(ctx, config.Backend, storage.Options{Layout: config.Catalog.layout})
 	if err != nil {
 		return nil, err
@@ -55,20 +58,30 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	config.Settings.Rand = kind.NewRand(config.Seed, store.Revision())
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	e := &Engine{config: config, store: store, stop: stop, fieldSets: ownership.NewCache()}
-	if err := e.adoptRelease(ctx); err != nil {
+	if err := e.settleRelease(ctx); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
-	if err := e.seed(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("create the system objects: %w", err), e.Close())
-	}
-	e.finishDeletions(ctx)
-	for _, group := range config.Catalog.groups {
-		if group.Run != nil {
-			e.background.Go(func() { group.Run(running, e.cluster()) })
+	e.start = sync.OnceValue(func() error {
+		if err := e.recordRelease(ctx); err != nil {
+			return err
 		}
-	}
+		if err := e.seed(ctx); err != nil {
+			return fmt.Errorf("create the system objects: %w", err)
+		}
+		e.finishDeletions(ctx)
+		for _, group := range config.Catalog.groups {
+			if group.Run != nil {
+				e.background.Go(func() { group.Run(running, e.cluster()) })
+			}
+		}
+		return nil
+	})
 	return e, nil
 }
+
+// Start records the release, creates what must exist, and starts the groups' background work.
+// Later calls return the first one's result.
+func (e *Engine) Start() error { return e.start() }
 
 // seed runs the groups' seeds together, so that they share disk commits.
 func (e *Engine) seed(ctx context.Context) error {

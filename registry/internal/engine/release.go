@@ -25,40 +25,48 @@ const unrecordedRelease = "1.37"
 
 var releaseKey = storage.Key{Resource: kind.PrivatePrefix + "release", Name: "kubernetes"}
 
-// adoptRelease settles the profile between the options and the data, and records it before anything else is written.
-func (e *Engine) adoptRelease(ctx context.Context) error {
-	all := e.config.Catalog
-	for {
-		record := e.store.Get(releaseKey)
-		p, stored, err := e.resumeProfile(record)
-		if err == nil && e.config.Replicas != nil {
-			err = e.config.Replicas.Agree(ctx, p.Key().String())
-		}
-		if err != nil {
-			return err
-		}
-		e.config.Settings.Profile, e.config.Catalog = p, all.inRelease(p)
-		wanted := storedRelease{p.Release(), p.FeatureGates()}
-		if record != nil && wanted == stored {
-			e.releaseRevision.Store(record.Revision)
-			return nil
-		}
-
-		value, _ := json.Marshal(wanted) // it has only strings
-		txn := storage.Txn{Expect: map[storage.Key]int64{releaseKey: 0}, Write: map[storage.Key][]byte{releaseKey: value}}
-		if record != nil {
-			txn.Expect[releaseKey] = record.Revision
-		}
-		revision, err := e.store.Commit(ctx, txn)
-		if errors.Is(err, storage.ErrConflict) { // another replica was first
-			continue
-		}
-		if err == nil && record != nil {
-			e.config.Settings.Log.Info("the data's Kubernetes has changed", zap.Any("from", stored), zap.Any("to", wanted))
-		}
-		e.releaseRevision.Store(revision)
+// settleRelease settles the profile between the options, the data and the other replicas.
+func (e *Engine) settleRelease(ctx context.Context) error {
+	record := e.store.Get(releaseKey)
+	p, stored, err := e.resumeProfile(record)
+	if err == nil && e.config.Replicas != nil {
+		err = e.config.Replicas.Agree(ctx, p.Key().String())
+	}
+	if err != nil {
 		return err
 	}
+	e.config.Settings.Profile, e.config.Catalog = p, e.config.Catalog.inRelease(p)
+	if record != nil {
+		e.releaseRevision.Store(record.Revision)
+	}
+	if wanted := (storedRelease{p.Release(), p.FeatureGates()}); wanted != stored {
+		e.newRelease = &wanted
+	}
+	return nil
+}
+
+// ChangesRelease reports whether [Engine.Start] gives the data a release or gates that it did not have.
+func (e *Engine) ChangesRelease() bool { return e.newRelease != nil }
+
+// recordRelease comes before any other write, since data without the record counts as unrecordedRelease.
+func (e *Engine) recordRelease(ctx context.Context) error {
+	if e.newRelease == nil {
+		return nil
+	}
+	value, _ := json.Marshal(e.newRelease) // it has only strings
+	old := e.store.Get(releaseKey)
+	revision, err := e.store.Commit(ctx, storage.Txn{
+		Expect: map[storage.Key]int64{releaseKey: e.releaseRevision.Load()}, Write: map[storage.Key][]byte{releaseKey: value},
+	})
+	if errors.Is(err, storage.ErrConflict) { // another replica was first
+		return e.checkRelease()
+	}
+	if err == nil && old != nil {
+		e.config.Settings.Log.Info("the data's Kubernetes has changed",
+			zap.Reflect("from", json.RawMessage(old.Value)), zap.Reflect("to", e.newRelease))
+	}
+	e.releaseRevision.Store(revision)
+	return err
 }
 
 func (e *Engine) resumeProfile(record *storage.Record) (p profile.Profile, stored storedRelease, err error) {
