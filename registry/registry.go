@@ -125,7 +125,10 @@ func (r *Registry) Close() error { return r.engine.Close() }
 // Profile returns the Kubernetes that the registry stands for.
 func (r *Registry) Profile() profile.Profile { return r.engine.Cluster().Settings().Profile }
 
-// Store returns the store beneath the registry, for health checks and snapshots.
+// Health says why requests are failing, or returns nil.
+func (r *Registry) Health(ctx context.Context) error { return r.engine.Health(ctx) }
+
+// Store returns the store beneath the registry, for snapshots.
 func (r *Registry) Store() *storage.Store { return r.engine.Store() }
 
 // LastStatsPush returns when a node's latest Summary arrived, or the zero time if it has none.

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
 	"github.com/mini-apiserver/mini-apiserver/storage"
@@ -47,7 +46,7 @@ type backend struct {
 	feed storage.Feed
 	head head
 
-	lease clientv3.LeaseID // set by Agree
+	self atomic.Pointer[replica] // nil until Agree
 
 	fed      atomic.Int64 // etcd's revision of the latest head that the feed was told of
 	replaced atomic.Bool  // never cleared: see errReplaced
@@ -89,6 +88,7 @@ func (b *backend) Start(ctx context.Context, feed storage.Feed) error {
 	ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
 	b.routines.Go(func() { b.follow(ctx, loaded) })
 	b.routines.Go(func() { b.serveRevisions(ctx) })
+	b.routines.Go(func() { b.renewPeriodically(ctx) })
 	if b.options.CompactionInterval > 0 {
 		b.routines.Go(func() { b.compactPeriodically(ctx) })
 	}

@@ -22,7 +22,7 @@ type healthCheck struct {
 func (a *API) checksOf(endpoint string) []healthCheck {
 	checks := []healthCheck{{"ping", func(context.Context) error { return nil }}}
 	if endpoint != "livez" {
-		checks = append(checks, healthCheck{"storage", a.Registry.Store().Health})
+		checks = append(checks, healthCheck{"storage", a.Registry.Health})
 	}
 	if endpoint == "readyz" {
 		checks = append(checks, healthCheck{"shutdown", func(context.Context) error {

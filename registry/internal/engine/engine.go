@@ -126,6 +126,14 @@ func (e *Engine) Close() error {
 	return errors.Join(failures, e.store.Close())
 }
 
+// Health says why requests are failing, or returns nil.
+func (e *Engine) Health(ctx context.Context) error {
+	if err := e.store.Health(ctx); err != nil {
+		return err
+	}
+	return e.checkRelease()
+}
+
 // Store returns the store that the engine serves from.
 func (e *Engine) Store() *storage.Store { return e.store }
 
