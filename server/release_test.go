@@ -79,3 +79,20 @@ func TestAStartThatFailsLeavesTheDataAsItWas(t *testing.T) {
 		}
 	}
 }
+
+func TestADataFolderRemembersTheGatesThatWereNamed(t *testing.T) {
+	const pod = `{"metadata":{"name":"a"},"spec":{"resources":{"limits":{"cpu":"1"}},"containers":[{"name":"c","image":"i"}]}}`
+	folder := t.TempDir()
+	for _, step := range []struct{ release, gates, limit string }{
+		{"1.33", "PodLevelResources=false", ""}, // the default, until 1.34
+		{"1.34", "", ""},
+		{"", "", ""},
+	} {
+		c := start(t, server.Options{DataDir: folder, KubernetesVersion: step.release, FeatureGates: step.gates})
+		c.do("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod, "Content-Type: application/json").
+			is(201).has("spec.resources.limits.cpu", step.limit)
+		if err := c.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

@@ -79,37 +79,53 @@ func (p Profile) Enabled(name string) bool {
 func (c *choices) setGates(flag string) error {
 	asked := map[string]bool{}
 	for pair := range strings.SplitSeq(flag, ",") {
-		name, value, hasValue := strings.Cut(pair, "=")
-		name, value = strings.TrimPrefix(strings.TrimSpace(name), "kube:"), strings.TrimSpace(value)
-		on, err := strconv.ParseBool(value)
-		switch component, _, qualified := strings.Cut(name, ":"); {
-		case strings.TrimSpace(pair) == "":
+		if strings.TrimSpace(pair) == "" {
 			continue
-		case qualified:
-			return fmt.Errorf("component not registered: %s", component)
-		case !hasValue:
-			return fmt.Errorf("missing bool value for %s", name)
-		case err != nil:
-			return fmt.Errorf("invalid value of %s=%s: it must be true or false", name, value)
+		}
+		name, on, err := parseGate(pair)
+		if err != nil {
+			return err
 		}
 		asked[name] = on
 	}
+	c.namedGates = formatGates(asked)
 	c.expand(asked, "AllAlpha", "alpha")
 	c.expand(asked, "AllBeta", "beta")
 
 	c.gates = map[string]bool{}
-	var pairs []string
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(asked)) {
 		if err := checkGate(name, asked[name], c.minor); err != nil {
 			errs = append(errs, err)
 		} else if asked[name] != gates()[name].at(c.minor).on {
 			c.gates[name] = asked[name]
-			pairs = append(pairs, fmt.Sprintf("%s=%t", name, asked[name]))
 		}
 	}
-	c.featureGates = strings.Join(pairs, ",")
+	c.featureGates = formatGates(c.gates)
 	return errors.Join(errs...)
+}
+
+func parseGate(pair string) (name string, on bool, err error) {
+	name, value, hasValue := strings.Cut(pair, "=")
+	name, value = strings.TrimPrefix(strings.TrimSpace(name), "kube:"), strings.TrimSpace(value)
+	on, err = strconv.ParseBool(value)
+	switch component, _, qualified := strings.Cut(name, ":"); {
+	case qualified:
+		err = fmt.Errorf("component not registered: %s", component)
+	case !hasValue:
+		err = fmt.Errorf("missing bool value for %s", name)
+	case err != nil:
+		err = fmt.Errorf("invalid value of %s=%s: it must be true or false", name, value)
+	}
+	return name, on, err
+}
+
+func formatGates(set map[string]bool) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		pairs = append(pairs, fmt.Sprintf("%s=%t", name, set[name]))
+	}
+	return strings.Join(pairs, ",")
 }
 
 // expand replaces AllAlpha or AllBeta by the gates of that stage that are not asked for by name.
@@ -141,11 +157,16 @@ func checkGate(name string, on bool, minor int) error {
 	return nil
 }
 
-// stillSettable returns the stored gates that a later release has neither locked nor removed.
-func stillSettable(featureGates string, minor int) string {
+// StillSettable returns remembered gates without those that a release has removed, or locked to the other value.
+func StillSettable(featureGates, release string) string {
+	minor, _, err := parseRelease(release)
+	if err != nil {
+		return featureGates // [New] reports it
+	}
 	pairs := slices.DeleteFunc(strings.Split(featureGates, ","), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return !gates()[name].existsIn(minor) || gates()[name].at(minor).locked
+		name, on, _ := parseGate(pair) // they were accepted once
+		g, known := gates()[name]      // AllAlpha and AllBeta are not, and always stay
+		return known && (!g.existsIn(minor) || g.at(minor).locked && g.at(minor).on != on)
 	})
 	return strings.Join(pairs, ",")
 }

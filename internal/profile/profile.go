@@ -47,6 +47,7 @@ type choices struct {
 	gates map[string]bool
 	// featureGates is gates in the syntax of the flag, sorted.
 	featureGates      string
+	namedGates        string
 	runtimeConfig     map[string]bool
 	disabledAdmission []string
 }
@@ -87,8 +88,15 @@ func Resume(options Options, release, featureGates string) (Profile, error) {
 		return Profile{}, fmt.Errorf("the data is that of Kubernetes 1.%d, and cannot go back to 1.%d: "+
 			"name 1.%[1]d or a later release, or start with new data", stored, minor)
 	}
-	options.FeatureGates = cmp.Or(options.FeatureGates, stillSettable(featureGates, minor))
-	return New(options)
+	if options.FeatureGates != "" {
+		return New(options)
+	}
+	options.FeatureGates = StillSettable(featureGates, options.KubernetesVersion)
+	p, err := New(options)
+	if err != nil && options.FeatureGates != "" {
+		err = fmt.Errorf("%w (the data remembers the gates %s, until others are named)", err, options.FeatureGates)
+	}
+	return p, err
 }
 
 // A vendor's suffix, as in "v1.31.4-gke.100", is taken and ignored.
@@ -121,6 +129,10 @@ func (p Profile) Minor() int { return p.get().minor }
 
 // FeatureGates returns the gates that are set against their default, in the syntax of the flag.
 func (p Profile) FeatureGates() string { return p.get().featureGates }
+
+// NamedGates returns all the gates that the options named, in the same syntax. They are the ones to remember,
+// as a later release may have other defaults.
+func (p Profile) NamedGates() string { return p.get().namedGates }
 
 // Key is equal for profiles with the same rules: the minor version and the gates. Process-wide caches use it.
 type Key struct {

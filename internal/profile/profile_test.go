@@ -107,6 +107,21 @@ func TestResume(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeKeepsTheNamedGatesThatItCan(t *testing.T) {
+	for named, want := range map[string]string{
+		"PodLevelResources=false":               "PodLevelResources=false",
+		"kube:QOSReserved=1, AllAlpha=false":    "AllAlpha=false,QOSReserved=true",
+		"SidecarContainers=true":                "SidecarContainers=true",
+		"SidecarContainers=false,AppArmor=true": "",
+	} {
+		before := mustNew(t, Options{KubernetesVersion: "1.32", FeatureGates: named})
+		p, err := Resume(Options{KubernetesVersion: "1.34"}, before.Release(), before.NamedGates())
+		if err != nil || p.NamedGates() != want {
+			t.Errorf("%s: got %q, %v", named, p.NamedGates(), err)
+		}
+	}
+}
+
 func TestServes(t *testing.T) {
 	const mutating = "admissionregistration.k8s.io/v1beta1 mutatingadmissionpolicies "
 	for _, test := range []struct {

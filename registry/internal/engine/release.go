@@ -39,7 +39,7 @@ func (e *Engine) settleRelease(ctx context.Context) error {
 	if record != nil {
 		e.releaseRevision.Store(record.Revision)
 	}
-	if wanted := (storedRelease{p.Release(), p.FeatureGates()}); wanted != stored {
+	if wanted := (storedRelease{p.Release(), p.NamedGates()}); wanted != stored {
 		e.newRelease = &wanted
 	}
 	return nil
