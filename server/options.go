@@ -36,7 +36,8 @@ type Options struct {
 	// KubernetesVersion is the release to stand for, from 1.30 to 1.37, such as "1.31". The default is the data's own,
 	// or the newest. A newer one than the data's upgrades it, and an older one is refused.
 	KubernetesVersion string
-	// FeatureGates has the syntax of kube-apiserver's flag, such as "ImageVolume=true". The default is the data's own.
+	// FeatureGates has the syntax of kube-apiserver's flag, such as "ImageVolume=true". The default is the data's own,
+	// and "," clears those.
 	FeatureGates string
 	// RuntimeConfig turns APIs off or on, in the syntax of kube-apiserver's flag, such as "batch/v1=false".
 	RuntimeConfig string

@@ -87,6 +87,8 @@ func TestADataFolderRemembersTheGatesThatWereNamed(t *testing.T) {
 		{"1.33", "PodLevelResources=false", ""}, // the default, until 1.34
 		{"1.34", "", ""},
 		{"", "", ""},
+		{"", ",", "1"},
+		{"", "", "1"},
 	} {
 		c := start(t, server.Options{DataDir: folder, KubernetesVersion: step.release, FeatureGates: step.gates})
 		c.do("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod, "Content-Type: application/json").

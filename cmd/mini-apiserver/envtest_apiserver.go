@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"errors"
@@ -132,6 +133,7 @@ func (f *apiserverFlags) validate(flags *pflag.FlagSet, args []string) error {
 
 func (f *apiserverFlags) serverOptions() (options server.Options, err error) {
 	options = f.options
+	options.FeatureGates = cmp.Or(options.FeatureGates, profile.NoGates) // kube-apiserver remembers none
 	options.Listen = net.JoinHostPort(f.host, f.port)
 	options.Controllers = strings.FieldsFunc(os.Getenv(controllersVariable), func(r rune) bool { return r == ',' || r == ' ' })
 	options.DefaultNodes = 1               // as for serve, if the controller that simulates it is chosen

@@ -77,6 +77,17 @@ func TestTheStandInRefusesAKeyThatItWouldNotVerifyWith(t *testing.T) {
 	}
 }
 
+func TestTheStandInKeepsNoGatesOfTheData(t *testing.T) {
+	options, err := (&apiserverFlags{}).serverOptions()
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := profile.Resume(profile.Options{FeatureGates: options.FeatureGates}, "1.34", "EnvFiles=true")
+	if err != nil || p.Enabled("EnvFiles") {
+		t.Errorf("got %s, %v", p.Key(), err)
+	}
+}
+
 func TestTheStandInsPrintAVersion(t *testing.T) {
 	for name, want := range map[string]string{"kube-apiserver": "Kubernetes v1.", "etcd.exe": "etcd Version: 3."} {
 		var out strings.Builder

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -20,7 +22,7 @@ func addAPIFlags(flags *pflag.FlagSet, options *server.Options) {
 	flags.Var((*commaList)(&options.RuntimeConfig), "runtime-config", "APIs to turn off or on, as `GROUP/VERSION=true|false,...`")
 }
 
-// commaList is a flag whose repeats are joined by commas.
+// commaList is a flag whose repeats are joined by commas. An empty value is a lone comma, so that it counts as given.
 type commaList string
 
 func (l *commaList) String() string { return string(*l) }
@@ -30,6 +32,6 @@ func (l *commaList) Set(value string) error {
 	if *l != "" {
 		*l += ","
 	}
-	*l += commaList(value)
+	*l += commaList(cmp.Or(value, ","))
 	return nil
 }

@@ -26,6 +26,7 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/cmd/mini-apiserver/internal/named"
 	"github.com/mini-apiserver/mini-apiserver/internal/kubeconfig"
+	"github.com/mini-apiserver/mini-apiserver/internal/profile"
 	"github.com/mini-apiserver/mini-apiserver/internal/sysutil"
 )
 
@@ -157,8 +158,15 @@ func up(ctx context.Context, cluster *named.Cluster, given flagValues, forget []
 		if err := errors.Join(cluster.Stop(ctx), target.Check()); err != nil {
 			return err
 		}
+		if given["feature-gates"] == nil {
+			forgetOutdatedGates(flags, record.Release)
+		}
 		record.Flags = flags
-		if err := startNamed(ctx, cluster, record, given["load"] != nil); err != nil {
+		args := daemonArgs(cluster.Name, record, given["load"] != nil)
+		if slices.Contains(forget, "feature-gates") {
+			args = append(args, "--feature-gates=") // the data remembers them too
+		}
+		if err := startNamed(ctx, cluster, record, args); err != nil {
 			return fmt.Errorf("the cluster %q did not start: %w%s", cluster.Name, err, rememberedHint(flags, given))
 		}
 		warnings, _ := os.ReadFile(cluster.Log())
@@ -178,6 +186,17 @@ func up(ctx context.Context, cluster *named.Cluster, given flagValues, forget []
 	return err
 }
 
+// forgetOutdatedGates does to the remembered flag what an upgrade does to the data's gates.
+func forgetOutdatedGates(flags flagValues, lastRelease string) {
+	release := last(flags["kubernetes-version"])
+	if release == "" && dataLasts(flags) {
+		release = lastRelease
+	}
+	for i, gates := range flags["feature-gates"] {
+		flags["feature-gates"][i] = profile.StillSettable(gates, release)
+	}
+}
+
 // rememberedHint names the flags that the user did not type this time, as one of them may be why a start failed.
 func rememberedHint(flags, given flagValues) string {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(flags)), func(name string) bool { return given[name] != nil })
@@ -195,8 +214,7 @@ func kubeconfigPath(flags flagValues) (string, error) {
 }
 
 // startNamed saves a new cluster first, so that no server runs unlisted, and deletes it again if it does not start.
-func startNamed(ctx context.Context, cluster *named.Cluster, record named.Record, isLoadGiven bool) error {
-	args := daemonArgs(cluster.Name, record, isLoadGiven)
+func startNamed(ctx context.Context, cluster *named.Cluster, record named.Record, args []string) error {
 	var stdin io.Reader
 	if slices.Contains(args, "--load=-") {
 		stdin = os.Stdin
@@ -216,7 +234,7 @@ func startNamed(ctx context.Context, cluster *named.Cluster, record named.Record
 func daemonArgs(name string, record named.Record, isLoadGiven bool) []string {
 	flags := maps.Clone(record.Flags)
 	// Loading again would undo what has been done to the objects since.
-	if !isLoadGiven && record.URL != "" && !isOn(flags["in-memory"]) && !isOn(flags["test-controls"]) {
+	if !isLoadGiven && record.URL != "" && dataLasts(flags) {
 		delete(flags, "load")
 	} else if !isLoadGiven {
 		flags["load"] = slices.DeleteFunc(slices.Clone(flags["load"]), func(path string) bool { return path == "-" })
@@ -281,6 +299,10 @@ func releaseOf(ctx context.Context, config *rest.Config) (string, error) {
 	err = json.NewDecoder(response.Body).Decode(&info)
 	release, _, _ := strings.Cut(info.GitVersion, "+")
 	return release, err
+}
+
+func dataLasts(flags flagValues) bool {
+	return !isOn(flags["in-memory"]) && !isOn(flags["test-controls"])
 }
 
 func isOn(values []string) bool {

@@ -84,6 +84,26 @@ func TestANamedClusterComesBackAsItWas(t *testing.T) {
 	}
 }
 
+func TestANamedClusterForgetsGates(t *testing.T) {
+	const gated = "/apis/networking.k8s.io/v1/servicecidrs"
+	a := newAccount(t)
+	a.do("up dev --kubernetes-version 1.30 --feature-gates ValidatingAdmissionPolicy=true,SidecarContainers=false", 0)
+	for _, step := range []struct {
+		flags string
+		want  int
+	}{
+		{"--kubernetes-version 1.33", 200},
+		{"--feature-gates MultiCIDRServiceAllocator=false", 404},
+		{"--feature-gates=", 200},
+		{"--feature-gates MultiCIDRServiceAllocator=false", 404},
+		{"--forget feature-gates", 200},
+	} {
+		a.do("down dev", 0)
+		a.do("up dev "+step.flags, 0)
+		a.call("GET", gated, step.want)
+	}
+}
+
 func TestAfterACrashNoOtherProcessIsSignalledAndTheUsersFolderStays(t *testing.T) {
 	a := newAccount(t)
 	a.do("up dev --data-dir mine", 0)

@@ -26,6 +26,9 @@ func defaultPatch(minor int) int {
 	return [newest - oldest + 1]int{3, 4, 3, 4, 3, 4, 0, 2}[minor-oldest]
 }
 
+// NoGates as [Options.FeatureGates] is a list without gates, which replaces those that the data remembers.
+const NoGates = ","
+
 // Options choose a [Profile], in the syntax of the flags. The zero value is the newest release as it comes.
 type Options struct {
 	// KubernetesVersion is such as "1.31", "v1.31.4" or "1.31.x".
