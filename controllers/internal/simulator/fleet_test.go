@@ -8,6 +8,8 @@ import (
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
+	"github.com/mini-apiserver/mini-apiserver/registry"
+	"github.com/mini-apiserver/mini-apiserver/storage"
 )
 
 func TestTheNumberOfNodesStaysUnlessOneIsGiven(t *testing.T) {
@@ -42,5 +44,24 @@ func TestTheNumberOfNodesStaysUnlessOneIsGiven(t *testing.T) {
 		restart(0, 1, "")
 		restart(1, 1, "sim-node-1")
 		f.Expect("namespaces/kube-node-lease", "metadata.annotations", "")
+	})
+}
+
+func TestNumberedNodesFollowAnUpgrade(t *testing.T) {
+	var data storage.Snapshot
+	controllertest.RunRelease(t, "1.32.1", "simulated-nodes", func(f *controllertest.Fixture) {
+		f.RestartWithNodes(1)
+		for _, name := range []string{"own", "sim-node-2"} {
+			f.Create("nodes", `{metadata: {name: `+name+`, labels: {mini-apiserver.io/simulated: "true"}},
+				status: {nodeInfo: {kubeletVersion: v1.31.0}}}`)
+		}
+		f.RestartWithNodes(2)
+		data = f.Registry.Store().Snapshot()
+	})
+	upgrade := registry.Options{Backend: storage.NewMemory(data)}
+	upgrade.Profile.KubernetesVersion = "1.34.1"
+	controllertest.RunWith(t, "simulated-nodes", upgrade, func(f *controllertest.Fixture) {
+		f.Expect("nodes", "#.[metadata.name,status.nodeInfo.kubeletVersion]", "[own,v1.31.0] [sim-node-1,v1.34.1] [sim-node-2,v1.31.0]")
+		f.Expect("nodes/sim-node-1", "status.nodeInfo.containerRuntimeVersion", "simulated://v1.34.1")
 	})
 }

@@ -38,7 +38,14 @@ func (s *simulator) register(ctx context.Context, name string) error {
 func (s *simulator) isRegistered(node *corev1.Node) bool {
 	return node.Status.NodeInfo.KubeletVersion != "" && internalIP(node) != "" && len(s.missingLabels(node)) == 0 &&
 		hasKey(node.Status.Allocatable, corev1.ResourcePods) && hasKey(node.Status.Allocatable, corev1.ResourceMemory) &&
-		hasKey(node.Status.Allocatable, corev1.ResourceCPU)
+		hasKey(node.Status.Allocatable, corev1.ResourceCPU) && !s.hasOldVersion(node)
+}
+
+// hasOldVersion reports a numbered node from before an upgrade. A version that we gave is also that of our runtime.
+func (s *simulator) hasOldVersion(node *corev1.Node) bool {
+	info := &node.Status.NodeInfo
+	return numberOf(node.Name) > 0 && info.ContainerRuntimeVersion == containerRuntime+"://"+info.KubeletVersion &&
+		info.KubeletVersion != s.registry.Profile().Release()
 }
 
 // completeRegistration writes the labels or else the status. The change brings on the next sync.
@@ -94,7 +101,7 @@ func hostname(name string) string {
 	return fmt.Sprintf("%s%.4x", name[:55], sha256.Sum256([]byte(name)))
 }
 
-// completeStatus keeps all that the status has.
+// completeStatus keeps all that the status has, but for an old version of ours.
 func (s *simulator) completeStatus(node *corev1.Node, ip string) {
 	status := &node.Status
 	status.Capacity = merged(apiutil.SimulatedCapacity(), status.Allocatable, status.Capacity)
@@ -106,6 +113,9 @@ func (s *simulator) completeStatus(node *corev1.Node, ip string) {
 		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: node.Name})
 	}
 	info, release := &status.NodeInfo, s.registry.Profile().Release()
+	if s.hasOldVersion(node) {
+		info.KubeletVersion, info.ContainerRuntimeVersion = "", ""
+	}
 	info.OperatingSystem = cmp.Or(info.OperatingSystem, node.Labels[corev1.LabelOSStable])
 	info.Architecture = cmp.Or(info.Architecture, node.Labels[corev1.LabelArchStable])
 	info.OSImage = cmp.Or(info.OSImage, "Simulated by mini-apiserver")
