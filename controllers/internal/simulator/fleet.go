@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -30,6 +31,8 @@ const (
 type Fleet struct {
 	enabled bool
 	size    atomic.Int64
+	// storedZones are those of the numbered nodes at the start. They are set before size first rises.
+	storedZones []string
 }
 
 // FleetOf returns the manager's fleet, which is empty unless [SetUp] is called too. It is for set-up.
@@ -80,6 +83,9 @@ func (s *simulator) syncFleet(ctx context.Context, _ struct{}) error {
 	} else if s.simulated.Count("") == 0 && !markedEmpty {
 		size = s.settings.DefaultNodes
 	}
+	if s.settings.Zones == nil && s.fleet.size.Load() == 0 {
+		s.fleet.storedZones = s.readZones()
+	}
 	s.grow(size)
 
 	empty := size == 0 && (markedEmpty || s.settings.Nodes != nil)
@@ -92,6 +98,28 @@ func (s *simulator) syncFleet(ctx context.Context, _ struct{}) error {
 		metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, noNodesAnnotation, "true")
 	}
 	return s.namespaces.Update(ctx, namespace)
+}
+
+// readZones returns the shortest list that, given in turn, leaves the first numbered nodes in their zones.
+func (s *simulator) readZones() []string {
+	var zones []string
+	for {
+		node := s.nodes.Get(loop.Key{Name: namePrefix + strconv.Itoa(len(zones)+1)})
+		if node == nil {
+			break
+		}
+		zone := node.Labels[corev1.LabelTopologyZone]
+		if zone == "" || !apiutil.IsSimulated(node) {
+			return nil
+		}
+		zones = append(zones, zone)
+	}
+	for period := 1; period < len(zones); period++ {
+		if slices.Equal(zones[period:], zones[:len(zones)-period]) {
+			return zones[:period]
+		}
+	}
+	return zones
 }
 
 func (s *simulator) grow(size int) {

@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mini-apiserver/mini-apiserver/controllers"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/controllertest"
@@ -63,5 +64,20 @@ func TestNumberedNodesFollowAnUpgrade(t *testing.T) {
 	controllertest.RunWith(t, "simulated-nodes", upgrade, func(f *controllertest.Fixture) {
 		f.Expect("nodes", "#.[metadata.name,status.nodeInfo.kubeletVersion]", "[own,v1.31.0] [sim-node-1,v1.34.1] [sim-node-2,v1.31.0]")
 		f.Expect("nodes/sim-node-1", "status.nodeInfo.containerRuntimeVersion", "simulated://v1.34.1")
+	})
+}
+
+func TestTheZonesStayUnlessOthersAreGiven(t *testing.T) {
+	const zones = `#.metadata.labels.topology\.kubernetes\.io/zone`
+	controllertest.Run(t, "simulated-nodes", func(f *controllertest.Fixture) {
+		f.Options.Zones = []string{"a", "b", "c"}
+		f.RestartWithNodes(4)
+		f.Options.Zones = nil
+		f.RestartWithNodes(6)
+		f.Delete("nodes/sim-node-2", metav1.DeletePropagationBackground)
+		f.Expect("nodes", zones, "a b c a b c")
+		f.Options.Zones = []string{"x", "y"}
+		f.RestartWithNodes(7)
+		f.Expect("nodes", zones, "x y x y x y x")
 	})
 }

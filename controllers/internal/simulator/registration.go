@@ -24,6 +24,9 @@ func (s *simulator) register(ctx context.Context, name string) error {
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{apiutil.SimulatedLabel: "true"}},
 		Spec:       corev1.NodeSpec{PodCIDR: podCIDR},
 	}
+	if zone := zoneOf(node, s.fleet.storedZones); zone != "" {
+		node.Labels[corev1.LabelTopologyZone] = zone
+	}
 	maps.Copy(node.Labels, s.missingLabels(node))
 	maps.Copy(node.Labels, apiutil.OutdatedBetaLabels(node))
 	s.completeStatus(node, ip)
@@ -73,15 +76,15 @@ func (s *simulator) missingLabels(node *corev1.Node) map[string]string {
 	add(corev1.LabelHostname, hostname(node.Name))
 	add(corev1.LabelOSStable, cmp.Or(node.Status.NodeInfo.OperatingSystem, "linux"))
 	add(corev1.LabelArchStable, cmp.Or(node.Status.NodeInfo.Architecture, runtime.GOARCH))
-	if zone := s.zoneOf(node); zone != "" {
+	if zone := zoneOf(node, s.settings.Zones); zone != "" {
 		add(corev1.LabelTopologyZone, zone)
 	}
 	return labels
 }
 
-// zoneOf returns the zone that the settings give a numbered node, or "".
-func (s *simulator) zoneOf(node *corev1.Node) string {
-	if number, zones := numberOf(node.Name), s.settings.Zones; number > 0 && len(zones) > 0 {
+// zoneOf returns the zone that a list gives a numbered node, or "".
+func zoneOf(node *corev1.Node, zones []string) string {
+	if number := numberOf(node.Name); number > 0 && len(zones) > 0 {
 		return zones[(number-1)%len(zones)]
 	}
 	return ""
@@ -89,7 +92,7 @@ func (s *simulator) zoneOf(node *corev1.Node) string {
 
 // hasOldZone reports a stored zone that the settings have changed. As a kubelet does, it checks only when it starts.
 func (s *simulator) hasOldZone(node *corev1.Node) bool {
-	zone := s.zoneOf(node)
+	zone := zoneOf(node, s.settings.Zones)
 	return zone != "" && zone != node.Labels[corev1.LabelTopologyZone] && s.kubeletOf(node.Name).ownPush.IsZero()
 }
 
