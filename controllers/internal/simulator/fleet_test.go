@@ -53,8 +53,8 @@ func TestNumberedNodesFollowAnUpgrade(t *testing.T) {
 	controllertest.RunRelease(t, "1.32.1", "simulated-nodes", func(f *controllertest.Fixture) {
 		f.RestartWithNodes(1)
 		for _, name := range []string{"own", "sim-node-2"} {
-			f.Create("nodes", `{metadata: {name: `+name+`, labels: {mini-apiserver.io/simulated: "true"}},
-				status: {nodeInfo: {kubeletVersion: v1.31.0}}}`)
+			f.Create("nodes", `{metadata: {name: %s, labels: {mini-apiserver.io/simulated: "true"}},
+				status: {nodeInfo: {kubeletVersion: v1.31.0}}}`, name)
 		}
 		f.RestartWithNodes(2)
 		data = f.Registry.Store().Snapshot()
