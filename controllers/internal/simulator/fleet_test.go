@@ -51,7 +51,6 @@ func TestTheNumberOfNodesStaysUnlessOneIsGiven(t *testing.T) {
 func TestNumberedNodesFollowAnUpgrade(t *testing.T) {
 	var data storage.Snapshot
 	controllertest.RunRelease(t, "1.32.1", "simulated-nodes", func(f *controllertest.Fixture) {
-		f.RestartWithNodes(1)
 		for _, name := range []string{"own", "sim-node-2"} {
 			f.Create("nodes", `{metadata: {name: %s, labels: {mini-apiserver.io/simulated: "true"}},
 				status: {nodeInfo: {kubeletVersion: v1.31.0}}}`, name)
@@ -68,16 +67,16 @@ func TestNumberedNodesFollowAnUpgrade(t *testing.T) {
 }
 
 func TestTheZonesStayUnlessOthersAreGiven(t *testing.T) {
-	const zones = `#.metadata.labels.topology\.kubernetes\.io/zone`
+	const zones = `#.metadata.[name,labels.topology\.kubernetes\.io/zone]`
 	controllertest.Run(t, "simulated-nodes", func(f *controllertest.Fixture) {
 		f.Options.Zones = []string{"a", "b", "c"}
 		f.RestartWithNodes(4)
 		f.Options.Zones = nil
-		f.RestartWithNodes(6)
+		f.RestartWithNodes(5)
 		f.Delete("nodes/sim-node-2", metav1.DeletePropagationBackground)
-		f.Expect("nodes", zones, "a b c a b c")
+		f.Expect("nodes", zones, "[sim-node-1,a] [sim-node-2,b] [sim-node-3,c] [sim-node-4,a] [sim-node-5,b]")
 		f.Options.Zones = []string{"x", "y"}
-		f.RestartWithNodes(7)
-		f.Expect("nodes", zones, "x y x y x y x")
+		f.RestartWithNodes(3)
+		f.Expect("nodes", zones, "[sim-node-1,x] [sim-node-2,y] [sim-node-3,x]")
 	})
 }
