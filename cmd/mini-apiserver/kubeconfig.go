@@ -16,7 +16,10 @@ import (
 // is opened, so that a refusal leaves everything as it was. given is --kubeconfig; tlsFolder holds the credentials.
 func checkKubeconfig(given, tlsFolder string) (path string, err error) {
 	if given != "" {
-		return given, kubeconfig.Check(given, kubeconfig.DefaultName)
+		if err := kubeconfig.Check(given, kubeconfig.DefaultName); err != nil {
+			return "", err
+		}
+		return given, checkFolderOf(given)
 	}
 	if tlsFolder == "" {
 		return "", nil
@@ -27,6 +30,19 @@ func checkKubeconfig(given, tlsFolder string) (path string, err error) {
 		return "", nil // replicas on one machine share the folder
 	}
 	return path, err
+}
+
+// checkFolderOf fails unless a file can be made beside a kubeconfig, as its lock will be.
+func checkFolderOf(path string) error {
+	folder := filepath.Dir(path)
+	err := os.MkdirAll(folder, 0o700)
+	if err == nil {
+		folder, err = os.MkdirTemp(folder, ".probe-")
+	}
+	if err != nil {
+		return fmt.Errorf("the kubeconfig %s cannot be written: %w", path, err)
+	}
+	return os.Remove(folder)
 }
 
 // writeKubeconfig returns the start of a kubectl command for the server, and a function to call when that stops.

@@ -157,6 +157,13 @@ spec:
 	a.call("GET", "/api/v1/namespaces/default/pods/db-9", 200)
 }
 
+func TestServeFindsAnUnwritableKubeconfigBeforeItOpensTheData(t *testing.T) {
+	a := newAccount(t)
+	a.check(os.Symlink("missing", filepath.Join(a.workDir, "folder"))) // root too can make no file in it
+	a.do("serve --listen 127.0.0.1:0 --kubeconfig folder/config --data-dir "+a.path("tmp"), 1, "cannot be written")
+	a.wantEmpty("tmp")
+}
+
 func TestAnUpThatFailsLeavesNothing(t *testing.T) {
 	a := newAccount(t)
 	const foreign = `{kind: Config, users: [{name: mini-prod, user: {token: sesame}}]}`
