@@ -62,6 +62,31 @@ type Options struct {
 	Elect bool
 }
 
+// Validate returns why [Start] would refuse the options, or nil.
+func (o Options) Validate() error {
+	names, err := Select(o.Names)
+	if err != nil {
+		return err
+	}
+	for _, nodes := range []int{o.Nodes, o.DefaultNodes} {
+		if nodes != NoNodes && (nodes < 0 || nodes > simulator.MaxNodes) {
+			return fmt.Errorf("the number of nodes, %d, is not from 0 to %d", nodes, simulator.MaxNodes)
+		}
+	}
+	if o.Nodes > 1 && !slices.Contains(names, "simulated-nodes") {
+		return fmt.Errorf(`%d nodes need the controller "simulated-nodes", which is not chosen`, o.Nodes)
+	}
+	for _, zone := range o.Zones {
+		if zone == "" || validation.IsValidLabelValue(zone) != nil {
+			return fmt.Errorf("the zone %q is not a label's value, such as eu-west-1a", zone)
+		}
+	}
+	if len(o.Zones) > 0 && !slices.Contains(names, "simulated-nodes") {
+		return errors.New(`zones need the controller "simulated-nodes", which is not chosen`)
+	}
+	return nil
+}
+
 // Names returns the names of all controllers, in order.
 func Names() []string {
 	var names []string
@@ -111,26 +136,10 @@ type run struct {
 
 // Start returns at once, and leaves the controllers running until [Manager.Stop], whether or not ctx ends.
 func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager, error) {
-	names, err := Select(options.Names)
-	if err != nil {
+	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	for _, nodes := range []int{options.Nodes, options.DefaultNodes} {
-		if nodes != NoNodes && (nodes < 0 || nodes > simulator.MaxNodes) {
-			return nil, fmt.Errorf("the number of nodes, %d, is not from 0 to %d", nodes, simulator.MaxNodes)
-		}
-	}
-	if options.Nodes > 1 && !slices.Contains(names, "simulated-nodes") {
-		return nil, fmt.Errorf(`%d nodes need the controller "simulated-nodes", which is not chosen`, options.Nodes)
-	}
-	for _, zone := range options.Zones {
-		if zone == "" || validation.IsValidLabelValue(zone) != nil {
-			return nil, fmt.Errorf("the zone %q is not a label's value, such as eu-west-1a", zone)
-		}
-	}
-	if len(options.Zones) > 0 && !slices.Contains(names, "simulated-nodes") {
-		return nil, errors.New(`zones need the controller "simulated-nodes", which is not chosen`)
-	}
+	names, _ := Select(options.Names) // it is valid
 	m := &Manager{registry: r, started: make(chan struct{}), stopped: make(chan struct{})}
 	if len(names) == 0 || options.Elect {
 		close(m.started)

@@ -55,7 +55,7 @@ func (r *Registry) ForControllers(interceptor Interceptor) *Registry {
 
 // write runs a write inside the interceptor, if there is one.
 func (r *Registry) write(ctx context.Context, verb string, request Request, do func(context.Context) (Response, error)) (Response, error) {
-	if err := r.begin(request); err != nil {
+	if err := r.checkServed(request); err != nil {
 		return Response{}, err
 	}
 	if r.interceptor == nil {

@@ -88,7 +88,7 @@ func Open(ctx context.Context, options Options) (*Registry, error) {
 	return r, nil
 }
 
-// Prepare is [Open], but leaves the data as it is until [Registry.Start] or the first request, which ctx bounds too.
+// Prepare is [Open], but leaves the data as it is until [Registry.Start], which ctx bounds too and no request may precede.
 // An upgrade cannot be undone, so a caller does in between whatever else may fail.
 func Prepare(ctx context.Context, options Options) (*Registry, error) {
 	if options.Backend == nil {
@@ -186,7 +186,7 @@ func (r *Registry) IsBuiltIn(resource schema.GroupVersionResource) bool {
 
 // Get returns an object, or what one of its subresources shows.
 func (r *Registry) Get(ctx context.Context, request Request, options metav1.GetOptions) (Response, error) {
-	if err := r.begin(request); err != nil {
+	if err := r.checkServed(request); err != nil {
 		return Response{}, err
 	}
 	return r.engine.Get(ctx, request, options)
@@ -194,7 +194,7 @@ func (r *Registry) Get(ctx context.Context, request Request, options metav1.GetO
 
 // List returns the objects that the options select, or a page of them.
 func (r *Registry) List(ctx context.Context, request Request, options metav1.ListOptions) (*List, error) {
-	if err := r.begin(request); err != nil {
+	if err := r.checkServed(request); err != nil {
 		return nil, err
 	}
 	return r.engine.List(ctx, request, options)
@@ -202,7 +202,7 @@ func (r *Registry) List(ctx context.Context, request Request, options metav1.Lis
 
 // Watch follows the objects that the options select. The caller ends it: TimeoutSeconds is not read.
 func (r *Registry) Watch(ctx context.Context, request Request, options metav1.ListOptions) (*Watch, error) {
-	if err := r.begin(request); err != nil {
+	if err := r.checkServed(request); err != nil {
 		return nil, err
 	}
 	return r.engine.Watch(ctx, request, options)

@@ -23,12 +23,11 @@ func (r *Registry) withholds(resource schema.GroupVersionResource, subresource s
 	return !r.forControllers && r.IsBuiltIn(resource) && !r.Profile().Serves(resource, subresource)
 }
 
-// begin comes first in every request. It refuses what is not served, and starts a registry that is only prepared.
-func (r *Registry) begin(request Request) error {
+func (r *Registry) checkServed(request Request) error {
 	if r.withholds(request.Resource, request.Subresource) {
 		return engine.ErrNoSuchPath()
 	}
-	return r.Start()
+	return nil
 }
 
 func (r *Registry) checkRuntimeConfig() error {

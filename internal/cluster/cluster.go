@@ -120,14 +120,14 @@ func New(ctx context.Context, config Config) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, config Config, backend *interceptedBackend, counters *metrics.Metrics) (err error) {
-	if config.target.DataLasts && c.Registry.ChangesRelease() {
-		// A start that fails must not change the release, so the registry starts last: after TLS and the load's trial.
-		err = checkNodes(ctx, config.Controllers)
-	} else {
-		err = c.Registry.Start() // while the server makes its certificates
-	}
-	if err != nil {
+	if err := config.Controllers.Validate(); err != nil {
 		return err
+	}
+	// A start that fails must not change the data's release. So then the registry starts last, after the load's trial.
+	if !config.target.DataLasts || !c.Registry.ChangesRelease() {
+		if err := c.Registry.Start(); err != nil { // while the server makes its certificates
+			return err
+		}
 	}
 	tls, err := config.loadTLS()
 	if err != nil {
@@ -157,23 +157,6 @@ func (c *Cluster) start(ctx context.Context, config Config, backend *intercepted
 	closing, endWatches := context.WithCancel(context.Background())
 	c.Handler, c.endWatches = c.routes(closing, config, tls, counters), endWatches
 	return nil
-}
-
-// checkNodes tries the options for nodes and zones on an empty registry, since only a start checks them.
-func checkNodes(ctx context.Context, options controllers.Options) error {
-	if options.Nodes == 0 && len(options.Zones) == 0 {
-		return nil
-	}
-	empty, err := registry.Prepare(ctx, registry.Options{})
-	if err != nil {
-		return err
-	}
-	options.Elect = true // so that they stop before any has run
-	trial, err := controllers.Start(ctx, empty, options)
-	if err == nil {
-		trial.Stop()
-	}
-	return errors.Join(err, empty.Close())
 }
 
 // Snapshot returns all that the cluster holds. A memory backend made from it starts an independent copy.

@@ -40,7 +40,7 @@ type Target struct {
 	Controllers []string
 }
 
-// Load applies files and folders to a registry that was opened with these options.
+// Load applies files and folders to a registry that was prepared with these options. It starts that only after any trial.
 func Load(ctx context.Context, r *registry.Registry, options registry.Options, paths []string, target Target) error {
 	log := cmp.Or(options.Log, zap.NewNop())
 	progress := &rate.Sometimes{Interval: progressInterval}
@@ -61,6 +61,9 @@ func Load(ctx context.Context, r *registry.Registry, options registry.Options, p
 		return nil
 	}
 	pass := func(activity string, into *registry.Registry, warnings *zap.Logger) error {
+		if err := into.Start(); err != nil {
+			return err
+		}
 		l := &loader{
 			registry: into, warnings: warnings, controllers: target.Controllers,
 			needsAccounts: r.Profile().AdmissionEnabled("ServiceAccount"),
