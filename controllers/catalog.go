@@ -1,6 +1,10 @@
 package controllers
 
 import (
+	"slices"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/admissionregistration"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/apiservices"
 	"github.com/mini-apiserver/mini-apiserver/controllers/internal/apps"
@@ -22,6 +26,12 @@ type controller struct {
 	setUp func(*loop.Manager)
 	// user is who it writes as on a cluster. Nil is the controller manager itself.
 	user *loop.User
+}
+
+// UserOf returns who a controller writes as. It must be one that has a user of its own.
+func UserOf(name string) authenticationv1.UserInfo {
+	all := catalog()
+	return *all[slices.IndexFunc(all, func(c controller) bool { return c.name == name })].user
 }
 
 // catalog names the controllers, as kube-controller-manager does where it has the same one.

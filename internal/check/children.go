@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/mini-apiserver/mini-apiserver/controllers"
 	"github.com/mini-apiserver/mini-apiserver/internal/apiutil"
 	"github.com/mini-apiserver/mini-apiserver/registry"
 )
@@ -37,7 +36,7 @@ type object interface {
 func (r *rehearsal) tryChildren(ctx context.Context, e *entry, workload runtime.Object) *corev1.Pod {
 	if cronJob, ok := workload.(*batchv1.CronJob); ok {
 		job := &batchv1.Job{ObjectMeta: childMeta(cronJob, cronJob.Spec.JobTemplate.ObjectMeta), Spec: cronJob.Spec.JobTemplate.Spec}
-		workload = r.dryRun(ctx, e, controllerRequest("cronjob-controller", batchv1.SchemeGroupVersion.WithResource("jobs"), e.namespace), job)
+		workload = r.dryRun(ctx, e, controllerRequest("cronjob", batchv1.SchemeGroupVersion.WithResource("jobs"), e.namespace), job)
 	}
 	pod, controller := nextPod(workload)
 	if pod == nil {
@@ -53,11 +52,7 @@ func (r *rehearsal) tryChildren(ctx context.Context, e *entry, workload runtime.
 
 func controllerRequest(controller string, resource schema.GroupVersionResource, namespace string) registry.Request {
 	return registry.Request{
-		Resource: resource, Namespace: namespace, Manager: "kube-controller-manager",
-		User: authenticationv1.UserInfo{
-			Username: "system:serviceaccount:kube-system:" + controller,
-			Groups:   []string{"system:serviceaccounts", "system:serviceaccounts:kube-system", user.AllAuthenticated},
-		},
+		Resource: resource, Namespace: namespace, Manager: "kube-controller-manager", User: controllers.UserOf(controller),
 	}
 }
 
@@ -102,7 +97,7 @@ func nextPod(workload runtime.Object) (pod *corev1.Pod, controller string) {
 	pod = &corev1.Pod{ObjectMeta: childMeta(workload.(object), template.ObjectMeta), Spec: *template.Spec.DeepCopy()}
 	switch owner := workload.(type) {
 	case *corev1.ReplicationController:
-		return pod, "replication-controller"
+		return pod, "replicationcontroller"
 	case *appsv1.Deployment:
 		pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = anyHash
 		replicaSet := &pod.OwnerReferences[0]
@@ -110,18 +105,18 @@ func nextPod(workload runtime.Object) (pod *corev1.Pod, controller string) {
 		pod.GenerateName = replicaSet.Name + "-"
 	case *appsv1.StatefulSet:
 		setIdentity(pod, owner)
-		return pod, "statefulset-controller"
+		return pod, "statefulset"
 	case *appsv1.DaemonSet:
 		pod.Labels[appsv1.ControllerRevisionHashLabelKey], pod.Labels["pod-template-generation"] = anyHash, "1"
-		return pod, "daemon-set-controller"
+		return pod, "daemonset"
 	case *batchv1.Job:
 		if apiutil.Deref(owner.Spec.CompletionMode) == batchv1.IndexedCompletion {
 			pod.Labels[batchv1.JobCompletionIndexAnnotation], pod.Annotations[batchv1.JobCompletionIndexAnnotation] = "0", "0"
 			pod.GenerateName, pod.Spec.Hostname = owner.Name+"-0-", owner.Name+"-0"
 		}
-		return pod, "job-controller"
+		return pod, "job"
 	}
-	return pod, "replicaset-controller"
+	return pod, "replicaset"
 }
 
 // setIdentity makes a pod a StatefulSet's last, which an update reaches first.
