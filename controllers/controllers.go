@@ -62,29 +62,29 @@ type Options struct {
 	Elect bool
 }
 
-// Validate returns why [Start] would refuse the options, or nil.
-func (o Options) Validate() error {
+// Validate returns the names of the controllers that [Start] would run, or why it would refuse the options.
+func (o Options) Validate() ([]string, error) {
 	names, err := Select(o.Names)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, nodes := range []int{o.Nodes, o.DefaultNodes} {
 		if nodes != NoNodes && (nodes < 0 || nodes > simulator.MaxNodes) {
-			return fmt.Errorf("the number of nodes, %d, is not from 0 to %d", nodes, simulator.MaxNodes)
+			return nil, fmt.Errorf("the number of nodes, %d, is not from 0 to %d", nodes, simulator.MaxNodes)
 		}
 	}
 	if o.Nodes > 1 && !slices.Contains(names, "simulated-nodes") {
-		return fmt.Errorf(`%d nodes need the controller "simulated-nodes", which is not chosen`, o.Nodes)
+		return nil, fmt.Errorf(`%d nodes need the controller "simulated-nodes", which is not chosen`, o.Nodes)
 	}
 	for _, zone := range o.Zones {
 		if zone == "" || validation.IsValidLabelValue(zone) != nil {
-			return fmt.Errorf("the zone %q is not a label's value, such as eu-west-1a", zone)
+			return nil, fmt.Errorf("the zone %q is not a label's value, such as eu-west-1a", zone)
 		}
 	}
 	if len(o.Zones) > 0 && !slices.Contains(names, "simulated-nodes") {
-		return errors.New(`zones need the controller "simulated-nodes", which is not chosen`)
+		return nil, errors.New(`zones need the controller "simulated-nodes", which is not chosen`)
 	}
-	return nil
+	return names, nil
 }
 
 // Names returns the names of all controllers, in order.
@@ -136,10 +136,10 @@ type run struct {
 
 // Start returns at once, and leaves the controllers running until [Manager.Stop], whether or not ctx ends.
 func Start(ctx context.Context, r *registry.Registry, options Options) (*Manager, error) {
-	if err := options.Validate(); err != nil {
+	names, err := options.Validate()
+	if err != nil {
 		return nil, err
 	}
-	names, _ := Select(options.Names) // it is valid
 	m := &Manager{registry: r, started: make(chan struct{}), stopped: make(chan struct{})}
 	if len(names) == 0 || options.Elect {
 		close(m.started)

@@ -88,7 +88,7 @@ func New(ctx context.Context, config Config) (*Cluster, error) {
 	if config.Backend == nil {
 		config.Backend = storage.NewMemory(storage.Snapshot{})
 	}
-	names, err := controllers.Select(config.Controllers.Names)
+	names, err := config.Controllers.Validate()
 	if err != nil {
 		return nil, errors.Join(err, config.Backend.Close())
 	}
@@ -120,9 +120,6 @@ func New(ctx context.Context, config Config) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, config Config, backend *interceptedBackend, counters *metrics.Metrics) (err error) {
-	if err := config.Controllers.Validate(); err != nil {
-		return err
-	}
 	// A start that fails must not change the data's release. So then the registry starts last, after the load's trial.
 	if !config.target.DataLasts || !c.Registry.ChangesRelease() {
 		if err := c.Registry.Start(); err != nil { // while the server makes its certificates

@@ -29,7 +29,7 @@ func (r *Recorder) safeMessage(call *registry.Call, status *metav1.Status) strin
 	lead, resource := admissionLead().FindString(status.Message), call.Resource.Resource
 	switch {
 	case resource == "secrets", resource == "tokenreviews", call.Subresource == "token":
-	case r.mayCarrySecret(call) && (lead != "" || status.Reason == metav1.StatusReasonInvalid):
+	case (lead != "" || status.Reason == metav1.StatusReasonInvalid) && r.mayCarrySecret(call):
 		lead = cmp.Or(lead, invalidFields(status))
 	default:
 		return manifest.Redact(status.Message)
